@@ -1,0 +1,1 @@
+"""Signature quality and enrolment as plain functions, with no Kafka and no asyncio."""

@@ -1,0 +1,140 @@
+"""The public events of contract version 1. Readers ignore fields that they do not know."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis
+from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
+from inkgate_schemas.reasons import Reason
+
+SCHEMA_VERSION = 1
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
+Score = Annotated[int, Meta(ge=1, le=100)]
+
+
+class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """A run of consecutive in-contact samples: one sample, a stroke or a whole signature.
+
+    `seq` counts a signature's events from 0, and `last` marks the final one. The fields from
+    `captured_at` on are read from the event with `seq` 0.
+    """
+
+    user_id: Id
+    signature_id: Id
+    device_id: Id
+    seq: Annotated[int, Meta(ge=0, le=2 * MAX_SAMPLES)]
+    last: bool = False
+    t: Column | None = None
+    x: Column | None = None
+    y: Column | None = None
+    stroke: Column | None = None
+    pressure: Column | None = None
+    captured_at: Annotated[datetime, Meta(tz=True)] | None = None
+    units_per_mm: UnitsPerMm | None = None
+    y_axis: YAxis | None = None
+    sample_rate_hz: SampleRate | None = None
+    session_id: Label | None = None
+    device_model: Label | None = None
+
+
+class Command(Struct, omit_defaults=True):
+    """`confirm` admits a held signature, `revoke` drops one, and `erase` forgets the user."""
+
+    user_id: Id
+    command: Literal["confirm", "revoke", "erase"]
+    signature_id: Id | None = None
+
+    def __post_init__(self) -> None:
+        if self.command != "erase" and self.signature_id is None:
+            raise ValueError(f"`signature_id` is required to {self.command}")
+
+
+class Decision(StrEnum):
+    """`refer` replaces a third request in a row: stop asking, and use another check."""
+
+    ACCEPT = "accept"
+    REACQUIRE = "reacquire"
+    REFER = "refer"
+
+
+class Output(Struct, kw_only=True):
+    """What every output carries. `event_id` is the same whenever the event is sent again."""
+
+    schema_version: int = SCHEMA_VERSION
+    event_id: str
+
+
+class Verdict(Output, kw_only=True):
+    """The one judgement of a signature. It holds no ink.
+
+    `score`, `bin` and `utility` are null where nothing can be assessed. `admitted` says whether
+    the signature joined the user's pool, and `held` whether it awaits a `confirm`. In shadow mode
+    `decision` is always `accept`, and `shadow_decision` is what the gate would have decided.
+    """
+
+    user_id: Id
+    signature_id: Id
+    device_id: Id
+    decision: Decision
+    score: Score | None
+    bin: Annotated[int, Meta(ge=1, le=4)] | None
+    utility: float | None
+    reasons: list[Reason]
+    components: dict[str, float | None]
+    admitted: bool
+    held: bool
+    model: str
+    shadow_decision: Decision | None = None
+
+
+class Reacquire(Output, kw_only=True):
+    """A request to a till to ask again, or to stop asking. `expires_at` is by the till's clock."""
+
+    user_id: Id
+    signature_id: Id
+    device_id: Id
+    decision: Decision
+    attempt: Annotated[int, Meta(ge=1)]
+    expires_at: datetime
+    reason: Reason
+    message: str
+
+
+class Reference(Ink, kw_only=True, gc=False):
+    """One signature of a triplet, with its full ink."""
+
+    signature_id: Id
+    device_id: Id
+    captured_at: datetime
+
+
+class EnrolReady(Output, kw_only=True):
+    """A user's best triplet. A tombstone withdraws it, and carries a `version` header."""
+
+    user_id: Id
+    version: Annotated[int, Meta(ge=1)]
+    cov: float
+    strategy: str
+    signatures: Annotated[list[Reference], Meta(min_length=3, max_length=3)]
+
+
+class Source(Struct, frozen=True):
+    """Where a record was read."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class DeadLetter(Output, kw_only=True):
+    """A record that is no valid event. `original` is its bytes in base64, null for a tombstone."""
+
+    code: Literal["malformed", "conflict", "limit", "internal"]
+    reason: str
+    source: Source
+    original: bytes | None

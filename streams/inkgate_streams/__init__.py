@@ -1,0 +1,1 @@
+"""The gate as a stream processor: stages, runners, clients and the command line."""

@@ -1,0 +1,1 @@
+"""The `inkgate` command. Modules here import heavy libraries only inside a command."""
