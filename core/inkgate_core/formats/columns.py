@@ -1,0 +1,63 @@
+"""What every parser ends with: columns of samples become checked ink."""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+import msgspec
+
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink, YAxis
+from inkgate_schemas.limits import MAX_MAGNITUDE, MAX_SAMPLES
+
+Values = Sequence[float]
+
+
+def check_count(samples: int) -> None:
+    """Refuse an oversize signature before any work is spent on it."""
+    if samples > MAX_SAMPLES:
+        raise InkgateError(f"more than the limit of {MAX_SAMPLES:,} samples")
+
+
+def number_strokes(contact: Iterable[bool], starts: Iterable[bool]) -> list[int]:
+    """Number each sample's stroke from 0. One begins where `starts` says, and after a hover."""
+    strokes = []
+    stroke, was_down = -1, False
+    for down, start in zip(contact, starts, strict=False):
+        stroke += down and (start or not was_down)
+        strokes.append(stroke)
+        was_down = down
+    return strokes
+
+
+def build_ink(
+    *,
+    x: Values,
+    y: Values,
+    t: Values | None = None,
+    pressure: Values | None = None,
+    contact: Sequence[bool] | None = None,
+    starts: Sequence[bool] | None = None,
+    units_per_mm: float | None = None,
+    y_axis: YAxis = "down",
+    sample_rate_hz: float | None = None,
+) -> Ink:
+    """Drop the samples that are not in `contact`, and check the rest against the contract."""
+    check_count(len(x))
+    contact = [True] * len(x) if contact is None else contact
+    stroke = number_strokes(contact, starts or [False] * len(x))
+    if t is None and sample_rate_hz and not all(contact):
+        # The hovering samples are all that shows how long the pen was lifted.
+        t = [index * 1000 / sample_rate_hz for index in range(len(x))]
+    columns = {"t": t, "x": x, "y": y, "stroke": stroke, "pressure": pressure}
+    fields: dict[str, object] = {
+        name: list(compress(values, contact))
+        for name, values in columns.items()
+        if values is not None
+    }
+    fields.update(units_per_mm=units_per_mm, y_axis=y_axis, sample_rate_hz=sample_rate_hz)
+    try:
+        return msgspec.convert(fields, Ink)
+    except msgspec.ValidationError as error:
+        raise InkgateError(
+            f"a value is not finite, or out of range (beyond ±{MAX_MAGNITUDE:.0e}): {error}"
+        ) from None

@@ -1,0 +1,45 @@
+"""SVC 2004 text: a count, then `x y t button [azimuth altitude pressure]` on each line."""
+
+from inkgate_core.formats.columns import build_ink, check_count
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink
+
+# The competition's notes call 0 "pen-up", but it marks a stroke's first sample, in contact.
+FIRST_OF_STROKE = 0
+HOVERING = (2, 4)
+UNITS_PER_MM = 100
+
+
+def parse_svc(text: str) -> Ink:
+    """Read one signature."""
+    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+    check_count(len(lines) - 1)
+    if not lines:
+        raise InkgateError("the file is empty")
+    [count], rows = _row(*lines[0], widths=(1,)), lines[1:]
+    if count != len(rows):
+        raise InkgateError(f"the first line counts {count} samples, but {len(rows)} follow")
+    width = len(_row(*rows[0], widths=(4, 7))) if rows else 4
+    columns = list(zip(*(_row(n, line, (width,)) for n, line in rows), strict=True)) or [()] * 4
+    x, y, t, button = columns[:4]
+    return build_ink(
+        x=x,
+        y=y,
+        t=t,
+        pressure=columns[6] if width == 7 else None,
+        contact=[state not in HOVERING for state in button],
+        starts=[state == FIRST_OF_STROKE for state in button],
+        units_per_mm=UNITS_PER_MM,
+        y_axis="up",
+    )
+
+
+def _row(number: int, line: str, widths: tuple[int, ...]) -> list[int]:
+    cells = line.split(maxsplit=8)
+    if len(cells) not in widths:
+        expected = " or ".join(map(str, widths))
+        raise InkgateError(f"line {number} of an SVC file should have {expected} values")
+    try:
+        return list(map(int, cells))
+    except ValueError:
+        raise InkgateError(f"line {number} has a value that is not a whole number") from None
