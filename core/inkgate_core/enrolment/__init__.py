@@ -1,0 +1,1 @@
+"""Choosing the three signatures that a verifier enrols from."""

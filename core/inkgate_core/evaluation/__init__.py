@@ -1,0 +1,1 @@
+"""Measuring the methods and the gate on a corpus."""

@@ -1,0 +1,1 @@
+"""Learning to predict utility from a corpus."""
