@@ -42,7 +42,7 @@ class OrdinalModel(Struct, frozen=True):
     def probabilities(self, values: Floats) -> Floats:
         """Return the probability of each of `bins`."""
         at_most = 0.5 + 0.5 * np.tanh((np.array(self.cuts) - self.linear(values)[:, None]) / 2)
-        return np.diff(at_most, prepend=0.0, append=1.0)
+        return np.asarray(np.diff(at_most, prepend=0.0, append=1.0))
 
     def expected_bin(self, values: Floats) -> Floats:
         return np.asarray(self.probabilities(values) @ self.bins)
