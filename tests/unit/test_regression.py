@@ -67,6 +67,13 @@ def test_with_no_significant_feature_the_model_gives_the_frequencies():
     assert model.probabilities(np.empty((1, 0)))[0] == pytest.approx(np.bincount(bins)[1:] / 2000)
 
 
+def test_with_more_features_than_signatures_the_informative_one_is_still_found():
+    values, bins = labelled(60)
+    wide = np.column_stack([np.random.default_rng(0).normal(size=(60, 70)), values])
+    model = fit_two_stage(wide, bins, [*map(str, range(70)), *NAMES], keep=["noise"])
+    assert {"helps", "noise"} <= set(weights(model))
+
+
 def test_a_wild_value_scores_like_the_edge_of_the_training_range():
     model = fit_ordinal(*labelled(), NAMES)
     wild, edge = model.expected_bin(np.array([[1e12, 0, 0], [2, 0, 0]]))
@@ -77,11 +84,11 @@ def test_a_wild_value_scores_like_the_edge_of_the_training_range():
     ("shape", "bins", "message"),
     [
         ((10, 2), [1, 2] * 5, "needs 30 labelled signatures, and there are 10"),
-        ((40, 20), [1, 2] * 20, "on 20 features needs 60"),
+        ((40, 20), [1, 2] * 20, "on 20 features needs 100"),
         ((40, 2), [4] * 40, "every signature is in utility bin 4"),
     ],
 )
 def test_too_little_to_learn_from_is_refused_with_the_cause(shape, bins, message):
     values = np.random.default_rng(0).normal(size=shape)
     with pytest.raises(InkgateError, match=message):
-        fit_two_stage(values, np.array(bins), [str(column) for column in range(shape[1])])
+        fit_ordinal(values, np.array(bins), [str(column) for column in range(shape[1])])

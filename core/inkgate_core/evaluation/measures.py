@@ -8,7 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from inkgate_core.trace import Floats
+from inkgate_core.trace import Floats, Indices
 
 Signer = TypeVar("Signer")
 
@@ -83,7 +83,7 @@ def error_versus_discard(*, quality: Floats, errors: Floats | NDArray[np.bool_])
     return DiscardCurve(dropped / len(order), errors_left[dropped] / (len(order) - dropped))
 
 
-def rank_correlation(first: Floats, second: Floats) -> float:
+def rank_correlation(first: Floats | Indices, second: Floats | Indices) -> float:
     """Return Spearman's ρ; NaN if either side is constant."""
     a, b = (rankdata(side) - (len(side) + 1) / 2 for side in (first, second))
     return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else np.nan

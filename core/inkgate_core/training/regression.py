@@ -7,13 +7,14 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
+from inkgate_core.evaluation.measures import rank_correlation
 from inkgate_core.trace import Floats, Indices
 from inkgate_core.training.ordinal import OrdinalModel, Term
 from inkgate_schemas.errors import InkgateError
 
 SIGNIFICANCE = 0.05
 MIN_SIGNATURES = 30
-MIN_SIGNATURES_PER_FEATURE = 3
+MIN_SIGNATURES_PER_FEATURE = 5
 # A feature is dropped when those before it leave less than this share of its variance.
 _MIN_UNEXPLAINED = 0.01
 # Features are clipped to these percentiles, so that one wild value cannot decide a fit or a score.
@@ -30,9 +31,15 @@ def fit_two_stage(
 ) -> OrdinalModel:
     """Fit on all features, then again on those with p < 0.05 and those named in `keep`.
 
-    If none is left, the model gives every signature the bins' frequencies.
+    If none is left, the model gives every signature the bins' frequencies. With too few
+    signatures for all the features, the first stage gets those that best correlate with the bins.
     """
-    first = fit_ordinal(values, bins, names, ridge=ridge)
+    _require_learnable(values, bins)
+    columns = list(range(len(names)))
+    if len(columns) > (room := len(bins) // MIN_SIGNATURES_PER_FEATURE):
+        strength = np.nan_to_num([abs(rank_correlation(column, bins)) for column in values.T])
+        columns = sorted(sorted(columns, key=lambda c: (names[c] not in keep, -strength[c]))[:room])
+    first = fit_ordinal(values[:, columns], bins, [names[c] for c in columns], ridge=ridge)
     chosen = [t.name for t in first.terms if t.p_value < SIGNIFICANCE or t.name in keep]
     return fit_ordinal(values[:, [names.index(name) for name in chosen]], bins, chosen, ridge=ridge)
 
@@ -45,13 +52,8 @@ def fit_ordinal(
     Constant features are dropped, and of collinear ones the earlier is kept. `ridge` penalises
     the squared weights, which keeps them finite where a feature separates the bins perfectly.
     """
+    _require_learnable(values, bins)
     seen, ranks = np.unique(bins, return_inverse=True)
-    _require_enough(len(bins), MIN_SIGNATURES, "ordinal regression")
-    if len(seen) < 2:
-        raise InkgateError(f"every signature is in utility bin {seen[0]}: nothing to predict")
-    if not np.isfinite(values).all():
-        raise InkgateError("ordinal regression needs finite features")
-
     low, high = np.percentile(values, _CLIP, axis=0).reshape(2, -1)
     clipped = values.clip(low, high)
     mean, scale = clipped.mean(axis=0), clipped.std(axis=0)
@@ -68,6 +70,14 @@ def fit_ordinal(
         rows = np.column_stack([low[kept], high[kept], mean[kept], scale[kept], weights, p_values])
         terms = [Term(names[column], *row) for column, row in zip(kept, rows.tolist(), strict=True)]
     return OrdinalModel(tuple(terms), tuple(seen.tolist()), tuple(cuts.tolist()))
+
+
+def _require_learnable(values: Floats, bins: Indices) -> None:
+    _require_enough(len(bins), MIN_SIGNATURES, "ordinal regression")
+    if bins.min() == bins.max():
+        raise InkgateError(f"every signature is in utility bin {bins[0]}: nothing to predict")
+    if not np.isfinite(values).all():
+        raise InkgateError("ordinal regression needs finite features")
 
 
 def _require_enough(count: int, needed: int, what: str) -> None:
