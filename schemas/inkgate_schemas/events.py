@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis
+from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, ragged
 from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
 from inkgate_schemas.reasons import Reason
 
@@ -40,6 +40,17 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
     sample_rate_hz: SampleRate | None = None
     session_id: Label | None = None
     device_model: Label | None = None
+
+    def __post_init__(self) -> None:
+        samples = len(self.x or ())
+        if len(self.y or ()) != samples:
+            raise ragged("y", self.y, samples)
+        if len(self.stroke or ()) != samples:
+            raise ragged("stroke", self.stroke, samples)
+        if self.t is not None and len(self.t) != samples:
+            raise ragged("t", self.t, samples)
+        if self.pressure is not None and len(self.pressure) != samples:
+            raise ragged("pressure", self.pressure, samples)
 
 
 class Command(Struct, omit_defaults=True):

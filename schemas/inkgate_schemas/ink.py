@@ -36,4 +36,9 @@ class Ink(Struct, kw_only=True, gc=False):
         for name in ("t", "y", "stroke", "pressure"):
             column = getattr(self, name)
             if column is not None and len(column) != len(self.x):
-                raise ValueError(f"`{name}` has {len(column)} values but `x` has {len(self.x)}")
+                raise ragged(name, column, len(self.x))
+
+
+def ragged(name: str, column: Column | None, samples: int) -> ValueError:
+    """The error for a column whose length is not that of `x`."""
+    return ValueError(f"`{name}` has {len(column or ())} values but `x` has {samples}")

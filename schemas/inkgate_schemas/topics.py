@@ -1,0 +1,77 @@
+"""Every topic, with its key, its event type and its settings on the broker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from inkgate_schemas.events import Command, DeadLetter, EnrolReady, PenSamples, Reacquire, Verdict
+from inkgate_schemas.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES
+
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+COMPACTION_LAG_MS = DAY_MS
+TOMBSTONE_RETENTION_MS = 7 * DAY_MS
+
+DEFAULT_PREFIX = "inkgate"
+VERSION_HEADER = "version"
+
+
+@dataclass(frozen=True, eq=False)
+class Topic:
+    """A topic. `event` is None where the format is the gate's own."""
+
+    name: str
+    summary: str
+    config: Mapping[str, str | int]
+    event: type | None = None
+    key: str = "user_id"
+
+    def under(self, prefix: str) -> str:
+        """Give the topic's name on the broker."""
+        return f"{prefix}.{self.name}"
+
+
+_COMMON: dict[str, str | int] = {
+    # Time-outs, expiry and retention follow the broker's clock, which no till can set.
+    "message.timestamp.type": "LogAppendTime",
+    "max.message.bytes": MAX_RECORD_BYTES,
+    # Only closed segments are deleted or compacted.
+    "segment.ms": HOUR_MS,
+    "unclean.leader.election.enable": "false",
+}
+_FOR_A_DAY = _COMMON | {"cleanup.policy": "delete", "retention.ms": DAY_MS}
+_FOR_A_WEEK = _FOR_A_DAY | {"retention.ms": 7 * DAY_MS}
+# The broker unpacks what tills compress and checks its size again, so no small batch can
+# swell inside a worker.
+_INPUT = _FOR_A_DAY | {
+    "compression.type": "uncompressed",
+    "max.message.bytes": MAX_EVENT_BYTES + 2**16,
+}
+_COMPACTED = _COMMON | {
+    "cleanup.policy": "compact",
+    "max.compaction.lag.ms": COMPACTION_LAG_MS,
+    "delete.retention.ms": TOMBSTONE_RETENTION_MS,
+}
+
+PEN_SAMPLES = Topic("pen-samples", "Pen samples from tills.", _INPUT, PenSamples)
+COMMANDS = Topic("commands", "Confirm, revoke and erase.", _INPUT, Command)
+
+QUALITY = Topic("quality", "One verdict for each signature.", _FOR_A_WEEK, Verdict)
+REACQUIRE = Topic("reacquire", "Requests to tills.", _FOR_A_DAY, Reacquire, key="device_id")
+ENROL_READY = Topic("enrol-ready", "Each user's best triplet.", _COMPACTED, EnrolReady)
+DEAD_LETTER = Topic("dead-letter", "Records that are no valid event.", _FOR_A_DAY, DeadLetter)
+
+REROUTED = Topic("rerouted", "Input that arrived on the wrong partition.", _FOR_A_DAY)
+SIGNATURES = Topic("signatures", "Assembled signatures.", _FOR_A_DAY)
+FEATURES = Topic("features", "Signatures with their features.", _FOR_A_DAY)
+ADMITTED = Topic("admitted", "Signatures that joined a pool.", _FOR_A_DAY)
+
+AGENTS = ("assembler", "features", "quality", "enrolment")
+CHANGELOGS = {
+    agent: Topic(f"{agent}-changelog", f"The {agent} table.", _COMPACTED, key="row")
+    for agent in AGENTS
+}
+
+INPUTS = (PEN_SAMPLES, COMMANDS)
+OUTPUTS = (QUALITY, REACQUIRE, ENROL_READY, DEAD_LETTER)
+INNER = (REROUTED, SIGNATURES, FEATURES, ADMITTED)
+TOPICS = (*INPUTS, *OUTPUTS, *INNER, *CHANGELOGS.values())
