@@ -9,12 +9,14 @@ Three layouts are read, from a folder or a zip:
 
 import logging
 import re
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from inkgate_core.formats import load_signature
-from inkgate_core.formats.files import find_files, natural_order
+from inkgate_core.formats import load_signatures
+from inkgate_core.formats.files import File, natural_order
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -26,6 +28,7 @@ MCYT_NAME = re.compile(r"(\d{4})([vf])(\d\d)\.fpg", re.IGNORECASE)
 SESSION_FOLDER = re.compile(r"(?:session|visit)[-_ ]?(\d{1,9})", re.IGNORECASE)
 FORGERY_FOLDER = re.compile(r"forger(y|ies)|forged|skilled", re.IGNORECASE)
 GENUINE_FOLDER = re.compile(r"genuine", re.IGNORECASE)
+NO_SIGNER = "not in a folder for each signer, nor named as in SVC or MCYT"
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class _Place(NamedTuple):
     signer: PurePosixPath
     forged: bool
     session: int
+    # From 1, where the file's name gives its place in the order of signing.
+    number: int = 0
 
 
 def read_corpus(path: Path, reading: Reading | None = None) -> Corpus:
@@ -65,27 +70,40 @@ def read_corpus(path: Path, reading: Reading | None = None) -> Corpus:
     if not path.is_dir() and path.suffix.lower() != ".zip":
         cause = "a corpus is a folder or a zip" if path.exists() else "no such folder or zip"
         raise InkgateError(f"{path}: {cause}")
-    found: dict[PurePosixPath, list[tuple[_Place, PurePosixPath, Ink]]] = {}
-    problems: list[object] = []
-    for file in find_files(path):
-        place = _place(file.inner)
-        if place is None:
-            problems.append(f"{file.name}: not in a signer's folder, nor named as in SVC or MCYT")
-        elif isinstance(ink := load_signature(file, reading), InkgateError):
-            problems.append(ink)
-        else:
-            found.setdefault(place.signer, []).append((place, file.inner, ink))
-    if not found:
-        raise InkgateError(f"{path} holds no signatures" + "".join(f": {p}" for p in problems[:1]))
+    signers, problems = read_signers([path], reading)
+    if loose := next((signer for signer in signers if not signer.id), None):
+        signers.remove(loose)
+        first = (loose.genuine + loose.forgeries)[0].id
+        problems.insert(0, InkgateError(f"{first} and any beside it: {NO_SIGNER}"))
+    if not signers:
+        raise InkgateError(f"no corpus could be read: {problems[0]}")
     for problem in problems:
         log.warning("left out %s", problem)
+    return Corpus(path.resolve().stem, signers)
+
+
+def read_signers(
+    paths: Iterable[Path], reading: Reading | None = None
+) -> tuple[list[Signer], list[InkgateError]]:
+    """Sort the files in these files, folders and zips by signer, and list those that are bad.
+
+    Files whose path names no signer belong to one whose id is "", in the order given.
+    """
+    found: dict[PurePosixPath, list[tuple[_Place, File, Ink]]] = {}
+    problems = []
+    for file, ink in load_signatures(paths, reading):
+        if isinstance(ink, InkgateError):
+            problems.append(ink)
+        else:
+            place = _place(file.inner)
+            found.setdefault(place.signer, []).append((place, file, ink))
     # Two parts of a corpus may each have a signer U1.
     short = len({folder.name for folder in found}) == len(found)
-    signers = [_signer(f.name if short else str(f), files) for f, files in found.items()]
-    return Corpus(path.resolve().stem, sorted(signers, key=lambda s: natural_order(s.id)))
+    signers = [_signer(f.name if short else "/".join(f.parts), found[f], short) for f in found]
+    return sorted(signers, key=lambda signer: natural_order(signer.id)), problems
 
 
-def _place(inner: PurePosixPath) -> _Place | None:
+def _place(inner: PurePosixPath) -> _Place:
     """Tell from a file's path whose it is, whether it is forged, and its session."""
     folders, forged, session = [], False, 1
     for folder in inner.parent.parts:
@@ -98,22 +116,23 @@ def _place(inner: PurePosixPath) -> _Place | None:
     if svc := SVC_NAME.fullmatch(inner.name):
         number = int(svc[3])
         signer = f"U{svc[1]}" if svc[1] else f"USER{svc[2]}"
-        return _Place(PurePosixPath(*folders, signer), number > 20, 2 if 10 < number <= 20 else 1)
+        session = 2 if 10 < number <= 20 else 1
+        return _Place(PurePosixPath(*folders, signer), number > 20, session, number)
     if mcyt := MCYT_NAME.fullmatch(inner.name):
-        return _Place(PurePosixPath(mcyt[1]), mcyt[2].lower() == "f", int(mcyt[3]) // 5)
-    return _Place(PurePosixPath(*folders), forged, session) if folders else None
+        number = int(mcyt[3])
+        return _Place(PurePosixPath(mcyt[1]), mcyt[2].lower() == "f", number // 5, number + 1)
+    return _Place(PurePosixPath(*folders), forged, session)
 
 
-def _signer(name: str, files: list[tuple[_Place, PurePosixPath, Ink]]) -> Signer:
+def _signer(name: str, files: list[tuple[_Place, File, Ink]], short: bool) -> Signer:
     signer = Signer(name)
-    sessions = sorted({place.session for place, _, _ in files})
-    # A name such as U7S12 says whose it is. Any other needs its folders to be unique.
-    for place, inner, ink in sorted(files, key=lambda file: file[0].session):
-        named = name == place.signer.name and any(
-            pattern.fullmatch(inner.name) for pattern in (SVC_NAME, MCYT_NAME)
-        )
-        specimen = Specimen(
-            inner.stem if named else str(inner), ink, sessions.index(place.session) + 1
-        )
+    sessions = sorted({place.session for place, _, _ in files if not place.forged})
+    # A shell lists U7S10 before U7S2, but such names give the order of signing.
+    files = sorted(files, key=lambda entry: (entry[0].session, entry[0].number))
+    stems_differ = short and len({file.inner.stem for _, file, _ in files}) == len(files)
+    for place, file, ink in files:
+        named = place.number and stems_differ
+        specimen_id = file.inner.stem if named else file.name
+        specimen = Specimen(specimen_id, ink, bisect_left(sessions, place.session) + 1)
         (signer.forgeries if place.forged else signer.genuine).append(specimen)
     return signer

@@ -19,7 +19,7 @@ class Format(StrEnum):
     POINT_ARRAY = "point-array"
     THREE_BYTE_ASCII = "3-byte-ascii"
     CSV = "csv"
-    EVENTS = "events"
+    EVENT = "event"
 
 
 class Reading(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """What every parser ends with: columns of samples become checked ink."""
 
+import io
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
@@ -11,11 +12,22 @@ from inkgate_schemas.limits import MAX_MAGNITUDE, MAX_SAMPLES
 
 Values = Sequence[float]
 
+# Files may also hold the samples of a pen in the air.
+MAX_ROWS = 2 * MAX_SAMPLES
 
-def check_count(samples: int) -> None:
+
+def check_count(samples: int, limit: int = MAX_ROWS) -> None:
     """Refuse an oversize signature before any work is spent on it."""
-    if samples > MAX_SAMPLES:
+    if samples > limit:
         raise InkgateError(f"more than the limit of {MAX_SAMPLES:,} samples")
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, each with its number in the file."""
+    # Windows tools leave blank lines between rows, and a title above them.
+    check_count(max(text.count("\n"), text.count("\r")), 2 * MAX_ROWS)
+    lines = enumerate(io.StringIO(text, newline=None), 1)
+    return [(number, line.rstrip("\n")) for number, line in lines if not line.isspace()]
 
 
 def number_strokes(contact: Iterable[bool], starts: Iterable[bool]) -> list[int]:
@@ -27,6 +39,21 @@ def number_strokes(contact: Iterable[bool], starts: Iterable[bool]) -> list[int]
         strokes.append(stroke)
         was_down = down
     return strokes
+
+
+def pressed(pressure: Values | None) -> list[bool] | None:
+    """Tell contact from pressure, unless the device reports none at all."""
+    return [force != 0 for force in pressure] if pressure and any(pressure) else None
+
+
+def touch_down(active: list[bool]) -> tuple[list[bool], list[bool]]:
+    """Return contact and stroke starts where, as in SVC, one idle sample opens each stroke.
+
+    A longer run of idle samples is a pen in the air.
+    """
+    around = [True, *active, False]
+    starts = [around[i] and not around[i + 1] and around[i + 2] for i in range(len(active))]
+    return [on or start for on, start in zip(active, starts, strict=True)], starts
 
 
 def build_ink(
@@ -42,8 +69,8 @@ def build_ink(
     sample_rate_hz: float | None = None,
 ) -> Ink:
     """Drop the samples that are not in `contact`, and check the rest against the contract."""
-    check_count(len(x))
     contact = [True] * len(x) if contact is None else contact
+    check_count(sum(contact), MAX_SAMPLES)
     stroke = number_strokes(contact, starts or [False] * len(x))
     if t is None and sample_rate_hz and not all(contact):
         # The hovering samples are all that shows how long the pen was lifted.

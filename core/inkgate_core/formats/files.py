@@ -20,41 +20,45 @@ NOT_SIGNATURES = re.compile(
 
 
 class File(NamedTuple):
-    """`name` is for messages, and `inner` is the path within the folder or zip.
-
-    `read` works only until the next file is asked for.
-    """
+    """`name` is for people to read, and `inner` is the path within the folder or zip."""
 
     name: str
     inner: PurePosixPath
-    read: Callable[[], bytes]
 
 
 def read_file(path: Path) -> bytes:
     """Read a file or a pipe, up to the limit."""
-    return _bounded(partial(path.open, "rb"))
+    return _bounded(lambda: path.open("rb"))
 
 
-def find_files(path: Path) -> Iterator[File]:
-    """Yield files in natural order (2 before 10), leaving out hidden files, notes and pictures."""
+def find_files(path: Path) -> Iterator[tuple[File, Callable[[], bytes]]]:
+    """Yield files in natural order (2 before 10), leaving out hidden files, notes and pictures.
+
+    Each comes with a function that reads it, to be called before the next file is asked for.
+    """
     if path.is_dir():
         found = {PurePosixPath(p.relative_to(path).as_posix()): p for p in path.rglob("*")}
         for inner in _wanted([inner for inner, file in found.items() if file.is_file()]):
-            yield File(str(found[inner]), inner, partial(read_file, found[inner]))
+            yield _file(str(found[inner]), inner), partial(read_file, found[inner])
     elif path.suffix.lower() == ".zip":
         with _open_zip(path) as archive:
             members = {PurePosixPath(m.filename.replace("\\", "/")): m for m in archive.infolist()}
             for inner in _wanted([inner for inner, m in members.items() if not m.is_dir()]):
                 read = partial(_read_member, archive, members[inner])
-                yield File(f"{path}/{inner}", inner, read)
+                yield _file(f"{path}/{inner}", inner), read
     else:
-        yield File(str(path), PurePosixPath(path.name), partial(read_file, path))
+        yield _file(str(path), PurePosixPath(path.name)), partial(read_file, path)
 
 
 def natural_order(name: object) -> list[tuple[int, str]]:
     """A sort key that compares runs of digits as numbers."""
     parts = re.split(r"([0-9]+)", str(name).casefold())
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
+
+
+def _file(name: str, inner: PurePosixPath) -> File:
+    # A name in a zip can hold line breaks or a terminal's control codes.
+    return File(name if name.isprintable() else repr(name)[1:-1], inner)
 
 
 def _wanted(paths: list[PurePosixPath]) -> list[PurePosixPath]:

@@ -2,7 +2,7 @@
 
 import struct
 
-from inkgate_core.formats.columns import build_ink, check_count
+from inkgate_core.formats.columns import build_ink, check_count, pressed
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
@@ -27,7 +27,7 @@ def parse_mcyt(data: bytes) -> Ink:
         x=values[0::channels],
         y=values[1::channels],
         pressure=pressure,
-        contact=[force != 0 for force in pressure],
+        contact=pressed(pressure),
         units_per_mm=UNITS_PER_MM,
         y_axis="up",
         sample_rate_hz=rate_hz,

@@ -1,6 +1,6 @@
 """SVC 2004 text: a count, then `x y t button [azimuth altitude pressure]` on each line."""
 
-from inkgate_core.formats.columns import build_ink, check_count
+from inkgate_core.formats.columns import build_ink, numbered_lines
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
@@ -8,12 +8,13 @@ from inkgate_schemas.ink import Ink
 FIRST_OF_STROKE = 0
 HOVERING = (2, 4)
 UNITS_PER_MM = 100
+# What a spreadsheet puts between and around the values when it saves the file again.
+SEPARATORS = str.maketrans(',;"', "   ")
 
 
 def parse_svc(text: str) -> Ink:
     """Read one signature."""
-    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
-    check_count(len(lines) - 1)
+    lines = numbered_lines(text.translate(SEPARATORS))
     if not lines:
         raise InkgateError("the file is empty")
     [count], rows = _row(*lines[0], widths=(1,)), lines[1:]

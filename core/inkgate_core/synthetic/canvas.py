@@ -15,7 +15,7 @@ Spoiler = Callable[[Ink, np.random.Generator], Ink]
 
 def points_of(ink: Ink) -> Points:
     """Positions as complex numbers."""
-    return np.array(ink.x, float) + 1j * np.array(ink.y, float)
+    return np.asarray(np.array(ink.x) + 1j * np.array(ink.y), np.complex128)
 
 
 def times_of(ink: Ink) -> Floats:

@@ -1,10 +1,13 @@
 """What people draw instead of signing. Each takes its device, place and size from a signature."""
 
+from typing import Any
+
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from inkgate_core.synthetic.canvas import Spoiler, like, points_of, size_of, times_of
-from inkgate_core.synthetic.lognormal import Floats, Points
+from inkgate_core.synthetic.lognormal import Floats
 from inkgate_schemas.ink import Ink
 
 
@@ -60,7 +63,7 @@ def _progress(ink: Ink, duration_ms: float) -> Floats:
     return s**3 * (10 - 15 * s + 6 * s * s)
 
 
-def _drawn(ink: Ink, rng: np.random.Generator, shape: Points | Floats) -> Ink:
+def _drawn(ink: Ink, rng: np.random.Generator, shape: NDArray[Any]) -> Ink:
     """Draw one stroke, given in units of the signature's size, with a slightly unsteady hand."""
     points, count = points_of(ink), len(shape)
     wander = 0.0004 * (rng.standard_normal(count) + 1j * rng.standard_normal(count)).cumsum()

@@ -6,7 +6,6 @@ from inkgate_core.corpus import Corpus, Signer, Specimen
 from inkgate_core.synthetic.letters import invent_name
 from inkgate_core.synthetic.lognormal import Floats, Plan, perform
 from inkgate_schemas.ink import Ink
-from inkgate_schemas.limits import MAX_SAMPLES
 
 UNITS_PER_MM = 100.0
 SAMPLE_RATE_HZ = 100.0
@@ -78,7 +77,7 @@ class SyntheticSigner:
             self._plan.interval_ms * np.exp(change[INTERVAL] + 0.04 * tempo) * tempo_ms,
             self._plan.down,
         )
-        t, point, movement = (c[:MAX_SAMPLES] for c in perform(plan, sigma, self._period_ms))
+        t, point, movement = perform(plan, sigma, self._period_ms)
         if tremor:
             point += tremor * np.exp(1j * (0.055 * t + 0.3 * rng.standard_normal(len(t)).cumsum()))
         point += (self._slant + 0.03 * slant) * point.imag

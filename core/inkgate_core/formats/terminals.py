@@ -1,0 +1,73 @@
+"""The two formats of payment terminals. Neither records time."""
+
+import re
+import struct
+from itertools import pairwise
+
+from inkgate_core.formats.columns import build_ink, check_count
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink
+
+PEN_UP = (0xFFFF, 0xFFFF)
+# Read in the wrong byte order, a path is about 256 times as long.
+CLEARLY_SHORTER = 3
+ASCII_STROKE = re.compile(r"([`-o])([ -_]*)")
+
+
+def parse_point_array(data: bytes, byte_order: str | None) -> Ink:
+    """Read a UnifiedPOS `PointArray`: pairs of 16-bit numbers, where FFFF FFFF lifts the pen."""
+    if len(data) % 4:
+        raise InkgateError("truncated: a point array has 4 bytes for each point")
+    check_count(len(data) // 4)
+    order = byte_order or likely_byte_order(data)
+    if order is None:
+        raise InkgateError("the point array's byte order is unclear: give --byte-order")
+    points = _points(data, order)
+    return build_ink(
+        x=[x for x, _ in points], y=[y for _, y in points], contact=[p != PEN_UP for p in points]
+    )
+
+
+def likely_byte_order(data: bytes) -> str | None:
+    """The order in which the points make a smooth path, if only one does."""
+    little, big = (_path_length(_points(data, order)) for order in ("little", "big"))
+    if little * CLEARLY_SHORTER <= big:
+        return "little"
+    return "big" if big * CLEARLY_SHORTER <= little else None
+
+
+def _points(data: bytes, order: str) -> list[tuple[int, int]]:
+    return list(struct.iter_unpack("<HH" if order == "little" else ">HH", data))
+
+
+def _path_length(points: list[tuple[int, int]]) -> int:
+    steps = pairwise(point for point in points if point != PEN_UP)
+    return sum(abs(x1 - x0) + abs(y1 - y0) for (x0, y0), (x1, y1) in steps)
+
+
+def parse_three_byte_ascii(text: str) -> Ink:
+    """Read 3-byte ASCII: each stroke is a start byte, an absolute point and signed 9-bit steps."""
+    check_count(len(text) // 5)
+    # A space is data, so only line breaks are dropped.
+    text = text.replace("\r", "").replace("\n", "")
+    if not re.fullmatch(r"(?:p|[`-o][ -_]*+)*+", text):
+        raise InkgateError("holds characters that are not 3-byte ASCII, or points outside a stroke")
+    xs: list[int] = []
+    ys: list[int] = []
+    starts: list[bool] = []
+    for number, (start, body) in enumerate(ASCII_STROKE.findall(text), 1):
+        if not body or len(body) % 3:
+            raise InkgateError(f"truncated: stroke {number} ends within a point")
+        x, y = (ord(start) >> 2 & 3) << 9, (ord(start) & 3) << 9
+        for at in range(0, len(body), 3):
+            x_high, y_high, low = (ord(character) - 0x20 for character in body[at : at + 3])
+            dx, dy = x_high << 3 | low >> 3, y_high << 3 | low & 7
+            x, y = (x + _signed(dx), y + _signed(dy)) if at else (x + dx, y + dy)
+            xs.append(x)
+            ys.append(y)
+            starts.append(at == 0)
+    return build_ink(x=xs, y=ys, starts=starts)
+
+
+def _signed(nine_bits: int) -> int:
+    return nine_bits - 512 if nine_bits >= 256 else nine_bits
