@@ -1,6 +1,6 @@
 """SVC 2004 text: a count, then `x y t button [azimuth altitude pressure]` on each line."""
 
-from inkgate_core.formats.columns import build_ink, numbered_lines
+from inkgate_core.formats.columns import build_ink, check_count, numbered_lines
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
@@ -18,6 +18,7 @@ def parse_svc(text: str) -> Ink:
     if not lines:
         raise InkgateError("the file is empty")
     [count], rows = _row(*lines[0], widths=(1,)), lines[1:]
+    check_count(abs(count))
     if count != len(rows):
         raise InkgateError(f"the first line counts {count} samples, but {len(rows)} follow")
     width = len(_row(*rows[0], widths=(4, 7))) if rows else 4
