@@ -30,6 +30,8 @@ UNIT = "|".join([*MS, *MM, "px", "pixels"])
 PEN_STATES = dict.fromkeys(["down", "move", "true", "yes", "y", "on"], True) | dict.fromkeys(
     ["up", "hover", "false", "no", "n", "off"], False
 )
+# Not a spreadsheet's error, such as #VALUE! or #N/A.
+COMMENT = re.compile(r"#(?![A-Z#])|```")
 DELIMITERS = ",;\t| "
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 10_000
@@ -83,9 +85,12 @@ def _read_table(lines: list[tuple[int, str]]) -> _Table:
     check_count(len(lines) - at - 1)
     header = _split(*lines[at], delimiter)
     cells: dict[str, Cells] = {name: [] for name in headings}
-    for number, line in lines[at + 1 :]:
+    for index, (number, line) in enumerate(lines[at + 1 :]):
         row = _split(number, line, delimiter)
-        if not any(row) or row[0].startswith("#") or row == header:
+        if index == 0 and (with_units := _with_units(row, headings)):
+            headings = with_units
+            continue
+        if not any(row) or COMMENT.match(row[0]) or row == header:
             continue
         if any(row[len(header) :]):
             raise InkgateError(f"line {number} has more cells than the header")
@@ -94,6 +99,15 @@ def _read_table(lines: list[tuple[int, str]]) -> _Table:
                 (number, row[heading.position] if heading.position < len(row) else "")
             )
     return _Table(delimiter, headings, cells)
+
+
+def _with_units(row: list[str], headings: dict[str, _Heading]) -> dict[str, _Heading] | None:
+    """The headings with their units, if this is a row of units."""
+    words = (cell.strip("()[]").casefold() for cell in row)
+    units = {position: word for position, word in enumerate(words) if re.fullmatch(UNIT, word)}
+    if not units or re.search(r"\d", "".join(row)):
+        return None
+    return {name: h._replace(unit=units.get(h.position, h.unit)) for name, h in headings.items()}
 
 
 def _find_header(lines: list[tuple[int, str]]) -> tuple[int, str, dict[str, _Heading]]:

@@ -65,7 +65,7 @@ BAD = {
     "half timed": (b'[[{"x": 1, "y": 1, "time": 1}, {"x": 1, "y": 1}]]', "missing from 1 of 2"),
     "null x": (b'[[{"x": null, "y": 1}]]', r"\[0\]\[0\].x"),
     "cut svc": (writers.svc(INK)[:300], "samples, but"),
-    "false svc count": (b"999999999999\n1 2 3 0", "but 1 follow"),
+    "false svc count": (b"999999999999\n1 2 3 0", "limit"),
     "huge svc value": (b"1\n1 99999999999999999999 3 0", "out of range"),
     "cut mcyt": (writers.mcyt(INK)[:-1], "truncated"),
     "false mcyt count": (writers.mcyt(INK, count=2**32 - 1), "limit"),

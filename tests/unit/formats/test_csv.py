@@ -21,6 +21,7 @@ SAVED = {
         INK, ',"Y ",note,x,TIMESTAMP,Stroke ID,', '7,"{y}","a, b",{x},{t},s{stroke},'
     ),
     "seconds": SECONDS,
+    "units row": csv_text(INK, "t,x,y,stroke\n[s],px,px,-", "{s},{x},{y},{stroke}"),
     "decimal commas": SECONDS.replace(".", ","),
     "thousands": csv_text(INK, "t,x,y,stroke", '{t},"{x:,.1f}","{y:,}",{stroke}'),
     "clock": csv_text(INK, "time,x,y,stroke", "1970-01-01 00:00:{s:06.3f},{x},{y},{stroke}"),
@@ -85,6 +86,7 @@ def test_what_can_be_read_in_two_ways_is_asked_not_guessed(text, option, reading
     ("text", "cause"),
     [
         ("t,x,y\n0,1,2\n\n10,#REF!,2", "line 4: `x` is not a number"),
+        ("t,x,y\n#VALUE!,1,2", "line 2: `t` is not a number"),
         ("t,x,y\n0,1,2\n10,1", "line 3: `y` is missing"),
         ("t,x,y\n0,1,5,2,5", "line 2 has more cells"),
         ("t,x,y,x\n0,1,2,3", "two columns for `x`"),
