@@ -5,6 +5,7 @@ import sys
 import typer
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.features import features
 from inkgate_streams.cli.options import with_settings
 
 # Typer's own tracebacks can print local variables, and those hold ink.
@@ -17,7 +18,7 @@ app = typer.Typer(
 
 COMMANDS = {
     "Without a broker": [],
-    "Models and methods": [],
+    "Models and methods": [features],
     "On Kafka": [],
 }
 for panel, commands in COMMANDS.items():
