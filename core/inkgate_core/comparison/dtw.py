@@ -1,0 +1,93 @@
+"""The DTW comparator: time functions of the pen's motion, aligned by dynamic time warping."""
+
+import numpy as np
+
+from inkgate_core.comparison.motion import Motion, motion_of, slope, smooth
+from inkgate_core.comparison.verifier import Comparator
+from inkgate_core.comparison.warping import Series, warp
+from inkgate_core.jit import kernel
+from inkgate_core.trace import Floats, Trace
+
+CHANNELS = 8
+BAND = 0.12
+# The gate compares at 50 Hz, and squeezes what lasts over five seconds, which bounds its cost.
+LIVE_STRIDE = 2
+LIVE_STEPS = 256
+FULL_STEPS = 1024
+# A time function is stored as bytes, with this many levels to a standard deviation.
+_LEVELS = 24
+# A pen slower than this share of its mean speed has no clear direction.
+_AT_REST = 0.1
+
+
+def live_series(motion: Motion) -> Series:
+    """Give the time functions that the gate keeps. They need no pressure, so devices can mix."""
+    return _standardised(_time_functions(*motion[1:6]), LIVE_STRIDE, LIVE_STEPS)
+
+
+def full_series(samples: Trace) -> Series:
+    """Give the time functions at 100 Hz, with pressure and its slope where there is any."""
+    motion = motion_of(samples)
+    functions = _time_functions(*motion[1:6])
+    if samples.pressure is not None:
+        pressure = np.interp(motion.places, np.arange(len(samples.x)), samples.pressure)
+        pressure = smooth(pressure * motion.contact)
+        functions = np.vstack([functions, pressure, slope(pressure)])
+    return _standardised(functions, 1, FULL_STEPS)
+
+
+@kernel
+def dtw_distance(a: Series, b: Series) -> float:
+    """Give the warping cost over the summed lengths, for each channel that both have.
+
+    It is 0 for a copy, about 0.2 between one person's signatures and 0.6 between strangers'.
+    """
+    channels = min(len(a), len(b))
+    window = int(BAND * max(a.shape[1], b.shape[1])) + 2
+    cost = warp(a[:channels], b[:channels], window)
+    return float(cost / ((a.shape[1] + b.shape[1]) * _LEVELS * np.sqrt(channels)))
+
+
+DTW = Comparator("dtw", full_series, dtw_distance)
+
+
+@kernel(vectorised=True)
+def _time_functions(y: Floats, vx: Floats, vy: Floats, ax: Floats, ay: Floats) -> Floats:
+    functions = np.empty((CHANNELS, len(y)))
+    height, rise, cosine, sine = functions[0], functions[1], functions[2], functions[3]
+    speed, turning = functions[4], functions[5]
+    for i in range(len(y)):
+        speed[i] = np.sqrt(vx[i] ** 2 + vy[i] ** 2)
+    for i in range(len(y)):
+        cosine[i], sine[i] = vx[i] / (speed[i] + _AT_REST), vy[i] / (speed[i] + _AT_REST)
+    for i in range(len(y)):
+        turning[i] = cosine[i] * ay[i] - sine[i] * ax[i]
+    speeding, jerk = slope(speed), slope(turning)
+    for i in range(len(y)):
+        height[i], rise[i], functions[6, i], functions[7, i] = y[i], vy[i], speeding[i], jerk[i]
+    return functions
+
+
+@kernel(vectorised=True)
+def _standardised(functions: Floats, stride: int, most_steps: int) -> Series:
+    """Average each `stride` steps, or more to keep within `most_steps`, and take z-scores."""
+    count = functions.shape[1]
+    steps = max(1, min(count // stride, most_steps))
+    width = stride if steps == count // stride else count / steps
+    series = np.empty((len(functions), steps), np.int8)
+    sums, means = np.zeros(count + 1), np.empty(steps)
+    for channel in range(len(functions)):
+        total, squares = 0.0, 1e-18
+        for i in range(count):
+            sums[i + 1] = sums[i] + (functions[channel, i] - functions[channel, 0])
+        for k in range(steps):
+            first, end = int(k * width), min(int((k + 1) * width), count)
+            means[k] = (sums[np.uint64(end)] - sums[np.uint64(first)]) / (end - first)
+            total += means[k]
+        for k in range(steps):
+            means[k] -= total / steps
+            squares += means[k] ** 2
+        scale = _LEVELS / np.sqrt(squares / steps)
+        for k in range(steps):
+            series[channel, k] = np.rint(min(max(means[k] * scale, -127.0), 127.0))
+    return series

@@ -1,0 +1,110 @@
+"""The pen's motion as one unbroken path, from which both comparators start."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inkgate_core.jit import kernel
+from inkgate_core.trace import STEP_MS, Floats, Indices, Trace
+
+# Longer lifts are hesitation, and shorter ones come from pads that do not time them.
+SHORTEST_LIFT_MS = 40.0
+LONGEST_LIFT_MS = 200.0
+
+
+class Motion(NamedTuple):
+    """Columns at 100 Hz, low-passed at about 15 Hz. The pen crosses each lift in a straight line.
+
+    A signer who joins two strokes one day and lifts the pen the next thus moves alike on both.
+    Velocities and accelerations are per step, in units of the mean speed. `contact` is 1 on the
+    pad and 0 in the air, and `places` says where each step falls among the trace's samples.
+    """
+
+    x: Floats
+    y: Floats
+    vx: Floats
+    vy: Floats
+    ax: Floats
+    ay: Floats
+    contact: Floats
+    places: Floats
+
+
+def motion_of(samples: Trace) -> Motion:
+    """Follow the pen through a trace, which need not have been resampled."""
+    return Motion(*_motion(samples.t_ms, samples.x, samples.y, samples.stroke_starts))
+
+
+@kernel(vectorised=True)
+def slope(values: Floats) -> Floats:
+    """Give central differences, and one-sided ones at the ends."""
+    count = len(values)
+    slopes = np.zeros(count)
+    for i in range(count - 2):
+        slopes[i + 1] = (values[i + 2] - values[i]) / 2
+    if count > 1:
+        slopes[0], slopes[-1] = values[1] - values[0], values[-1] - values[-2]
+    return slopes
+
+
+@kernel(vectorised=True)
+def smooth(values: Floats) -> Floats:
+    """Apply a binomial filter of five steps, holding the values at the ends."""
+    count = len(values)
+    held = np.empty(count + 4)
+    for i in range(count):
+        held[i + 2] = values[i]
+    held[0] = held[1] = values[0]
+    held[-1] = held[-2] = values[-1]
+    smoothed = np.empty(count)
+    for i in range(count):
+        smoothed[i] = (
+            held[i] + 4 * held[i + 1] + 6 * held[i + 2] + 4 * held[i + 3] + held[i + 4]
+        ) / 16
+    return smoothed
+
+
+@kernel
+def _motion(
+    t_ms: Floats, x: Floats, y: Floats, starts: Indices
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
+    path_x, path_y, contact, places = _bridged(t_ms, x, y, starts)
+    vx, vy = smooth(slope(path_x)), smooth(slope(path_y))
+    travel = 1e-100
+    for i in range(len(vx)):
+        travel += np.sqrt(vx[i] ** 2 + vy[i] ** 2)
+    scale = len(vx) / travel
+    for i in range(len(vx)):
+        vx[i] *= scale
+        vy[i] *= scale
+    return path_x, path_y, vx, vy, slope(vx), slope(vy), smooth(contact), places
+
+
+@kernel
+def _bridged(
+    t_ms: Floats, x: Floats, y: Floats, starts: Indices
+) -> tuple[Floats, Floats, Floats, Floats]:
+    last = len(x) - 1
+    lifted = np.zeros(last + 1)
+    for stroke in range(1, len(starts)):
+        lifted[starts[stroke] - 1] = 1
+    clock = np.zeros(last + 1)
+    for i in range(last):
+        gap_ms = t_ms[i + 1] - t_ms[i]
+        if lifted[i]:
+            gap_ms = min(max(gap_ms, SHORTEST_LIFT_MS), LONGEST_LIFT_MS)
+        clock[i + 1] = clock[i] + gap_ms / STEP_MS
+    count = int(clock[last] + 0.45) + 1
+    path_x, path_y = np.empty(count), np.empty(count)
+    contact, places = np.empty(count), np.empty(count)
+    i = 0
+    for k in range(count):
+        while i < last and clock[i + 1] <= k:
+            i += 1
+        after = min(i + 1, last)
+        share = (k - clock[i]) / (clock[after] - clock[i]) if i < last else 0.0
+        path_x[k] = x[i] + share * (x[after] - x[i])
+        path_y[k] = y[i] + share * (y[after] - y[i])
+        contact[k] = 1 - lifted[i] * min(1.0, k - clock[i], clock[after] - k) if i < last else 1.0
+        places[k] = i + share
+    return path_x, path_y, contact, places

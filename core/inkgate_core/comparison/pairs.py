@@ -1,0 +1,55 @@
+"""Distances between the signatures of a pool, kept as bytes so that none is computed twice.
+
+A pair is two float32 numbers: its DTW distance, then its histogram distance. A table holds each
+signature's pairs with all earlier ones, so a newcomer's row is simply appended.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkgate_core.jit import kernel
+
+Pairs = NDArray[np.float32]
+
+BY_DTW, BY_HISTOGRAM = 0, 1
+PAIR_BYTES = 8
+# By DTW, 99% of one person's pairs are closer than this, and hardly any two people's are.
+CONSISTENT = 0.38
+# Noise and rounding leave a copy closer than this. No hand repeats itself so well.
+COPY = 0.08
+
+
+def unpack(table: bytes) -> Pairs:
+    """View a row or a table as numbers."""
+    return np.frombuffer(table, np.float32)
+
+
+@kernel
+def between(table: Pairs, earlier: int, later: int, kind: int) -> float:
+    """Look up one distance, by the places of two signatures."""
+    return float(table[later * (later - 1) + 2 * earlier + kind])
+
+
+@kernel
+def farthest(table: Pairs, first: int, second: int, third: int, kind: int) -> float:
+    """Give the largest distance among three signatures, whose places rise."""
+    with_third = max(between(table, first, third, kind), between(table, second, third, kind))
+    return max(between(table, first, second, kind), with_third)
+
+
+def without(table: bytes, place: int, count: int) -> bytes:
+    """Take one of `count` signatures out of a table."""
+    return _without(unpack(table), place, count).tobytes()
+
+
+@kernel
+def _without(table: Pairs, place: int, count: int) -> Pairs:
+    left = np.empty((count - 1) * max(count - 2, 0), np.float32)
+    at = 0
+    for later in range(count):
+        for earlier in range(later):
+            if earlier != place and later != place:
+                left[at] = between(table, earlier, later, BY_DTW)
+                left[at + 1] = between(table, earlier, later, BY_HISTOGRAM)
+                at += 2
+    return left
