@@ -1,0 +1,136 @@
+"""One user's enrolment as a stream sees it: a bounded list of candidates, and the triplet."""
+
+from functools import cache
+
+import numpy as np
+from msgspec import Struct
+
+from inkgate_core.comparison.pairs import unpack, without
+from inkgate_core.enrolment import rolling
+from inkgate_core.enrolment.cov import Triplet, triplet_cov
+from inkgate_core.enrolment.selection import choose, worth_keeping
+from inkgate_core.enrolment.strategies import STRATEGIES
+from inkgate_core.features import FEATURES_2006
+from inkgate_core.policy import ROLLING, Policy
+from inkgate_core.trace import Floats, Indices
+
+# Two signatures that were never in the pool together count as far apart.
+_UNKNOWN_PAIR = np.array([2, 2], np.float32).tobytes()
+
+
+class Candidate(Struct, frozen=True, omit_defaults=True):
+    """An admitted signature: its float32 features, and its pair with each signature of the pool."""
+
+    signature_id: str
+    session: int
+    features: bytes
+    pairs: dict[str, bytes] = {}
+
+
+class Enrolment(Struct, omit_defaults=True):
+    """`ids`, `sessions` and `features` run in order of admission, and `pairs` is their table."""
+
+    ids: list[str] = []
+    sessions: list[int] = []
+    features: list[bytes] = []
+    pairs: bytes = b""
+    triplet: tuple[str, str, str] | None = None
+    cov: float = 0.0
+
+    def kept(self) -> list[str]:
+        """List the signatures whose ink is still needed."""
+        return list(self.ids)
+
+
+def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
+    """Consider a newly admitted signature, and forget those that can no longer be chosen."""
+    if candidate.signature_id in enrolment.ids:
+        return
+    enrolment.pairs += b"".join([candidate.pairs.get(i, _UNKNOWN_PAIR) for i in enrolment.ids])
+    enrolment.ids.append(candidate.signature_id)
+    enrolment.sessions.append(candidate.session)
+    enrolment.features.append(candidate.features)
+    chosen = _choose(enrolment, policy)
+    count = len(enrolment.ids)
+    if policy.strategy == ROLLING:
+        spare = [place for place in range(count) if place not in chosen]
+        # Two spare candidates stay even in the smallest pool, or a new triplet could never form.
+        surplus = spare[: max(0, count - max(min(policy.pool_size, rolling.WINDOW), 5))]
+    else:
+        keep = worth_keeping(
+            STRATEGIES[policy.strategy],
+            enrolment.ids,
+            enrolment.sessions,
+            chosen,
+            limit=policy.pool_size,
+            seed=policy.strategy_seed,
+        )
+        surplus = [place for place in range(count) if place not in keep]
+    for place in reversed(surplus):
+        _drop(enrolment, place)
+
+
+def withdraw(enrolment: Enrolment, signature_id: str, policy: Policy) -> None:
+    """Forget a signature, and choose again if it was in the triplet."""
+    if signature_id in enrolment.ids:
+        _drop(enrolment, enrolment.ids.index(signature_id))
+        if enrolment.triplet and signature_id in enrolment.triplet:
+            enrolment.triplet, enrolment.cov = None, 0.0
+            _choose(enrolment, policy)
+
+
+def _choose(enrolment: Enrolment, policy: Policy) -> tuple[int, ...]:
+    """Set the triplet, and give its places."""
+    if len(enrolment.ids) < 3:
+        return ()
+    features = _features(enrolment)
+    count = min(policy.cov_features, features.shape[1])
+    if policy.strategy == ROLLING:
+        columns = _scale_free(count)
+        places = _roll(enrolment, features, columns, policy.hysteresis)
+        if places == rolling.NO_TRIPLET:
+            return ()
+        cov = triplet_cov(features, columns, *places)
+    else:
+        choice = choose(
+            STRATEGIES[policy.strategy],
+            enrolment.ids,
+            enrolment.sessions,
+            features,
+            cov_features=count,
+            seed=policy.strategy_seed,
+        )
+        if choice is None:
+            # A triplet that an earlier strategy chose stands until this one has its own.
+            return tuple(map(enrolment.ids.index, enrolment.triplet or ()))
+        places, cov = choice
+    first, second, third = (enrolment.ids[place] for place in places)
+    if (first, second, third) != enrolment.triplet:
+        enrolment.triplet, enrolment.cov = (first, second, third), round(cov, 3)
+    return places
+
+
+def _roll(enrolment: Enrolment, features: Floats, columns: Indices, hysteresis: float) -> Triplet:
+    table = unpack(enrolment.pairs)
+    if enrolment.triplet is None:
+        return rolling.cheapest(features, columns, table, 0)
+    first, second, third = map(enrolment.ids.index, enrolment.triplet)
+    return rolling.follow(features, columns, table, (first, second, third), float(hysteresis))
+
+
+def _features(enrolment: Enrolment) -> Floats:
+    """Releases only append features, so candidates from any two share the shorter list."""
+    size = min(map(len, enrolment.features))
+    packed = b"".join([features[:size] for features in enrolment.features])
+    return np.frombuffer(packed, np.float32).astype(np.float64).reshape(len(enrolment.ids), -1)
+
+
+@cache
+def _scale_free(count: int) -> Indices:
+    """A pool mixes devices, so lengths in their units cannot be compared."""
+    return np.flatnonzero([feature.is_scale_free for feature in FEATURES_2006[:count]])
+
+
+def _drop(enrolment: Enrolment, place: int) -> None:
+    enrolment.pairs = without(enrolment.pairs, place, len(enrolment.ids))
+    del enrolment.ids[place], enrolment.sessions[place], enrolment.features[place]

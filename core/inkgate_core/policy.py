@@ -1,0 +1,49 @@
+"""The settings that decide what is accepted, admitted and enrolled."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from inkgate_core.enrolment.strategies import (
+    DEFAULT_COV_FEATURES,
+    MAX_COV_FEATURES,
+    MIN_COV_FEATURES,
+    STRATEGIES,
+)
+
+ROLLING = "rolling"
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    """How strict the gate is, and how it chooses a triplet."""
+
+    threshold: Annotated[
+        int, Meta(ge=1, le=100, description="The lowest score that is accepted.")
+    ] = 51
+    shadow: Annotated[bool, Meta(description="Score and count, but ask nobody to sign again.")] = (
+        False
+    )
+    pool_size: Annotated[
+        int, Meta(ge=3, le=32, description="Admitted signatures remembered for each user.")
+    ] = 12
+    max_held: Annotated[
+        int, Meta(ge=0, le=32, description="Signatures of one user that may await a confirm.")
+    ] = 10
+    hold_hours: Annotated[
+        float, Meta(gt=0, le=24 * 365, description="How long a signature awaits a confirm.")
+    ] = 24
+    strategy: Annotated[
+        str, Meta(description="How the triplet is chosen: rolling, or one that `select` lists.")
+    ] = ROLLING
+    hysteresis: Annotated[
+        float, Meta(ge=0, le=10, description="How reluctant `rolling` is to change a triplet.")
+    ] = 0.1
+    cov_features: Annotated[
+        int,
+        Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="Features in a triplet's COV."),
+    ] = DEFAULT_COV_FEATURES
+    strategy_seed: Annotated[int, Meta(description="Seed of the random strategies.")] = 0
+
+    def __post_init__(self) -> None:
+        if self.strategy != ROLLING and self.strategy not in STRATEGIES:
+            raise ValueError(f"--strategy must be one of {', '.join([ROLLING, *STRATEGIES])}")

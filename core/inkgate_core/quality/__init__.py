@@ -1,0 +1,1 @@
+"""Judging a signature by its fidelity, its character and its consistency with the pool."""

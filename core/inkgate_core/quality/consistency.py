@@ -1,0 +1,184 @@
+"""Consistency: how a signature compares with its signer's pool."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkgate_core.comparison.dtw import CHANNELS, dtw_distance
+from inkgate_core.comparison.histograms import BINS, histogram_distance
+from inkgate_core.comparison.pairs import (
+    BY_DTW,
+    BY_HISTOGRAM,
+    CONSISTENT,
+    COPY,
+    Pairs,
+    between,
+    farthest,
+    unpack,
+)
+from inkgate_core.jit import kernel
+from inkgate_core.profile import Profile
+from inkgate_core.quality.history import History
+from inkgate_core.trace import Floats, Indices
+
+MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change", "log_histogram_distance")
+
+# Pool members this many times farther than the nearest are another style, or a poor first try.
+_KIN = 1.75
+# Stands in for the spread of a pool of one.
+_USUAL_SPREAD = 0.22
+_NEIGHBOURS = 3
+# Novelty is distance × histogram distance^0.25 / spacing^0.6.
+_HISTOGRAM_POWER, _SPACING_POWER = 0.25, 0.6
+
+
+class Consistency(NamedTuple):
+    """A signature against a pool that is not empty.
+
+    `row` holds its distances to the members, and `measures` the values of MEASURES. The pool is
+    `established` once three of its members agree. `novelty` decides admission from then on.
+    """
+
+    row: bytes
+    measures: dict[str, float]
+    novelty: float
+    established: bool
+    is_copy: bool
+
+
+def compare_with_pool(
+    profile: Profile, session: int, history: History, profiles: Mapping[str, Profile]
+) -> Consistency | None:
+    """Measure a signature of the given session, unless it has a fault or the pool is empty."""
+    if profile.fault or not history.pool:
+        return None
+    members = [profiles[member.signature_id] for member in history.pool]
+    row = distances_to(profile, members)
+    sessions = np.array([*(member.session for member in history.pool), session])
+    strokes = np.array([*(member.strokes for member in members), profile.strokes])
+    values, novelty, established, nearest = _measure(row, unpack(history.pairs), sessions, strokes)
+    measures = dict(zip(MEASURES, values, strict=True))
+    return Consistency(row.tobytes(), measures, novelty, established, nearest < COPY)
+
+
+def distances_to(profile: Profile, others: Sequence[Profile]) -> Pairs:
+    """Give a signature's row of pairs."""
+    series = [profile.series, *(other.series for other in others)]
+    histograms = b"".join([profile.histogram, *(other.histogram for other in others)])
+    return _distances(
+        np.frombuffer(b"".join(series), np.int8),
+        np.array([len(one) for one in series]),
+        np.frombuffer(histograms, np.uint16),
+    )
+
+
+@kernel
+def _distances(series: NDArray[np.int8], sizes: Indices, histograms: NDArray[np.uint16]) -> Pairs:
+    row = np.empty(2 * (len(sizes) - 1), np.float32)
+    own, start = series[: sizes[0]].reshape(CHANNELS, -1), sizes[0]
+    for k in range(len(sizes) - 1):
+        other = series[start : start + sizes[k + 1]].reshape(CHANNELS, -1)
+        start += sizes[k + 1]
+        row[2 * k + BY_DTW] = dtw_distance(own, other)
+        row[2 * k + BY_HISTOGRAM] = histogram_distance(histograms, histograms[(k + 1) * BINS :])
+    return row
+
+
+@kernel
+def _measure(
+    row: Pairs, table: Pairs, sessions: Indices, strokes: Indices
+) -> tuple[tuple[float, float, float, float, float], float, bool, float]:
+    """The signature itself comes last in `sessions` and `strokes`."""
+    count = len(row) // 2
+    distances = np.empty(count)
+    for k in range(count):
+        distances[k] = row[2 * k + BY_DTW]
+    order = _nearest_first(distances)
+    nearest = distances[order[0]]
+    kin, distance, histogram, stroke_change, near, near_histogram = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for k in order:
+        if distances[k] <= _KIN * nearest:
+            kin += 1
+            distance += distances[k]
+            histogram += row[2 * k + BY_HISTOGRAM]
+            stroke_change += abs(math.log(strokes[count] / strokes[k]))
+            if kin <= _NEIGHBOURS:
+                near, near_histogram = distance / kin, histogram / kin
+    spread, spacing = _spread_and_spacing(table, count)
+    measures = (
+        _log(distance / kin),
+        _log(spread),
+        _new_session(sessions),
+        stroke_change / kin,
+        _log(histogram / kin),
+    )
+    novelty = near * near_histogram**_HISTOGRAM_POWER / max(spacing, COPY) ** _SPACING_POWER
+    return measures, novelty, _has_consistent_triplet(table, count), nearest
+
+
+@kernel
+def _spread_and_spacing(table: Pairs, count: int) -> tuple[float, float]:
+    """Give the median, over members, of the mean and of the least distance to the others."""
+    if count < 2:
+        return _USUAL_SPREAD, _USUAL_SPREAD
+    means, least = np.zeros(count), np.full(count, math.inf)
+    for later in range(count):
+        for earlier in range(later):
+            distance = between(table, earlier, later, BY_DTW)
+            for k in (earlier, later):
+                means[k] += distance / (count - 1)
+                least[k] = min(least[k], distance)
+    return _median(means), _median(least)
+
+
+@kernel
+def _new_session(sessions: Indices) -> float:
+    """Give how much more of the signature's pairs than of the pool's own span two sessions.
+
+    People vary more between visits than within one. For someone who signs once a visit this is 0,
+    as the pool's spread already shows it.
+    """
+    count = len(sessions) - 1
+    own = pooled = 0
+    for later in range(count):
+        own += sessions[later] != sessions[count]
+        for earlier in range(later):
+            pooled += sessions[later] != sessions[earlier]
+    return own / count - pooled / max(1, count * (count - 1) // 2)
+
+
+@kernel
+def _has_consistent_triplet(table: Pairs, count: int) -> bool:
+    for third in range(count):
+        for second in range(third):
+            for first in range(second):
+                if farthest(table, first, second, third, BY_DTW) <= CONSISTENT:
+                    return True
+    return False
+
+
+@kernel
+def _nearest_first(values: Floats) -> Indices:
+    """An insertion sort: pools are small, and numba takes seconds to compile NumPy's."""
+    order = np.empty(len(values), np.int64)
+    for k in range(len(values)):
+        at = k
+        while at and values[order[at - 1]] > values[k]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = k
+    return order
+
+
+@kernel
+def _median(values: Floats) -> float:
+    order = _nearest_first(values)
+    return float(values[order[len(order) // 2]] + values[order[(len(order) - 1) // 2]]) / 2
+
+
+@kernel
+def _log(distance: float) -> float:
+    return math.log(max(distance, COPY))

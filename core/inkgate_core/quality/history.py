@@ -1,0 +1,79 @@
+"""What the gate remembers of one user. It holds no ink, and names profiles by signature id."""
+
+from msgspec import Struct
+
+from inkgate_core.comparison.pairs import without
+from inkgate_core.profile import Profile
+from inkgate_core.quality.copies import SKETCH_BYTES
+
+SESSION_GAP_MS = 10 * 60_000
+# Several pools' worth, so that a copy is still known after its original has left.
+REMEMBERED_SKETCHES = 40
+
+
+class Member(Struct, frozen=True, array_like=True, gc=False):
+    """A signature of the pool."""
+
+    signature_id: str
+    session: int
+
+
+class Held(Struct, frozen=True, array_like=True, gc=False):
+    """A doubtful signature that awaits a `confirm`."""
+
+    signature_id: str
+    session: int
+    received_at_ms: int
+
+
+class History(Struct, omit_defaults=True):
+    """`pool` and `held` run in order of arrival, so that no till's clock can reorder them.
+
+    `pairs` is the pool's table of distances. `session` counts from 1, and `requests` is the
+    number of signatures in a row, in this session, that were not accepted.
+    """
+
+    pool: list[Member] = []
+    pairs: bytes = b""
+    held: list[Held] = []
+    sketches: bytes = b""
+    session: int = 0
+    session_id: str | None = None
+    captured_at_ms: int = 0
+    requests: int = 0
+
+    def kept(self) -> list[str]:
+        """List the signatures whose profiles are still needed."""
+        return [member.signature_id for member in self.pool] + [h.signature_id for h in self.held]
+
+    def starts_session(self, captured_at_ms: int, session_id: str | None) -> bool:
+        """Tell whether a signature belongs to another session than the latest did."""
+        if session_id is not None:
+            return session_id != self.session_id
+        return not self.session or abs(captured_at_ms - self.captured_at_ms) > SESSION_GAP_MS
+
+    def visit(self, captured_at_ms: int, session_id: str | None) -> None:
+        """Note that the user has signed."""
+        if self.starts_session(captured_at_ms, session_id):
+            self.session, self.session_id, self.requests = self.session + 1, session_id, 0
+        self.captured_at_ms = captured_at_ms
+
+    def remember(self, profile: Profile) -> None:
+        """Keep a signature's sketch, by which its copies are known."""
+        self.sketches = (self.sketches + profile.sketch)[-REMEMBERED_SKETCHES * SKETCH_BYTES :]
+
+    def admit(self, member: Member, row: bytes, pool_size: int) -> None:
+        """Add a signature and its row of distances to the pool, in place of the oldest."""
+        self.pool.append(member)
+        self.pairs += row
+        self.trim(pool_size)
+
+    def trim(self, pool_size: int) -> None:
+        """Drop the oldest signatures of a pool that is too large."""
+        while len(self.pool) > pool_size:
+            self.drop(0)
+
+    def drop(self, place: int) -> None:
+        """Take a signature out of the pool."""
+        self.pairs = without(self.pairs, place, len(self.pool))
+        del self.pool[place]

@@ -1,0 +1,130 @@
+"""Fits a quality model to labelled signers, by rehearsing their signatures in order."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from inkgate_core.corpus import Signer
+from inkgate_core.policy import Policy
+from inkgate_core.profile import PROFILE_VERSION, Profile, describe
+from inkgate_core.quality.assessment import assess
+from inkgate_core.quality.consistency import MEASURES, Consistency, compare_with_pool
+from inkgate_core.quality.gate import is_trusted
+from inkgate_core.quality.history import History, Member
+from inkgate_core.quality.model import CHARACTER, Model, Provenance, character_of
+from inkgate_core.trace import Indices
+from inkgate_core.training.ordinal import OrdinalModel
+from inkgate_core.training.regression import fit_two_stage
+from inkgate_schemas.errors import InkgateError
+
+DEFAULT_BUDGET = 0.05
+# The share of skilled forgeries that the limit of admission lets into a pool.
+FORGERIES_ADMITTED = 0.003
+
+# Consistency always counts, so that the gate can close however few signers it learned from.
+_KEEP = ("log_distance", "log_spread")
+_SIGNIFICANT_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Described:
+    """A signer, and the profiles of their signatures by id."""
+
+    signer: Signer
+    profiles: dict[str, Profile]
+
+    @classmethod
+    def of(cls, signer: Signer) -> "Described":
+        return cls(signer, {s.id: describe(s.ink) for s in signer.genuine + signer.forgeries})
+
+    def rehearse(self, max_novelty: float) -> Iterator[tuple[History, Profile, Consistency | None]]:
+        """Give each genuine signature against the pool of those admitted before it."""
+        history, pool_size = History(), Policy().pool_size
+        for specimen in self.signer.genuine:
+            profile = self.profiles[specimen.id]
+            consistency = compare_with_pool(profile, specimen.session, history, self.profiles)
+            yield history, profile, consistency
+            if not profile.fault and is_trusted(consistency, max_novelty):
+                row = consistency.row if consistency else b""
+                history.admit(Member(specimen.id, specimen.session), row, pool_size)
+
+    @cached_property
+    def forged_novelties(self) -> list[float]:
+        """Try every forgery on the pool as it stands before every third genuine signature."""
+        return [
+            consistency.novelty
+            for place, (history, _, _) in enumerate(self.rehearse(math.inf))
+            if place % 3 == 0
+            for forgery in self.signer.forgeries
+            if (
+                consistency := compare_with_pool(
+                    self.profiles[forgery.id], 0, history, self.profiles
+                )
+            )
+            and consistency.established
+        ]
+
+
+def fit_model(
+    signers: Sequence[Described],
+    bins: Sequence[Indices],
+    *,
+    corpus: str,
+    verifiers: Sequence[str],
+    budget: float = DEFAULT_BUDGET,
+) -> Model:
+    """Fit both regressions to each signer's `bins`, then set the scale by the budget of requests."""
+    forged = [novelty for signer in signers for novelty in signer.forged_novelties]
+    if not forged:
+        raise InkgateError("no signer has three signatures that agree, and a forgery to test them")
+    max_novelty = _rounded(float(np.quantile(forged, FORGERIES_ADMITTED)))
+    rehearsed = [
+        (profile, consistency, label)
+        for signer, labels in zip(signers, bins, strict=True)
+        for (_, profile, consistency), label in zip(
+            signer.rehearse(max_novelty), labels.tolist(), strict=True
+        )
+    ]
+    first = [(character_of(profile), label) for profile, _, label in rehearsed if not profile.fault]
+    later = [(own.measures, label) for _, own, label in rehearsed if own and own.established]
+    unscaled = Model(
+        provenance=Provenance(
+            corpus=corpus,
+            signers=len(signers),
+            signatures=len(rehearsed),
+            verifiers=tuple(verifiers),
+            budget=budget,
+            profile_version=PROFILE_VERSION,
+        ),
+        first=_regression(first, CHARACTER),
+        later=_regression(later, MEASURES),
+        knots=(0.25, 0.5, 1.0, 2.0, 4.0),
+        max_novelty=max_novelty,
+    )
+    utilities = [assess(profile, own, unscaled).utility or 0.0 for profile, own, _ in rehearsed]
+    return msgspec.structs.replace(unscaled, knots=_knots(utilities, budget))
+
+
+def _regression(rows: list[tuple[dict[str, float], int]], names: Sequence[str]) -> OrdinalModel:
+    values = np.array([[row[name] for name in names] for row, _ in rows]).reshape(-1, len(names))
+    fitted = fit_two_stage(values, np.array([label for _, label in rows]), names, keep=_KEEP)
+    # Processors differ in the last digits, and the model's hash should not.
+    exact = msgspec.json.encode(fitted)
+    rounded = msgspec.json.Decoder(float_hook=lambda text: _rounded(float(text))).decode(exact)
+    return msgspec.convert(rounded, OrdinalModel)
+
+
+def _knots(utilities: list[float], budget: float) -> tuple[float, float, float, float, float]:
+    """Put a third of the budget in bin 1 and the rest in bin 2, and halve what remains."""
+    knots = [1.0]
+    for edge in np.quantile(utilities, [budget / 3, budget, (1 + budget) / 2, 1]).tolist():
+        knots.append(_rounded(max(edge, knots[-1] + 1e-3)))
+    return knots[0], knots[1], knots[2], knots[3], knots[4]
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.{_SIGNIFICANT_DIGITS}g}")
