@@ -1,0 +1,1 @@
+"""An evaluation laid out for people: as tables and plots, in the terminal or on one page."""

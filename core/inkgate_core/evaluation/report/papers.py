@@ -1,0 +1,119 @@
+"""The report's sections on the two papers."""
+
+import math
+from collections.abc import Iterator
+
+from inkgate_core.enrolment.strategies import STRATEGIES
+from inkgate_core.evaluation.enrolment_check import ENROLLING_RUNS_PERCENT
+from inkgate_core.evaluation.paper_2006 import FALSE_REJECTS, RANDOM_DRAWS, Paper2006
+from inkgate_core.evaluation.paper_2013 import HALVINGS, Accuracy, Paper2013
+from inkgate_core.evaluation.report import plots
+from inkgate_core.evaluation.report.layout import Plot, Table, decimal, percent
+from inkgate_core.training.labels import BIN_NAMES
+
+_STRONGEST = 12
+
+
+def parts_2006(results: Paper2006) -> Iterator[Table | Plot]:
+    comparators = list(results.rows[0].by_comparator)
+    yield Table(
+        "Signers who enrol (the paper's Table 2)",
+        f"A triplet enrols if its farthest pair is as close as in {ENROLLING_RUNS_PERCENT}% of"
+        " other signers' runs of three signatures. COV is summed over"
+        f" {results.cov_features} features. Random strategies are drawn {RANDOM_DRAWS} times.",
+        ["Strategy", "Signers", "Mean COV", *comparators],
+        [
+            [row.strategy, str(row.signers), f"{row.mean_cov:.0f}"]
+            + [percent(outcome.enrolled) for outcome in row.by_comparator.values()]
+            for row in results.rows
+        ],
+    )
+    for at, comparator in enumerate(comparators):
+        outcomes = {row.strategy: row.by_comparator[comparator] for row in results.rows}
+        yield Table(
+            f"Verification by {comparator} (the paper's Table 3, and forgeries)",
+            "Signers who enrolled, on all their other signatures. The threshold rejects"
+            f" {FALSE_REJECTS:.0%} of other signers' genuine signatures against random triplets.",
+            ["Strategy", "Genuine verified", "Forgeries accepted", "EER"],
+            [
+                [name, *map(percent, (o.verified, o.forgeries_accepted, o.equal_error_rate))]
+                for name, o in outcomes.items()
+            ],
+            detail=at > 0,
+        )
+    baselines = [row for row in results.rows if not STRATEGIES[row.strategy].uses_cov]
+    for title, note, measure, best in (
+        ("Enrolment over n", "The paper's Figures 1 to 4.", "enrolled", max),
+        ("Verification over n", "The paper's Figures 5 to 8.", "verified", max),
+        ("Forgeries accepted over n", "The paper does not test these.", "forgeries_accepted", min),
+    ):
+        rates = {
+            name: [getattr(row.by_comparator[name], measure).value for row in baselines]
+            for name in comparators
+        }
+        bests = {
+            name: best((rate for rate in own if not math.isnan(rate)), default=math.nan)
+            for name, own in rates.items()
+        }
+        if not all(map(math.isnan, bests.values())):
+            svg = plots.over_feature_counts(results.feature_counts, results.curves, measure, bests)
+            yield Plot(title, note, svg)
+
+
+def parts_2013(results: Paper2013) -> Iterator[Table | Plot]:
+    yield Table(
+        "Utility labels (the paper's Table 2)",
+        "Genuine signatures in each bin. The comparators give the same bin to "
+        + ", and to ".join(f"{percent(own.agreement)} of {own.corpus}" for own in results.labels)
+        + ".",
+        ["Corpus", "Comparator", *(f"{at} {name}" for at, name in enumerate(BIN_NAMES, 1))],
+        [
+            [labels.corpus, comparator, *map(str, counts)]
+            for labels in results.labels
+            for comparator, counts in labels.counts.items()
+        ],
+        labels=2,
+    )
+    if results.correlations:
+        yield Table(
+            "Single features against utility",
+            f"The {_STRONGEST} strongest rank correlations; the JSON has all. As in the paper,"
+            " p takes signatures to be independent, which the interval does not.",
+            ["Feature", "Overall bin", "p", *results.correlations[0].by_comparator],
+            [
+                [own.feature, decimal(own.overall), f"{own.p_value:.1g}"]
+                + [decimal(value) for value in own.by_comparator.values()]
+                for own in results.correlations[:_STRONGEST]
+            ],
+            detail=True,
+        )
+    if results.accuracies:
+        yield from _prediction(results.accuracies)
+
+
+def _prediction(accuracies: list[Accuracy]) -> Iterator[Table | Plot]:
+    yield Table(
+        "Predicting the bin (the paper's Table 3)",
+        "Two-stage ordinal regression, beside always guessing the commonest bin in training."
+        f" Halves are split by signer {HALVINGS} times, and each is tested on the other.",
+        ["Training", "Testing", "Predictor", "Exact", "Within one", "Rank correlation"],
+        [row for accuracy in accuracies for row in _model_and_guess(accuracy)],
+        labels=3,
+    )
+    first = accuracies[0]
+    design = f"Trained on {first.training}, tested on {first.testing}."
+    yield Plot("Confusion matrix", design, plots.confusion_matrix(first.confusion))
+    if first.selected:
+        yield Table(
+            "Features that the second stage keeps most often",
+            design,
+            ["Feature", "Fits"],
+            [[name, f"{share:.0%}"] for name, share in first.selected.items()][:_STRONGEST],
+            detail=True,
+        )
+
+
+def _model_and_guess(own: Accuracy) -> list[list[str]]:
+    model = [percent(own.exact), percent(own.within_one), decimal(own.rank_correlation)]
+    guess = [percent(own.constant_exact), percent(own.constant_within_one), ""]
+    return [[own.training, own.testing, "regression", *model], ["", "", "constant guess", *guess]]
