@@ -20,7 +20,9 @@ def kernel(function: Any = None, /, *, vectorised: bool = False) -> Any:
     """
 
     def compiled(function: Function) -> Function:
-        options = {"error_model": "numpy", "fastmath": vectorised, "no_cfunc_wrapper": True}
+        options: dict[str, Any] = {"error_model": "numpy", "fastmath": vectorised}
+        # Nothing calls kernels from C, and that wrapper takes time to compile.
+        options["no_cfunc_wrapper"] = True
         try:
             # Numba caches beside the module, or in the user's cache folder if that is read-only.
             return cast(Function, numba.njit(cache=True, **options)(function))

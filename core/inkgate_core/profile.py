@@ -1,4 +1,4 @@
-"""All that the gate needs to know of one signature, worked out once and kept in place of its ink."""
+"""All that the gate needs to know of one signature, worked out once from its ink."""
 
 import numpy as np
 from msgspec import Struct

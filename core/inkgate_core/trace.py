@@ -95,7 +95,8 @@ def _usable(pressure: Floats) -> Floats | None:
     sound = np.flatnonzero((pressure >= 0) & (pressure < BROKEN_PRESSURE))
     if len(np.unique(pressure[sound])) < LEAST_PRESSURE_LEVELS:
         return None
-    return np.interp(np.arange(len(pressure)), sound, pressure[sound] / pressure[sound].max())
+    levels = pressure[sound] / pressure[sound].max()
+    return np.asarray(np.interp(np.arange(len(pressure)), sound, levels))
 
 
 @kernel

@@ -4,9 +4,10 @@ The compiler's own vectoriser gives up on loops as short as a diagonal of a DTW 
 operations exist only inside kernels, and check no bounds: callers pad their arrays by LANES.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
@@ -17,26 +18,35 @@ _SUMS = ir.VectorType(ir.IntType(32), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     pass
 
 
 _floats, _sums = _Lanes("FloatLanes"), _Lanes("SumLanes")
-register_model(_Lanes)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _SUMS if kind == _sums else _FLOATS)
-)
+
+
+@register_model(_Lanes)
+def _model(manager: Any, kind: _Lanes) -> Any:
+    return models.PrimitiveModel(manager, kind, _SUMS if kind == _sums else _FLOATS)  # type: ignore[no-untyped-call]
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A definition takes the types of the arguments, and gives the signature and the emitter."""
+    return intrinsic(definition)
 
 
 def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
-def _zeros(_: Any) -> Any:
+@_operation
+def zeros(_: Any) -> Any:
     """Start a sum of whole numbers."""
     return _sums(), lambda *_: ir.Constant(_SUMS, None)
 
 
-def _add_squared_gaps(_: Any, total: Any, array: Any, here: Any, there: Any) -> Any:
+@_operation
+def add_squared_gaps(_: Any, total: Any, array: Any, here: Any, there: Any) -> Any:
     """Add (array[here + k] − array[there + k])² to each lane k, from an array of int8."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -48,18 +58,20 @@ def _add_squared_gaps(_: Any, total: Any, array: Any, here: Any, there: Any) -> 
     return _sums(_sums, array, types.intp, types.intp), emit
 
 
-def _add_root(_: Any, total: Any, square: Any) -> Any:
+@_operation
+def add_root(_: Any, total: Any, square: Any) -> Any:
     """Give total + √square."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        root = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        root = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")  # type: ignore[no-untyped-call]
         return builder.fadd(values[0], builder.call(root, [builder.sitofp(values[1], _FLOATS)]))
 
     return _floats(_floats, _sums), emit
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
+@_operation
+def load(_: Any, array: Any, index: Any) -> Any:
     """Read array[index : index + LANES], from an array of float32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -69,7 +81,8 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     return _floats(array, types.intp), emit
 
 
-def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+@_operation
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write array[index : index + LANES], to an array of float32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -79,15 +92,11 @@ def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _floats), emit
 
 
-def _least(_: Any, a: Any, b: Any) -> Any:
+@_operation
+def least(_: Any, a: Any, b: Any) -> Any:
     """Give the smaller number in each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), *values)
 
     return _floats(_floats, _floats), emit
-
-
-zeros, load, store, add_squared_gaps, add_root, least = map(
-    intrinsic, (_zeros, _load, _store, _add_squared_gaps, _add_root, _least)
-)

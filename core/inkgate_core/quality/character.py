@@ -1,4 +1,4 @@
-"""Character: whether there is enough writing to be a signature, at any size and in any direction."""
+"""Character: whether there is enough writing to be a signature, at any size or direction."""
 
 import math
 

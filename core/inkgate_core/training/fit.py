@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -55,18 +56,12 @@ class Described:
     @cached_property
     def forged_novelties(self) -> list[float]:
         """Try every forgery on the pool as it stands before every third genuine signature."""
-        return [
-            consistency.novelty
-            for place, (history, _, _) in enumerate(self.rehearse(math.inf))
-            if place % 3 == 0
+        tried = (
+            compare_with_pool(self.profiles[forgery.id], 0, history, self.profiles)
+            for history, _, _ in islice(self.rehearse(math.inf), 0, None, 3)
             for forgery in self.signer.forgeries
-            if (
-                consistency := compare_with_pool(
-                    self.profiles[forgery.id], 0, history, self.profiles
-                )
-            )
-            and consistency.established
-        ]
+        )
+        return [own.novelty for own in tried if own and own.established]
 
 
 def fit_model(
@@ -77,7 +72,7 @@ def fit_model(
     verifiers: Sequence[str],
     budget: float = DEFAULT_BUDGET,
 ) -> Model:
-    """Fit both regressions to each signer's `bins`, then set the scale by the budget of requests."""
+    """Fit both regressions to each signer's `bins`, and set the scale by the `budget`."""
     forged = [novelty for signer in signers for novelty in signer.forged_novelties]
     if not forged:
         raise InkgateError("no signer has three signatures that agree, and a forgery to test them")

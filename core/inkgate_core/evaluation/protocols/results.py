@@ -1,0 +1,101 @@
+"""What the protocols report. Shares run from 0 to 1, and intervals are over signers."""
+
+from msgspec import Struct
+
+from inkgate_core.evaluation.measures import Estimate
+
+
+class Discard(Struct, frozen=True):
+    """Protocol D under one judge: the relative fall in false rejects as low utility is dropped.
+
+    `best_fall_at_10` is what dropping by the judge's own errors would give. `errors` is the rate
+    left at each of `discarded`, and `partial_area` the area under that curve up to 20%.
+    """
+
+    judge: str
+    fall_at_10: Estimate
+    fall_at_20: Estimate
+    best_fall_at_10: float
+    partial_area: Estimate
+    discarded: list[float]
+    errors: list[float]
+
+
+class Enrolled(Struct, frozen=True):
+    """Protocol E for one way to choose a triplet. Ratios are to the first three signatures."""
+
+    judge: str
+    triplet: str
+    failures: Estimate
+    eer: Estimate
+    failures_ratio: Estimate
+    eer_ratio: Estimate
+
+
+class Takeover(Struct, frozen=True):
+    """Protocol T, as counts of signers. `stuck` is None where nobody has a second session."""
+
+    signers: int
+    taken_over: Estimate
+    stuck: Estimate | None
+    with_a_copy: Estimate
+    genuine_not_admitted: Estimate
+
+
+class Junk(Struct, frozen=True):
+    """Protocol J: the shares not accepted, of each kind of junk and of genuine signatures."""
+
+    kinds: dict[str, Estimate]
+    genuine: Estimate
+    genuine_once_a_visit: Estimate
+
+
+class Device(Struct, frozen=True):
+    """Protocol V for one change of device: the shares of verdicts that agree with the original."""
+
+    change: str
+    score_within_1: Estimate
+    same_decision: Estimate
+
+
+class Accuracy(Struct, frozen=True):
+    """A comparator on skilled forgeries, with five references and one threshold for all."""
+
+    comparator: str
+    references: str
+    eer: Estimate
+    false_accepts: list[float]
+    false_rejects: list[float]
+
+
+class Threshold(Struct, frozen=True):
+    """The share of genuine signatures not accepted, and of each judge's false rejects avoided."""
+
+    threshold: int
+    requests: Estimate
+    errors_avoided: dict[str, Estimate]
+
+
+class Condition(Struct, kw_only=True):
+    """Every protocol, with or without pressure. `skipped` says why any is empty or None.
+
+    `model` says whether the gate was cross-validated on this corpus, or used the shipped model.
+    """
+
+    pressure: bool
+    model: str
+    discard: list[Discard] = []
+    enrolment: list[Enrolled] = []
+    takeover: Takeover | None = None
+    junk: Junk | None = None
+    devices: list[Device] = []
+    utility_correlation: Estimate | None = None
+    comparators: list[Accuracy] = []
+    thresholds: list[Threshold] = []
+    skipped: dict[str, str] = {}
+
+
+class Protocols(Struct, frozen=True):
+    """One condition for a corpus without pressure, and otherwise two: with it first."""
+
+    conditions: list[Condition]

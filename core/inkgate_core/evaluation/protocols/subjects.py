@@ -1,0 +1,107 @@
+"""A corpus's signer at the gate: the very functions that the stream's stages call."""
+
+import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from inkgate_core.corpus import Signer
+from inkgate_core.enrolment.live import Enrolment, enrol
+from inkgate_core.policy import Policy
+from inkgate_core.profile import Profile
+from inkgate_core.quality.gate import Arrival, Judgement, judge
+from inkgate_core.quality.history import History
+from inkgate_core.quality.model import Model
+from inkgate_core.trace import Floats
+from inkgate_schemas.events import Decision
+
+
+class UnsupportedError(Exception):
+    """The corpus lacks what a protocol needs. The message says what."""
+
+
+@dataclass
+class User:
+    """One user's state in the gate. Signatures are named by numbers of the caller's choosing."""
+
+    policy: Policy
+    model: Model
+    history: History = field(default_factory=History)
+    enrolment: Enrolment = field(default_factory=Enrolment)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+
+    def sign(self, number: int, profile: Profile, session: int) -> Judgement:
+        arrival = Arrival(str(number), 0, 0, str(session), profile)
+        judgement = judge(self.history, arrival, self.profiles, self.policy, self.model)
+        self.profiles[arrival.signature_id] = profile
+        for candidate in judgement.candidates:
+            enrol(self.enrolment, candidate, self.policy)
+        return judgement
+
+    @property
+    def triplet(self) -> tuple[int, ...]:
+        """Empty until the user is enrolled."""
+        return tuple(map(int, self.enrolment.triplet or ()))
+
+    def twin(self) -> "User":
+        """Give a user in the same state, for a trial that must leave no trace."""
+        state = copy.deepcopy((self.history, self.enrolment))
+        return User(self.policy, self.model, *state, dict(self.profiles))
+
+
+class Step(NamedTuple):
+    """A signature's judgement, and the triplet after it."""
+
+    judgement: Judgement
+    triplet: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A signer, with a model that has not seen them.
+
+    `profiles`, and the rows of each judge's matrix, hold the genuine signatures, then forgeries.
+    """
+
+    signer: Signer
+    profiles: list[Profile]
+    judges: dict[str, Floats]
+    policy: Policy
+    model: Model
+
+    @property
+    def genuine(self) -> int:
+        return len(self.signer.genuine)
+
+    @cached_property
+    def sessions(self) -> list[int]:
+        return [specimen.session for specimen in self.signer.genuine]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Stream the genuine signatures in order."""
+        user = self.after(0)
+        return [
+            Step(user.sign(number, self.profiles[number], session), user.triplet)
+            for number, session in enumerate(self.sessions)
+        ]
+
+    def after(self, count: int) -> User:
+        """Give a user who has made the first genuine signatures."""
+        user = User(self.policy, self.model)
+        for number, session in enumerate(self.sessions[:count]):
+            user.sign(number, self.profiles[number], session)
+        return user
+
+
+def with_at_least(subjects: list[Subject], *, genuine: int, forgeries: int = 0) -> list[Subject]:
+    """Keep the signers who have enough signatures, of whom there must be one."""
+    kept = [s for s in subjects if s.genuine >= genuine and len(s.signer.forgeries) >= forgeries]
+    if not kept:
+        also = " and a forgery" if forgeries else ""
+        raise UnsupportedError(f"no signer has {genuine} genuine signatures{also}")
+    return kept
+
+
+def is_refused(judgement: Judgement) -> bool:
+    return judgement.decision is not Decision.ACCEPT

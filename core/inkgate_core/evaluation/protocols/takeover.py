@@ -1,0 +1,57 @@
+"""Protocol T: a triplet must follow its owner, and neither a forger nor a replayed capture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from inkgate_core.evaluation.measures import Estimate, bootstrap, pooled_rate
+from inkgate_core.evaluation.protocols.results import Takeover
+from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
+from inkgate_core.profile import Profile, describe
+from inkgate_core.synthetic import FAULTS
+
+GENUINE_FIRST = 8
+COPY_SCALES = (1.0, 1.0, 0.5, 1.3)
+
+
+def takeover(subjects: list[Subject]) -> Takeover:
+    """Count the signers taken over, stuck in their first session, or enrolled with a copy."""
+    subjects = with_at_least(subjects, genuine=GENUINE_FIRST, forgeries=1)
+    returning = [s for s in subjects if s.sessions[-1] != s.sessions[0]]
+    return Takeover(
+        signers=len(subjects),
+        taken_over=_count([_reaches_triplet(s, s.profiles[s.genuine :: 2]) for s in subjects]),
+        stuck=_count([_is_stuck(s) for s in returning]) if returning else None,
+        with_a_copy=_count([_reaches_triplet(s, _copies(s)) for s in subjects]),
+        genuine_not_admitted=pooled_rate(
+            [(sum(not step.judgement.admitted for step in s.steps), s.genuine) for s in subjects]
+        ),
+    )
+
+
+def _reaches_triplet(subject: Subject, intruders: Sequence[Profile]) -> bool:
+    user = subject.after(GENUINE_FIRST)
+    for number, profile in enumerate(intruders, subject.genuine):
+        user.sign(number, profile, subject.sessions[-1] + 1)
+        if number in user.triplet:
+            return True
+    return False
+
+
+def _is_stuck(subject: Subject) -> bool:
+    """A signer with no triplet at all counts too."""
+    return all(subject.sessions[n] == subject.sessions[0] for n in subject.steps[-1].triplet)
+
+
+def _copies(subject: Subject) -> list[Profile]:
+    rng = np.random.default_rng(0)
+    copies = []
+    for scale in COPY_SCALES:
+        ink = FAULTS["shifted_copy"](subject.signer.genuine[GENUINE_FIRST - 1].ink, rng)
+        copies.append(replace(ink, x=[scale * x for x in ink.x], y=[scale * y for y in ink.y]))
+    return [describe(ink) for ink in copies]
+
+
+def _count(flags: list[bool]) -> Estimate:
+    return bootstrap(flags, sum)
