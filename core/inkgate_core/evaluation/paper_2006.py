@@ -97,7 +97,7 @@ def reproduce_2006(donors: Sequence[Donor], *, cov_features: int, seed: int = 0)
     """Enrol every signer by every strategy, and verify their other signatures and forgeries."""
     donors = [donor for donor in donors if len(donor.ids) >= MIN_GENUINE]
     if len(donors) < 2:
-        raise InkgateError(f"needs two signers with {MIN_GENUINE} genuine signatures each")
+        raise InkgateError(f"fewer than two signers have {MIN_GENUINE} genuine signatures")
     systems = {name: _system(donors, name, seed) for name in donors[0].distances}
     results = Paper2006(cov_features, list(FEATURE_COUNTS), [], [])
     for strategy in BASELINES + COV_STRATEGIES:

@@ -10,6 +10,7 @@ import typer
 
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.batch import exit_with, traces_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 LEADING_COLUMNS = ("signer", "signature_id", "session", "forged", "length_unit")
@@ -29,7 +30,6 @@ def features(
     from inkgate_core.corpus import read_signers
     from inkgate_core.features import FEATURES, all_features
     from inkgate_core.features.feature import markdown_table
-    from inkgate_core.trace import UnusableInkError, clean
 
     if list_only:
         typer.echo(markdown_table(FEATURES))
@@ -43,22 +43,15 @@ def features(
     if not as_json:
         table.writerow(columns)
     for signer in signers:
-        for place, specimen in enumerate(signer.genuine + signer.forgeries):
-            try:
-                values = all_features(clean(specimen.ink)).tolist()
-            except UnusableInkError as error:
-                problems.append(InkgateError(f"{specimen.id}: {error}"))
-                continue
-            names = (signer.id, specimen.id)
-            forged = place >= len(signer.genuine)
-            rest = (specimen.session, forged, "mm" if specimen.ink.units_per_mm else "device")
-            if as_json:
-                typer.echo(orjson.dumps(dict(zip(columns, (*names, *rest, *values), strict=True))))
-            else:
-                table.writerow((*map(_as_text, names), *rest, *values))
-    for problem in problems:
-        typer.echo(f"inkgate: {problem}", err=True)
-    raise typer.Exit(1 if problems else 0)
+        for forged, specimens in ((False, signer.genuine), (True, signer.forgeries)):
+            for specimen, trace in traces_of(specimens, problems):
+                names, unit = (signer.id, specimen.id), "mm" if trace.units_per_mm else "device"
+                rest = (specimen.session, forged, unit, *all_features(trace).tolist())
+                if as_json:
+                    typer.echo(orjson.dumps(dict(zip(columns, (*names, *rest), strict=True))))
+                else:
+                    table.writerow((*map(_as_text, names), *rest))
+    exit_with(problems)
 
 
 def _as_text(name: str) -> str:

@@ -5,8 +5,10 @@ import sys
 import typer
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.evaluate import evaluate
 from inkgate_streams.cli.features import features
 from inkgate_streams.cli.options import with_settings
+from inkgate_streams.cli.select import select
 
 # Typer's own tracebacks can print local variables, and those hold ink.
 app = typer.Typer(
@@ -18,7 +20,7 @@ app = typer.Typer(
 
 COMMANDS = {
     "Without a broker": [],
-    "Models and methods": [features],
+    "Models and methods": [features, select, evaluate],
     "On Kafka": [],
 }
 for panel, commands in COMMANDS.items():

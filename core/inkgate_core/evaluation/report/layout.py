@@ -29,18 +29,28 @@ class Section(NamedTuple):
     """`skipped` gives the reason for each part that the corpus cannot support."""
 
     title: str
+    note: str
     parts: list[Table | Plot]
     skipped: dict[str, str]
+    detail: bool = False
+
+    def omissions(self) -> list[str]:
+        return [f"{what}: not run, as {why}." for what, why in self.skipped.items()]
 
 
-def percent(share: float | Estimate) -> str:
+def percent(share: float | Estimate, *, digits: int = 1) -> str:
     """Write a share as "12.3%", or an estimate as "12.3% (10.1 to 14.9)"."""
-    return _written(share, 100, ".1f", "%")
+    return _written(share, 100, f".{digits}f", "%")
 
 
 def decimal(number: float | Estimate) -> str:
     """Write a number as "0.12", or an estimate as "0.12 (0.03 to 0.20)"."""
     return _written(number, 1, ".2f", "")
+
+
+def count(number: Estimate) -> str:
+    """Write an estimated count as "2 (0 to 5)"."""
+    return _written(number, 1, ".0f", "")
 
 
 def _written(figure: float | Estimate, scale: int, form: str, unit: str) -> str:

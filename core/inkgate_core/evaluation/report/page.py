@@ -35,9 +35,8 @@ def html_page(title: str, summary: str, sections: Sequence[Section]) -> str:
         f"<h1>{escape(title)}</h1><p>{escape(summary)}</p><nav>{' '.join(links)}</nav>",
     ]
     for at, section in enumerate(sections):
-        lines.append(f'<h2 id="s{at}">{escape(section.title)}</h2>')
-        for what, reason in section.skipped.items():
-            lines.append(f'<p class="skipped">Not run: {escape(what)}: {escape(reason)}.</p>')
+        lines.append(f'<h2 id="s{at}">{escape(section.title)}</h2><p>{escape(section.note)}</p>')
+        lines += (f'<p class="skipped">{escape(line)}</p>' for line in section.omissions())
         for part in section.parts:
             lines.append(f"<h3>{escape(part.title)}</h3><p>{escape(part.note)}</p>")
             lines.append(_image(part) if isinstance(part, Plot) else _table(part))

@@ -1,0 +1,134 @@
+"""The report's section on the gate's own protocols."""
+
+import math
+from collections.abc import Iterator
+
+from inkgate_core.evaluation.measures import Estimate
+from inkgate_core.evaluation.protocols.results import (
+    Accuracy,
+    Condition,
+    Discard,
+    Junk,
+    Takeover,
+    Threshold,
+)
+from inkgate_core.evaluation.report import plots
+from inkgate_core.evaluation.report.layout import Plot, Table, count, decimal, percent
+
+
+def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
+    if condition.discard:
+        yield from _discard(condition.discard)
+    if condition.thresholds:
+        yield _thresholds(condition.thresholds)
+    if condition.enrolment:
+        yield Table(
+            "Enrolment (protocol E)",
+            "The triplet as it stands through the stream, verifying the next three signatures and"
+            " all forgeries. Ratios are to the first three.",
+            ["Judge", "Triplet", "Fails to enrol", "Ratio", "EER", "Ratio"],
+            [
+                [own.judge, own.triplet, percent(own.failures), decimal(own.failures_ratio)]
+                + [percent(own.eer), decimal(own.eer_ratio)]
+                for own in condition.enrolment
+            ],
+            labels=2,
+        )
+    if condition.takeover:
+        yield _takeover(condition.takeover)
+    if condition.junk:
+        yield _junk(condition.junk)
+    if condition.devices:
+        yield Table(
+            "Other devices (protocol V)",
+            "The same signatures as another device would send them, against the original verdicts.",
+            ["Change", "Score within 1", "Same decision"],
+            [
+                [own.change, percent(own.score_within_1), percent(own.same_decision)]
+                for own in condition.devices
+            ],
+        )
+    if condition.utility_correlation:
+        yield Table(
+            "Predicted against labelled utility",
+            "From each signer's fourth signature on, so the gate has earlier ones to go by.",
+            ["Label", "Rank correlation"],
+            [["overall bin of the 2013 paper", decimal(condition.utility_correlation)]],
+        )
+    if condition.comparators:
+        yield from _comparators(condition.comparators)
+
+
+def _discard(judges: list[Discard]) -> Iterator[Table | Plot]:
+    yield Table(
+        "False rejects removed by discarding (protocol D)",
+        "Each judge starts at 5% false rejects, and the signatures of lowest utility are dropped."
+        " The area is under the curve up to 20%, where discarding at random gives 1.00%.",
+        ["Judge", "At 10%", "At 20%", "Best possible at 10%", "Partial area"],
+        [
+            [own.judge, *map(percent, (own.fall_at_10, own.fall_at_20, own.best_fall_at_10))]
+            + [percent(own.partial_area, digits=2)]
+            for own in judges
+        ],
+    )
+    curves = {own.judge: (own.discarded, own.errors) for own in judges}
+    note = "One curve for each judge. Lower is better."
+    yield Plot("Error versus discard", note, plots.error_versus_discard(curves))
+
+
+def _thresholds(rows: list[Threshold]) -> Table:
+    return Table(
+        "Choosing a threshold",
+        "What each --threshold costs in genuine signatures asked for again, and the share of each"
+        " judge's false rejects that it avoids.",
+        ["Threshold", "Asked again", *(f"Avoided: {judge}" for judge in rows[0].errors_avoided)],
+        [
+            [str(row.threshold), percent(row.requests), *map(percent, row.errors_avoided.values())]
+            for row in rows
+        ],
+    )
+
+
+def _takeover(takeover: Takeover) -> Table:
+    stuck = takeover.stuck or Estimate(math.nan, math.nan, math.nan)
+    return Table(
+        "Takeover (protocol T)",
+        f"Of {takeover.signers} signers. Nobody confirms a held signature.",
+        ["Measure", "Result"],
+        [
+            ["signers whose triplet ever holds a forgery", count(takeover.taken_over)],
+            ["signers whose triplet ever holds a copy", count(takeover.with_a_copy)],
+            ["signers whose triplet stays in their first session", count(stuck)],
+            ["genuine signatures not admitted", percent(takeover.genuine_not_admitted)],
+        ],
+    )
+
+
+def _junk(junk: Junk) -> Table:
+    shares = junk.kinds | {
+        "genuine": junk.genuine,
+        "genuine, one in each session": junk.genuine_once_a_visit,
+    }
+    return Table(
+        "Junk (protocol J)",
+        "Junk comes as a first signature, and spoilt captures after six good ones.",
+        ["Kind", "Not accepted"],
+        [[kind.replace("_", " "), percent(share)] for kind, share in shares.items()],
+    )
+
+
+def _comparators(accuracies: list[Accuracy]) -> Iterator[Table | Plot]:
+    yield Table(
+        "The comparators on skilled forgeries",
+        "Five references, and one threshold for all signers.",
+        ["Comparator", "References", "EER"],
+        [[own.comparator, own.references, percent(own.eer)] for own in accuracies],
+        labels=2,
+    )
+    references = accuracies[0].references
+    curves = {
+        own.comparator: (own.false_accepts, own.false_rejects)
+        for own in accuracies
+        if own.references == references
+    }
+    yield Plot("Detection error trade-off (DET)", f"References: {references}.", plots.det(curves))

@@ -1,0 +1,95 @@
+"""`inkgate select`: the three signatures that each signer should be enrolled from."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import orjson
+import typer
+
+from inkgate_core.enrolment.strategies import STRATEGIES
+from inkgate_core.policy import ROLLING, Policy
+from inkgate_core.reading import Reading
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.batch import exit_with, traces_of
+
+if TYPE_CHECKING:
+    from inkgate_core.corpus import Specimen
+
+
+def select(
+    policy: Policy,
+    reading: Reading,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="One signer's files in signing order, or a folder, zip or corpus."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One object for each signer.")] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Print the strategies' names.")] = False,
+) -> None:
+    """Choose each signer's triplet, as the live gate would or by a strategy of the 2006 paper."""
+    if list_only:
+        typer.echo("\n".join([ROLLING, *STRATEGIES]))
+        return
+    if not paths:
+        raise InkgateError("name at least three signature files, or a folder or zip")
+    from inkgate_core.corpus import read_signers
+
+    signers, problems = read_signers(paths, reading)
+    for signer in signers:
+        label = f"{signer.id}: " if signer.id else ""
+        try:
+            if policy.strategy == ROLLING:
+                triplet, cov = _by_the_gate(signer.genuine, policy)
+            else:
+                triplet, cov = _by_the_paper(signer.genuine, policy, problems)
+        except InkgateError as error:
+            problems.append(InkgateError(f"{label}{error}"))
+            continue
+        if as_json:
+            row = {"signer": signer.id, "strategy": policy.strategy, "signatures": triplet}
+            typer.echo(orjson.dumps(row | {"cov": round(cov, 3)}))
+        else:
+            typer.echo(f"{label}{'  '.join(triplet)}  (COV {cov:.1f})")
+    exit_with(problems)
+
+
+def _by_the_gate(specimens: "list[Specimen]", policy: Policy) -> tuple[list[str], float]:
+    from inkgate_core.evaluation.protocols.subjects import User
+    from inkgate_core.profile import describe
+    from inkgate_core.quality.model import load_model
+
+    user = User(policy, load_model())
+    admitted = sum(
+        user.sign(number, describe(specimen.ink), specimen.session).admitted
+        for number, specimen in enumerate(specimens)
+    )
+    if not user.triplet:
+        raise InkgateError(
+            f"no consistent triplet: the gate admitted {admitted} of {len(specimens)} signatures"
+            " (`inkgate score` says why)"
+        )
+    return [specimens[number].id for number in user.triplet], user.enrolment.cov
+
+
+def _by_the_paper(
+    specimens: "list[Specimen]", policy: Policy, problems: list[InkgateError]
+) -> tuple[list[str], float]:
+    import numpy as np
+
+    from inkgate_core.enrolment.selection import choose
+    from inkgate_core.features import features_2006
+
+    traced = list(traces_of(specimens, problems))
+    ids, strategy = [specimen.id for specimen, _ in traced], STRATEGIES[policy.strategy]
+    choice = choose(
+        strategy,
+        ids,
+        [specimen.session for specimen, _ in traced],
+        np.array([features_2006(trace) for _, trace in traced]),
+        cov_features=policy.cov_features,
+        seed=policy.strategy_seed,
+    )
+    if choice is None:
+        where = f" in session {strategy.session}" if strategy.session else ""
+        raise InkgateError(f"{strategy.name} needs three usable genuine signatures{where}")
+    return [ids[place] for place in choice.triplet], choice.cov
