@@ -51,24 +51,24 @@ def evaluate(
 
 
 def _print(summary: str, sections: "list[Section]") -> None:
-    from rich import box, console, table
+    """Print the main tables. Their intervals would not fit a terminal, and are on the page."""
+    from rich.console import Console
+    from rich.table import Table as Grid
 
     from inkgate_core.evaluation.report.layout import Table
 
-    terminal = console.Console(markup=False, emoji=False, highlight=False)
+    terminal = Console(markup=False, emoji=False, highlight=False)
     terminal.print(summary)
     for section in (section for section in sections if not section.detail):
         terminal.print(f"\n{section.title}", style="bold underline")
         terminal.print(section.note, *section.omissions(), sep="\n")
         for part in section.parts:
             if isinstance(part, Table) and not part.detail:
-                grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-                for place, header in enumerate(part.headers):
+                grid = Grid(box=None, header_style="italic")
+                for place, name in enumerate(part.headers):
                     is_label = place < part.labels
-                    grid.add_column(
-                        header, justify="left" if is_label else "right", overflow="fold"
-                    )
+                    grid.add_column(name, justify="left" if is_label else "right", overflow="fold")
                 for row in part.rows:
-                    grid.add_row(*row)
+                    grid.add_row(*(cell if isinstance(cell, str) else cell.value for cell in row))
                 terminal.print(f"\n{part.title}", style="bold")
                 terminal.print(grid)

@@ -1,9 +1,7 @@
 """The report's section on the gate's own protocols."""
 
-import math
 from collections.abc import Iterator
 
-from inkgate_core.evaluation.measures import Estimate
 from inkgate_core.evaluation.protocols.results import (
     Accuracy,
     Condition,
@@ -13,7 +11,7 @@ from inkgate_core.evaluation.protocols.results import (
     Threshold,
 )
 from inkgate_core.evaluation.report import plots
-from inkgate_core.evaluation.report.layout import Plot, Table, count, decimal, percent
+from inkgate_core.evaluation.report.layout import UNDEFINED, Plot, Table, decimal, percent
 
 
 def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
@@ -28,8 +26,14 @@ def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
             " all forgeries. Ratios are to the first three.",
             ["Judge", "Triplet", "Fails to enrol", "Ratio", "EER", "Ratio"],
             [
-                [own.judge, own.triplet, percent(own.failures), decimal(own.failures_ratio)]
-                + [percent(own.eer), decimal(own.eer_ratio)]
+                [
+                    own.judge,
+                    own.triplet,
+                    percent(own.failures),
+                    decimal(own.failures_ratio),
+                    percent(own.eer),
+                    decimal(own.eer_ratio),
+                ]
                 for own in condition.enrolment
             ],
             labels=2,
@@ -66,8 +70,13 @@ def _discard(judges: list[Discard]) -> Iterator[Table | Plot]:
         " The area is under the curve up to 20%, where discarding at random gives 1.00%.",
         ["Judge", "At 10%", "At 20%", "Best possible at 10%", "Partial area"],
         [
-            [own.judge, *map(percent, (own.fall_at_10, own.fall_at_20, own.best_fall_at_10))]
-            + [percent(own.partial_area, digits=2)]
+            [
+                own.judge,
+                percent(own.fall_at_10),
+                percent(own.fall_at_20),
+                percent(own.best_fall_at_10),
+                percent(own.partial_area, digits=2),
+            ]
             for own in judges
         ],
     )
@@ -90,15 +99,15 @@ def _thresholds(rows: list[Threshold]) -> Table:
 
 
 def _takeover(takeover: Takeover) -> Table:
-    stuck = takeover.stuck or Estimate(math.nan, math.nan, math.nan)
+    stuck = decimal(takeover.stuck, digits=0) if takeover.stuck else UNDEFINED
     return Table(
         "Takeover (protocol T)",
         f"Of {takeover.signers} signers. Nobody confirms a held signature.",
         ["Measure", "Result"],
         [
-            ["signers whose triplet ever holds a forgery", count(takeover.taken_over)],
-            ["signers whose triplet ever holds a copy", count(takeover.with_a_copy)],
-            ["signers whose triplet stays in their first session", count(stuck)],
+            ["signers whose triplet ever holds a forgery", decimal(takeover.taken_over, digits=0)],
+            ["signers whose triplet ever holds a copy", decimal(takeover.with_a_copy, digits=0)],
+            ["signers whose triplet stays in their first session", stuck],
             ["genuine signatures not admitted", percent(takeover.genuine_not_admitted)],
         ],
     )

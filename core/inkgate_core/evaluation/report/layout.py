@@ -1,11 +1,22 @@
 """What a report is made of, for the terminal or a page. Every string is plain text."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from inkgate_core.evaluation.measures import Estimate
 
 UNDEFINED = "–"
+
+
+class Figure(NamedTuple):
+    """A number such as "12.3%", and its interval such as "(10.1 to 14.9)" where it has one."""
+
+    value: str
+    interval: str = ""
+
+
+Row = Sequence[str | Figure]
 
 
 class Table(NamedTuple):
@@ -14,7 +25,7 @@ class Table(NamedTuple):
     title: str
     note: str
     headers: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Row]
     labels: int = 1
     detail: bool = False
 
@@ -38,26 +49,20 @@ class Section(NamedTuple):
         return [f"{what}: not run, as {why}." for what, why in self.skipped.items()]
 
 
-def percent(share: float | Estimate, *, digits: int = 1) -> str:
-    """Write a share as "12.3%", or an estimate as "12.3% (10.1 to 14.9)"."""
-    return _written(share, 100, f".{digits}f", "%")
+def percent(share: float | Estimate, *, digits: int = 1) -> Figure:
+    return _figure(share, 100, digits, "%")
 
 
-def decimal(number: float | Estimate) -> str:
-    """Write a number as "0.12", or an estimate as "0.12 (0.03 to 0.20)"."""
-    return _written(number, 1, ".2f", "")
+def decimal(number: float | Estimate, *, digits: int = 2) -> Figure:
+    return _figure(number, 1, digits, "")
 
 
-def count(number: Estimate) -> str:
-    """Write an estimated count as "2 (0 to 5)"."""
-    return _written(number, 1, ".0f", "")
+def _figure(number: float | Estimate, scale: int, digits: int, unit: str) -> Figure:
+    def written(value: float) -> str:
+        return f"{scale * value:z.{digits}f}"
 
-
-def _written(figure: float | Estimate, scale: int, form: str, unit: str) -> str:
-    value = figure.value if isinstance(figure, Estimate) else figure
-    if math.isnan(value):
-        return UNDEFINED
-    text = f"{scale * value:z{form}}{unit}"
-    if isinstance(figure, Estimate) and not math.isnan(figure.low):
-        text += f" ({scale * figure.low:z{form}} to {scale * figure.high:z{form}})"
-    return text
+    estimate = number if isinstance(number, Estimate) else Estimate(number, math.nan, math.nan)
+    if math.isnan(estimate.value):
+        return Figure(UNDEFINED)
+    interval = f"({written(estimate.low)} to {written(estimate.high)})"
+    return Figure(written(estimate.value) + unit, "" if math.isnan(estimate.low) else interval)

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 
-from inkgate_core.evaluation.report.layout import Plot, Section, Table
+from inkgate_core.evaluation.report.layout import Figure, Plot, Row, Section, Table
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -20,6 +20,7 @@ img { max-width: 100% }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #dde2ea; text-align: right }
 td { white-space: nowrap }
+small { color: #5f6b7c }
 thead th { border-bottom-color: #1c2330; vertical-align: bottom }
 .label { text-align: left; white-space: normal }
 """
@@ -32,7 +33,9 @@ def html_page(title: str, summary: str, sections: Sequence[Section]) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>",
-        f"<h1>{escape(title)}</h1><p>{escape(summary)}</p><nav>{' '.join(links)}</nav>",
+        f"<h1>{escape(title)}</h1><p>{escape(summary)}</p>",
+        "<p>Brackets hold 95% intervals, bootstrapped over signers.</p>",
+        f"<nav>{' '.join(links)}</nav>",
     ]
     for at, section in enumerate(sections):
         lines.append(f'<h2 id="s{at}">{escape(section.title)}</h2><p>{escape(section.note)}</p>')
@@ -49,10 +52,16 @@ def _image(plot: Plot) -> str:
 
 
 def _table(table: Table) -> str:
-    def row(tag: str, cells: list[str]) -> str:
+    def row(tag: str, cells: Row) -> str:
         kinds = [' class="label"' if at < table.labels else "" for at in range(len(cells))]
-        tags = (f"<{tag}{k}>{escape(cell)}</{tag}>" for k, cell in zip(kinds, cells, strict=True))
+        tags = (f"<{tag}{k}>{_cell(cell)}</{tag}>" for k, cell in zip(kinds, cells, strict=True))
         return f"<tr>{''.join(tags)}</tr>\n"
 
     head, body = row("th", table.headers), "".join(row("td", cells) for cells in table.rows)
     return f'<div class="scroll"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+
+
+def _cell(cell: str | Figure) -> str:
+    if isinstance(cell, Figure):
+        return f"{escape(cell.value)} <small>{escape(cell.interval)}</small>"
+    return escape(cell)

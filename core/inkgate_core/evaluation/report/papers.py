@@ -8,7 +8,7 @@ from inkgate_core.evaluation.enrolment_check import ENROLLING_RUNS_PERCENT
 from inkgate_core.evaluation.paper_2006 import FALSE_REJECTS, RANDOM_DRAWS, Paper2006
 from inkgate_core.evaluation.paper_2013 import HALVINGS, Accuracy, Paper2013
 from inkgate_core.evaluation.report import plots
-from inkgate_core.evaluation.report.layout import Plot, Table, decimal, percent
+from inkgate_core.evaluation.report.layout import Plot, Row, Table, decimal, percent
 from inkgate_core.training.labels import BIN_NAMES
 
 _STRONGEST = 12
@@ -23,8 +23,12 @@ def parts_2006(results: Paper2006) -> Iterator[Table | Plot]:
         f" {results.cov_features} features. Random strategies are drawn {RANDOM_DRAWS} times.",
         ["Strategy", "Signers", "Mean COV", *comparators],
         [
-            [row.strategy, str(row.signers), f"{row.mean_cov:.0f}"]
-            + [percent(outcome.enrolled) for outcome in row.by_comparator.values()]
+            [
+                row.strategy,
+                str(row.signers),
+                f"{row.mean_cov:.0f}",
+                *(percent(outcome.enrolled) for outcome in row.by_comparator.values()),
+            ]
             for row in results.rows
         ],
     )
@@ -33,7 +37,8 @@ def parts_2006(results: Paper2006) -> Iterator[Table | Plot]:
         yield Table(
             f"Verification by {comparator} (the paper's Table 3, and forgeries)",
             "Signers who enrolled, on all their other signatures. The threshold rejects"
-            f" {FALSE_REJECTS:.0%} of other signers' genuine signatures against random triplets.",
+            f" {FALSE_REJECTS:.0%} of other signers' genuine signatures against random triplets."
+            " A strategy that enrols few keeps only the steadiest signers, which flatters it here.",
             ["Strategy", "Genuine verified", "Forgeries accepted", "EER"],
             [
                 [name, *map(percent, (o.verified, o.forgeries_accepted, o.equal_error_rate))]
@@ -64,7 +69,7 @@ def parts_2013(results: Paper2013) -> Iterator[Table | Plot]:
     yield Table(
         "Utility labels (the paper's Table 2)",
         "Genuine signatures in each bin. The comparators give the same bin to "
-        + ", and to ".join(f"{percent(own.agreement)} of {own.corpus}" for own in results.labels)
+        + ", and to ".join(f"{own.agreement:.0%} of {own.corpus}" for own in results.labels)
         + ".",
         ["Corpus", "Comparator", *(f"{at} {name}" for at, name in enumerate(BIN_NAMES, 1))],
         [
@@ -81,8 +86,12 @@ def parts_2013(results: Paper2013) -> Iterator[Table | Plot]:
             " p takes signatures to be independent, which the interval does not.",
             ["Feature", "Overall bin", "p", *results.correlations[0].by_comparator],
             [
-                [own.feature, decimal(own.overall), f"{own.p_value:.1g}"]
-                + [decimal(value) for value in own.by_comparator.values()]
+                [
+                    own.feature,
+                    decimal(own.overall),
+                    f"{own.p_value:.1g}",
+                    *map(decimal, own.by_comparator.values()),
+                ]
                 for own in results.correlations[:_STRONGEST]
             ],
             detail=True,
@@ -113,7 +122,10 @@ def _prediction(accuracies: list[Accuracy]) -> Iterator[Table | Plot]:
         )
 
 
-def _model_and_guess(own: Accuracy) -> list[list[str]]:
+def _model_and_guess(own: Accuracy) -> list[Row]:
     model = [percent(own.exact), percent(own.within_one), decimal(own.rank_correlation)]
-    guess = [percent(own.constant_exact), percent(own.constant_within_one), ""]
-    return [[own.training, own.testing, "regression", *model], ["", "", "constant guess", *guess]]
+    guess = [percent(own.constant_exact), percent(own.constant_within_one)]
+    return [
+        [own.training, own.testing, "regression", *model],
+        ["", "", "constant guess", *guess, ""],
+    ]

@@ -9,7 +9,7 @@ _EXPERIMENTS = "The experiments"
 
 
 def summary(results: Evaluation) -> str:
-    """Say what was evaluated, and how to read the figures."""
+    """Say what was evaluated, and with which settings."""
     corpora = " ".join(
         f"{own.name}: signers {own.signers}, genuine signatures {own.genuine},"
         f" forgeries {own.forgeries}."
@@ -17,8 +17,7 @@ def summary(results: Evaluation) -> str:
     )
     return (
         f"{corpora} Run by inkgate {results.inkgate}, with threshold {results.policy.threshold} and"
-        f" strategy {results.policy.strategy}. Brackets hold 95% intervals, bootstrapped over"
-        " signers, and a dash is a figure that this corpus leaves undefined."
+        f" strategy {results.policy.strategy}. A dash is a figure that the corpus leaves undefined."
     )
 
 
