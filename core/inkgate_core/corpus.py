@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from inkgate_core.formats import load_signatures
-from inkgate_core.formats.files import File, natural_order
+from inkgate_core.formats.files import File, natural_order, printable
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -79,7 +79,7 @@ def read_corpus(path: Path, reading: Reading | None = None) -> Corpus:
         raise InkgateError(f"no corpus could be read: {problems[0]}")
     for problem in problems:
         log.warning("left out %s", problem)
-    return Corpus(path.resolve().stem, signers)
+    return Corpus(printable(path.resolve().stem), signers)
 
 
 def read_signers(
@@ -125,14 +125,14 @@ def _place(inner: PurePosixPath) -> _Place:
 
 
 def _signer(name: str, files: list[tuple[_Place, File, Ink]], short: bool) -> Signer:
-    signer = Signer(name)
+    signer = Signer(printable(name))
     sessions = sorted({place.session for place, _, _ in files if not place.forged})
     # A shell lists U7S10 before U7S2, but such names give the order of signing.
     files = sorted(files, key=lambda entry: (entry[0].session, entry[0].number))
     stems_differ = short and len({file.inner.stem for _, file, _ in files}) == len(files)
     for place, file, ink in files:
         named = place.number and stems_differ
-        specimen_id = file.inner.stem if named else file.name
+        specimen_id = printable(file.inner.stem) if named else file.name
         specimen = Specimen(specimen_id, ink, bisect_left(sessions, place.session) + 1)
         (signer.forgeries if place.forged else signer.genuine).append(specimen)
     return signer

@@ -56,9 +56,13 @@ def natural_order(name: object) -> list[tuple[int, str]]:
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
 
 
+def printable(name: str) -> str:
+    """Escape what a file's name may hold: line breaks, control codes and undecodable bytes."""
+    return name if name.isprintable() else repr(name)[1:-1]
+
+
 def _file(name: str, inner: PurePosixPath) -> File:
-    # A name in a zip can hold line breaks or a terminal's control codes.
-    return File(name if name.isprintable() else repr(name)[1:-1], inner)
+    return File(printable(name), inner)
 
 
 def _wanted(paths: list[PurePosixPath]) -> list[PurePosixPath]:

@@ -72,3 +72,8 @@ def test_loose_files_are_one_signer_in_the_order_given_but_no_corpus(tmp_path):
     assert len(problems) == 1
     with pytest.raises(InkgateError, match="folder for each signer"):
         read_corpus(tmp_path)
+
+
+def test_a_signers_id_is_safe_to_print(tmp_path):
+    [signer] = read_corpus(lay_out(tmp_path, "a\x1b[2J/1")).signers
+    assert signer.id == "a\\x1b[2J"
