@@ -1,0 +1,1 @@
+"""`inkgate pad`: a page to sign on, and the reference for web tills."""
