@@ -1,0 +1,77 @@
+groups:
+  - name: inkgate-service
+    rules:
+      - alert: InkgateDown
+        expr: absent(up{job="inkgate"} == 1)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          runbook: Read the workers' logs. Tills time out meanwhile, and their events wait in Kafka.
+
+      - alert: InkgateAgentStuck
+        expr: inkgate_healthy == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          runbook: Read /healthz on that worker, check the broker, then restart the worker.
+
+      - alert: InkgateAgentIdle
+        expr: sum by (agent) (inkgate_partitions{state="active"}) == 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          runbook: No worker serves this agent. Read /readyz to see if one waits for the broker or recovers.
+
+      - alert: InkgateLagging
+        expr: sum by (agent) (inkgate_lag_records) > 10000
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          runbook: Add workers, up to one for each partition.
+
+      - alert: InkgateSlowVerdicts
+        expr: histogram_quantile(0.99, sum by (le) (rate(inkgate_verdict_latency_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Look at lag, processor use and send retries on the Service dashboard.
+
+      - alert: InkgateRebalancing
+        expr: max(increase(inkgate_rebalances_total[15m])) > 5
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Look for a worker that restarts or pauses for longer than --session-timeout-s.
+
+      - alert: InkgateDeadLetters
+        expr: sum by (code) (rate(inkgate_dead_letters_total{code!="internal"}[5m])) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Read the dead-letter topic, whose reasons name the field, and correct the sender.
+
+      - alert: InkgateInternalError
+        expr: sum(increase(inkgate_dead_letters_total{code="internal"}[15m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          runbook: A stage failed on one record and went on. Report the worker's log, without the record.
+
+  - name: inkgate-quality
+    rules:
+      - alert: InkgateAsksTooOften
+        expr: |
+          sum by (device_model) (increase(inkgate_verdicts_total{decision!="accept"}[30m]))
+            / (sum by (device_model) (increase(inkgate_verdicts_total[30m])) >= 100) > 0.3
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          runbook: See the reasons on the Quality dashboard. Mend capture faults, or train on this device.
+
+      - alert: InkgateHoldsTooMany
+        expr: |
+          sum(increase(inkgate_admissions_total{outcome="held"}[30m]))
+            / (sum(increase(inkgate_admissions_total[30m])) >= 100) > 0.3
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Pools are going stale. Check for new pads, and that verifiers send confirm.

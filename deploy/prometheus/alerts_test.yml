@@ -1,0 +1,144 @@
+# Run: promtool test rules deploy/prometheus/alerts_test.yml
+rule_files: [alerts.yml]
+
+tests:
+  - name: InkgateDown fires only when the last worker is gone
+    interval: 1m
+    input_series:
+      - {series: 'up{job="inkgate",instance="a"}', values: 1x4 0x30}
+      - {series: 'up{job="inkgate",instance="b"}', values: 1x9 0x25}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateDown, exp_alerts: []}
+      - eval_time: 13m
+        alertname: InkgateDown
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              runbook: Read the workers' logs. Tills time out meanwhile, and their events wait in Kafka.
+
+  - name: InkgateAgentStuck fires for a stuck agent, but not for one bad scrape
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_healthy{agent="quality"}', values: 1 0 1 1 0x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: InkgateAgentStuck, exp_alerts: []}
+      - eval_time: 6m
+        alertname: InkgateAgentStuck
+        exp_alerts:
+          - exp_labels: {agent: quality, severity: page}
+            exp_annotations:
+              runbook: Read /healthz on that worker, check the broker, then restart the worker.
+
+  - name: InkgateAgentIdle fires when no worker has an agent's partitions
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_partitions{agent="quality",state="active",instance="a"}', values: 0x20}
+      - {series: 'inkgate_partitions{agent="quality",state="active",instance="b"}', values: 4x9 0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateAgentIdle, exp_alerts: []}
+      - eval_time: 16m
+        alertname: InkgateAgentIdle
+        exp_alerts:
+          - exp_labels: {agent: quality, severity: page}
+            exp_annotations:
+              runbook: No worker serves this agent. Read /readyz to see if one waits for the broker or recovers.
+
+  - name: InkgateLagging fires on the sum over workers
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_lag_records{agent="features",instance="a"}', values: 6000x20}
+      - {series: 'inkgate_lag_records{agent="features",instance="b"}', values: 0x9 6000x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateLagging, exp_alerts: []}
+      - eval_time: 16m
+        alertname: InkgateLagging
+        exp_alerts:
+          - exp_labels: {agent: features, severity: page}
+            exp_annotations:
+              runbook: Add workers, up to one for each partition.
+
+  - name: InkgateSlowVerdicts fires when over 1% take more than a second
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_verdict_latency_seconds_bucket{le="1.0"}', values: 0+100x20 2090+90x20}
+      - {series: 'inkgate_verdict_latency_seconds_bucket{le="2.5"}', values: 0+100x41}
+      - {series: 'inkgate_verdict_latency_seconds_bucket{le="+Inf"}', values: 0+100x41}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InkgateSlowVerdicts, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InkgateSlowVerdicts
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Look at lag, processor use and send retries on the Service dashboard.
+
+  - name: InkgateRebalancing fires on constant rebalancing, but not for a deployment
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_rebalances_total{agent="quality"}', values: 0 1 2 3x17 4+1x20}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InkgateRebalancing, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InkgateRebalancing
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Look for a worker that restarts or pauses for longer than --session-timeout-s.
+
+  - name: InkgateDeadLetters fires on a steady flow, but not for one
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_dead_letters_total{code="malformed"}', values: 0 1x19 2+1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: InkgateDeadLetters, exp_alerts: []}
+      - eval_time: 38m
+        alertname: InkgateDeadLetters
+        exp_alerts:
+          - exp_labels: {code: malformed, severity: ticket}
+            exp_annotations:
+              runbook: Read the dead-letter topic, whose reasons name the field, and correct the sender.
+
+  - name: InkgateInternalError fires for a single failure
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_dead_letters_total{code="internal"}', values: 0x9 1x10}
+      - {series: 'inkgate_dead_letters_total{code="limit"}', values: 0+1x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateInternalError, exp_alerts: []}
+      - eval_time: 11m
+        alertname: InkgateInternalError
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: A stage failed on one record and went on. Report the worker's log, without the record.
+
+  - name: InkgateAsksTooOften fires for a busy model with many requests, but not a rare or a good one
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_verdicts_total{decision="accept",device_model="bad"}', values: 0+5x60}
+      - {series: 'inkgate_verdicts_total{decision="reacquire",device_model="bad"}', values: 0+5x60}
+      - {series: 'inkgate_verdicts_total{decision="accept",device_model="good"}', values: 0+90x60}
+      - {series: 'inkgate_verdicts_total{decision="reacquire",device_model="good"}', values: 0+10x60}
+      - {series: 'inkgate_verdicts_total{decision="reacquire",device_model="rare"}', values: 0+1x60}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: InkgateAsksTooOften, exp_alerts: []}
+      - eval_time: 45m
+        alertname: InkgateAsksTooOften
+        exp_alerts:
+          - exp_labels: {device_model: bad, severity: ticket}
+            exp_annotations:
+              runbook: See the reasons on the Quality dashboard. Mend capture faults, or train on this device.
+
+  - name: InkgateHoldsTooMany fires when the share held rises
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_admissions_total{outcome="admitted"}', values: 0+9x90}
+      - {series: 'inkgate_admissions_total{outcome="held"}', values: 0+1x40 50+10x50}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: InkgateHoldsTooMany, exp_alerts: []}
+      - eval_time: 80m
+        alertname: InkgateHoldsTooMany
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Pools are going stale. Check for new pads, and that verifiers send confirm.
