@@ -121,6 +121,15 @@ def test_knowing_the_signer_is_no_help_because_signers_never_straddle_the_split(
     assert accuracy.exact.value < 0.4
 
 
+def test_a_half_that_holds_a_single_bin_predicts_it():
+    steady = [
+        LabelledSigner(np.ones((40, len(FEATURES))), {OVERALL: np.full(40, b)}, True)
+        for b in (3, 4)
+    ]
+    (accuracy,) = reproduce_2013([LabelledCorpus("ours", steady)]).accuracies
+    assert (accuracy.exact.value, accuracy.within_one.value) == (0, 1)
+
+
 def test_a_corpus_too_small_to_train_on_still_gets_its_labels_and_the_reason():
     results = reproduce_2013([corpus("tiny", 2)])
     assert sum(results.labels[0].counts[OVERALL]) == 40

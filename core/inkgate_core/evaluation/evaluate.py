@@ -28,8 +28,9 @@ from inkgate_core.training.comparisons import (
     no_progress,
     scorers_of,
 )
+from inkgate_core.training.labels import NOBODY_TO_LABEL
 from inkgate_core.training.targets import paper_bins
-from inkgate_core.training.train import can_be_labelled, too_few_signers
+from inkgate_core.training.train import can_be_labelled
 from inkgate_schemas.errors import InkgateError
 
 RESULTS_FORMAT = 1
@@ -87,9 +88,9 @@ def evaluate(
     if labelled[0].signers:
         results.paper_2013 = reproduce_2013([own for own in labelled if own.signers])
         if not labelled[-1].signers:
-            results.paper_2013.skipped[f"Training on {labelled[-1].name}"] = too_few_signers(0, 1)
+            results.paper_2013.skipped[f"Training on {labelled[-1].name}"] = NOBODY_TO_LABEL
     else:
-        results.skipped["paper_2013"] = too_few_signers(0, 1)
+        results.skipped["paper_2013"] = NOBODY_TO_LABEL
     progress("The 2013 paper", 1, 1)
     return results
 

@@ -77,12 +77,16 @@ class Curve(Struct):
 
 
 class Paper2006(Struct):
-    """`rows` use `cov_features` features, and `curves` each of `feature_counts`."""
+    """`rows` use `cov_features` features, and `curves` each of `feature_counts`.
+
+    `skipped` says why any strategies have no row.
+    """
 
     cov_features: int
     feature_counts: list[int]
     rows: list[Row]
     curves: list[Curve]
+    skipped: dict[str, str]
 
 
 class _Trial(NamedTuple):
@@ -99,10 +103,12 @@ def reproduce_2006(donors: Sequence[Donor], *, cov_features: int, seed: int = 0)
     if len(donors) < 2:
         raise InkgateError(f"fewer than two signers have {MIN_GENUINE} genuine signatures")
     systems = {name: _system(donors, name, seed) for name in donors[0].distances}
-    results = Paper2006(cov_features, list(FEATURE_COUNTS), [], [])
+    results = Paper2006(cov_features, list(FEATURE_COUNTS), [], [], {})
     for strategy in BASELINES + COV_STRATEGIES:
         choices = _choices(donors, strategy, cov_features, seed)
         if not choices:
+            scope = f"Strategies of session {strategy.session}"
+            results.skipped[scope] = "no signer has three signatures in it"
             continue
         mean_cov = float(np.mean([choice.cov for own in choices.values() for choice in own]))
         outcomes = {name: _outcome(_trials(system, choices)) for name, system in systems.items()}

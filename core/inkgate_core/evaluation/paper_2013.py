@@ -14,6 +14,7 @@ from inkgate_core.features import FEATURES
 from inkgate_core.features.table_2006 import correlation
 from inkgate_core.trace import Floats, Indices
 from inkgate_core.training.labels import BINS
+from inkgate_core.training.ordinal import OrdinalModel
 from inkgate_core.training.regression import fit_two_stage
 from inkgate_schemas.errors import InkgateError
 
@@ -166,7 +167,11 @@ def _accuracy(training: str, testing: str, splits: list[_Split]) -> Accuracy:
         sized = all(signer.sized_in_mm for signer in train + test)
         usable = [at for at, feature in enumerate(FEATURES) if sized or feature.is_scale_free]
         values, bins = np.concatenate([s.features for s in train]), _bins(train, OVERALL)
-        model = fit_two_stage(values[:, usable], bins, [FEATURES[at].name for at in usable])
+        if np.ptp(bins):
+            model = fit_two_stage(values[:, usable], bins, [FEATURES[at].name for at in usable])
+        else:
+            # One halving of a small, steady corpus may hold a single bin, and the others not.
+            model = OrdinalModel(terms=(), bins=(int(bins[0]),), cuts=())
         selected.update(term.name for term in model.terms)
         columns = model.columns([feature.name for feature in FEATURES])
         for signer in test:

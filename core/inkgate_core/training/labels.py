@@ -14,6 +14,7 @@ BIN_NAMES = ("unacceptable", "marginal", "adequate", "excellent")
 # A standard deviation needs two triplets of each kind, and the probe is in none of them.
 MIN_GENUINE = 7
 MIN_FORGERIES = 6
+NOBODY_TO_LABEL = f"no signer has {MIN_GENUINE} genuine signatures and {MIN_FORGERIES} forgeries"
 
 Similarity = Callable[[int, Indices], Floats]
 """Scores one probe against each row of triplets; higher is more alike.

@@ -11,13 +11,16 @@ from inkgate_core.policy import ROLLING, Policy
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.batch import exit_with, traces_of
+from inkgate_streams.settings import Scoring
 
 if TYPE_CHECKING:
     from inkgate_core.corpus import Specimen
+    from inkgate_core.quality.model import Model
 
 
 def select(
     policy: Policy,
+    scoring: Scoring,
     reading: Reading,
     paths: Annotated[
         list[Path] | None,
@@ -34,12 +37,13 @@ def select(
         raise InkgateError("name at least three signature files, or a folder or zip")
     from inkgate_core.corpus import read_signers
 
+    model = scoring.load()
     signers, problems = read_signers(paths, reading)
     for signer in signers:
         label = f"{signer.id}: " if signer.id else ""
         try:
             if policy.strategy == ROLLING:
-                triplet, cov = _by_the_gate(signer.genuine, policy)
+                triplet, cov = _by_the_gate(signer.genuine, policy, model)
             else:
                 triplet, cov = _by_the_paper(signer.genuine, policy, problems)
         except InkgateError as error:
@@ -53,12 +57,13 @@ def select(
     exit_with(problems)
 
 
-def _by_the_gate(specimens: "list[Specimen]", policy: Policy) -> tuple[list[str], float]:
-    from inkgate_core.evaluation.protocols.subjects import User
+def _by_the_gate(
+    specimens: "list[Specimen]", policy: Policy, model: "Model"
+) -> tuple[list[str], float]:
     from inkgate_core.profile import describe
-    from inkgate_core.quality.model import load_model
+    from inkgate_core.quality.user import User
 
-    user = User(policy, load_model())
+    user = User(policy, model)
     admitted = sum(
         user.sign(number, describe(specimen.ink), specimen.session).admitted
         for number, specimen in enumerate(specimens)

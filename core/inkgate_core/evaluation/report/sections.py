@@ -39,7 +39,7 @@ def sections(results: Evaluation) -> list[Section]:
             "Guest and Fairhurst 2006",
             "Which three signatures to enrol from. Our comparators stand in for its two systems.",
             list(parts_2006(first)) if first else [],
-            {} if first else {_EXPERIMENTS: results.skipped["paper_2006"]},
+            first.skipped if first else {_EXPERIMENTS: results.skipped["paper_2006"]},
         ),
         Section(
             "Guest and Henniger 2013",
