@@ -12,6 +12,8 @@ from inkgate_core.enrolment.strategies import (
 )
 
 ROLLING = "rolling"
+# The share of genuine signatures that a model puts below the default threshold.
+DEFAULT_BUDGET = 0.04
 
 
 class Policy(Struct, frozen=True, kw_only=True):

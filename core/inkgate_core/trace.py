@@ -163,6 +163,9 @@ def _spread_ties(t_ms: Floats, stroke: Floats) -> None:
                 step_ms = min(step_ms, (t_ms[after] - t_ms[first]) / (after - first))
             for i in range(first + 1, after):
                 t_ms[i] = t_ms[first] + (i - first) * step_ms
+                # A stroke whose start is tied to the one before keeps the lift between them.
+                if after < count and stroke[first] != stroke[i] == stroke[after]:
+                    t_ms[i] = max(t_ms[i], t_ms[after] - (after - i) * step_ms)
             first = after
 
 

@@ -25,7 +25,7 @@ class _Lanes(types.Type):
 _floats, _sums = _Lanes("FloatLanes"), _Lanes("SumLanes")
 
 
-@register_model(_Lanes)
+@register_model(_Lanes)  # type: ignore[untyped-decorator]
 def _model(manager: Any, kind: _Lanes) -> Any:
     return models.PrimitiveModel(manager, kind, _SUMS if kind == _sums else _FLOATS)  # type: ignore[no-untyped-call]
 

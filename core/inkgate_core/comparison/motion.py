@@ -7,9 +7,11 @@ import numpy as np
 from inkgate_core.jit import kernel
 from inkgate_core.trace import STEP_MS, Floats, Indices, Trace
 
-# Longer lifts are hesitation, and shorter ones come from pads that do not time them.
+# Longer lifts are hesitation, and shorter ones would look like flicks of the pen.
 SHORTEST_LIFT_MS = 40.0
 LONGEST_LIFT_MS = 200.0
+# Stands in for each lift where the pad's clock stops in the air.
+USUAL_LIFT_MS = 140.0
 
 
 class Motion(NamedTuple):
@@ -81,6 +83,15 @@ def _motion(
 
 
 @kernel
+def _times_lifts(t_ms: Floats, starts: Indices) -> bool:
+    """Tell whether any lift lasts longer than two samples do."""
+    longest_ms = 0.0
+    for start in starts[1:]:
+        longest_ms = max(longest_ms, t_ms[start] - t_ms[start - 1])
+    return bool(longest_ms * len(t_ms) > 2 * t_ms[-1])
+
+
+@kernel
 def _bridged(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats]:
@@ -88,11 +99,12 @@ def _bridged(
     lifted = np.zeros(last + 1)
     for stroke in range(1, len(starts)):
         lifted[starts[stroke] - 1] = 1
+    shortest_ms = SHORTEST_LIFT_MS if _times_lifts(t_ms, starts) else USUAL_LIFT_MS
     clock = np.zeros(last + 1)
     for i in range(last):
         gap_ms = t_ms[i + 1] - t_ms[i]
         if lifted[i]:
-            gap_ms = min(max(gap_ms, SHORTEST_LIFT_MS), LONGEST_LIFT_MS)
+            gap_ms = min(max(gap_ms, shortest_ms), LONGEST_LIFT_MS)
         clock[i + 1] = clock[i] + gap_ms / STEP_MS
     count = int(clock[last] + 0.45) + 1
     path_x, path_y = np.empty(count), np.empty(count)

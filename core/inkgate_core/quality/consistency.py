@@ -30,9 +30,9 @@ MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change", "log_h
 _KIN = 1.75
 # Stands in for the spread of a pool of one.
 _USUAL_SPREAD = 0.22
-_NEIGHBOURS = 3
-# Novelty is distance × histogram distance^0.25 / spacing^0.6.
-_HISTOGRAM_POWER, _SPACING_POWER = 0.25, 0.6
+_NEIGHBOURS = 4
+# Novelty is distance × histogram distance^0.25 / √spacing.
+_HISTOGRAM_POWER, _SPACING_POWER = 0.25, 0.5
 
 
 class Consistency(NamedTuple):

@@ -9,11 +9,12 @@ from itertools import islice
 import msgspec
 import numpy as np
 
+from inkgate_core.comparison.pairs import CONSISTENT, COPY
 from inkgate_core.corpus import Signer
-from inkgate_core.policy import Policy
+from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality.assessment import assess
-from inkgate_core.quality.consistency import MEASURES, Consistency, compare_with_pool
+from inkgate_core.quality.consistency import Consistency, compare_with_pool
 from inkgate_core.quality.gate import is_trusted
 from inkgate_core.quality.history import History, Member
 from inkgate_core.quality.model import CHARACTER, Model, Provenance, character_of
@@ -22,13 +23,15 @@ from inkgate_core.training.ordinal import OrdinalModel
 from inkgate_core.training.regression import fit_two_stage
 from inkgate_schemas.errors import InkgateError
 
-DEFAULT_BUDGET = 0.05
 # The share of skilled forgeries that the limit of admission lets into a pool.
 FORGERIES_ADMITTED = 0.003
 
-# Consistency always counts, so that the gate can close however few signers it learned from.
-_KEEP = ("log_distance", "log_spread")
+# These always count, so that the gate can close however few signers it learned from. The histogram
+# distance serves a verifier of its own family at the cost of others, so it is left for tuning.
+GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change")
 _SIGNIFICANT_DIGITS = 6
+_CLOSEST = round(math.log(COPY), 2)
+_FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(CONSISTENT), 2)}
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ def fit_model(
     corpus: str,
     verifiers: Sequence[str],
     budget: float = DEFAULT_BUDGET,
+    measures: Sequence[str] = GENERAL_MEASURES,
 ) -> Model:
     """Fit both regressions to each signer's `bins`, and set the scale by the `budget`."""
     forged = [novelty for signer in signers for novelty in signer.forged_novelties]
@@ -96,7 +100,7 @@ def fit_model(
             profile_version=PROFILE_VERSION,
         ),
         first=_regression(first, CHARACTER),
-        later=_regression(later, MEASURES),
+        later=_extended(_regression(later, measures)),
         knots=(0.25, 0.5, 1.0, 2.0, 4.0),
         max_novelty=max_novelty,
     )
@@ -106,11 +110,24 @@ def fit_model(
 
 def _regression(rows: list[tuple[dict[str, float], int]], names: Sequence[str]) -> OrdinalModel:
     values = np.array([[row[name] for name in names] for row, _ in rows]).reshape(-1, len(names))
-    fitted = fit_two_stage(values, np.array([label for _, label in rows]), names, keep=_KEEP)
+    fitted = fit_two_stage(
+        values, np.array([label for _, label in rows]), names, keep=GENERAL_MEASURES
+    )
     # Processors differ in the last digits, and the model's hash should not.
     exact = msgspec.json.encode(fitted)
     rounded = msgspec.json.Decoder(float_hook=lambda text: _rounded(float(text))).decode(exact)
     return msgspec.convert(rounded, OrdinalModel)
+
+
+def _extended(regression: OrdinalModel) -> OrdinalModel:
+    """Let distances count beyond their range in training, where nobody signed another name."""
+    terms = tuple(
+        msgspec.structs.replace(term, low=_CLOSEST, high=_FARTHEST[term.name])
+        if term.name in _FARTHEST
+        else term
+        for term in regression.terms
+    )
+    return msgspec.structs.replace(regression, terms=terms)
 
 
 def _knots(utilities: list[float], budget: float) -> tuple[float, float, float, float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from inkgate_core.corpus import Signer
 from inkgate_core.trace import Floats, Indices
-from inkgate_core.training.comparisons import Scorer
+from inkgate_core.training.comparisons import Progress, Scorer, no_progress
 from inkgate_core.training.labels import Separation, overall_bins, separation, utility_bins
 
 FALSE_REJECTS = 0.05
@@ -45,11 +45,21 @@ def failure_shares(distances: Sequence[Floats]) -> list[Floats]:
     return [(own > threshold).mean(axis=1) for own in distances]
 
 
-def target_bins(bins: Sequence[Indices], distances: Sequence[Floats]) -> list[Indices]:
-    """Lower each signer's utility bins by the false rejects of one verifier."""
+def target_bins(
+    signers: Sequence[Signer],
+    verifiers: Sequence[Sequence[Scorer]],
+    progress: Progress = no_progress,
+) -> list[Indices]:
+    """Give each signer's utility bins, lowered by the verifiers' mean share of false rejects."""
+    distances = []
+    for place, signer in enumerate(signers):
+        count = len(signer.genuine)
+        distances.append([genuine_distances(own[place], count, seed=place) for own in verifiers])
+        progress("Labelling signatures", place + 1, len(signers))
+    failures = [failure_shares(by_signer) for by_signer in zip(*distances, strict=True)]
     return [
-        np.minimum(own, 4 - np.searchsorted(_FAILING, shares))
-        for own, shares in zip(bins, failure_shares(distances), strict=True)
+        np.minimum(bins, 4 - np.searchsorted(_FAILING, np.mean(shares, axis=0)))
+        for bins, *shares in zip(paper_bins(signers, verifiers), *failures, strict=True)
     ]
 
 

@@ -44,27 +44,27 @@ def run_protocols(
     policy = msgspec.structs.replace(policy, shadow=False)
     described = [Described.of(one.signer) for one in compared]
     has_pressure = any(s.ink.pressure for one in compared for s in one.signer.genuine)
-    conditions = [_condition(compared, described, policy, has_pressure, progress)]
+    bare = compared
     if has_pressure:
         bare = compare_corpus(Corpus("", [without_pressure(one.signer) for one in compared]))
-        conditions.append(_condition(bare, described, policy, False, progress))
-    return Protocols(conditions)
-
-
-def _condition(
-    compared: Sequence[Compared],
-    described: Sequence[Described],
-    policy: Policy,
-    pressure: bool,
-    progress: Progress,
-) -> Condition:
     try:
-        models = unseen_models(compared, described)
+        models = unseen_models(bare, described)
         source = f"cross-validated by signer, in {min(FOLDS, len(compared))} folds"
     except InkgateError as error:
         models = [load_model()] * len(compared)
         source = f"the shipped model, as {error}"
-    subjects = [_subject(*own, policy) for own in zip(compared, described, models, strict=True)]
+    conditions = []
+    for pressure in (True, False) if has_pressure else (False,):
+        own = compared if pressure else bare
+        subjects = [_subject(*one, policy) for one in zip(own, described, models, strict=True)]
+        conditions.append(Condition(pressure=pressure, model=source))
+        _measure(conditions[-1], own, subjects, progress)
+    return Protocols(conditions)
+
+
+def _measure(
+    condition: Condition, compared: Sequence[Compared], subjects: list[Subject], progress: Progress
+) -> None:
     protocols: dict[str, Callable[[], object]] = {
         "discard": partial(discard.discard, subjects),
         "enrolment": partial(enrolment.enrolment, subjects),
@@ -75,14 +75,13 @@ def _condition(
         "comparators": partial(accuracy.accuracy, compared),
         "thresholds": partial(discard.thresholds, subjects),
     }
-    condition = Condition(pressure=pressure, model=source)
+    task = f"Protocols {'with' if condition.pressure else 'without'} pressure"
     for done, (name, protocol) in enumerate(protocols.items(), 1):
         try:
             setattr(condition, name, protocol())
         except UnsupportedError as error:
             condition.skipped[name] = str(error)
-        progress(f"Protocols {'with' if pressure else 'without'} pressure", done, len(protocols))
-    return condition
+        progress(task, done, len(protocols))
 
 
 def _subject(compared: Compared, described: Described, model: Model, policy: Policy) -> Subject:

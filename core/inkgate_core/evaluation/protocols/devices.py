@@ -52,7 +52,7 @@ def at_rate(ink: Ink, rate_hz: float) -> Ink:
         t=t_ms.tolist(),
         x=np.interp(t_ms, samples.t_ms, samples.x).tolist(),
         y=np.interp(t_ms, samples.t_ms, samples.y).tolist(),
-        stroke=np.repeat(np.arange(len(times)), [len(own) for own in times]).tolist(),
+        stroke=[stroke for stroke, own in enumerate(times) for _ in own],
         units_per_mm=ink.units_per_mm,
         y_axis="up",
     )

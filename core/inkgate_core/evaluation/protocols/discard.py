@@ -23,7 +23,7 @@ from inkgate_core.training.targets import failure_shares, genuine_distances
 
 # The fourth signature is the first that a triplet precedes.
 FIRST_PROBE = 3
-THRESHOLDS = (1, 26, 41, 51, 54, 57, 61, 66, 76)
+THRESHOLDS = (1, 26, 41, 51, 56, 61, 66)
 _CURVE = np.arange(51) / 100
 
 

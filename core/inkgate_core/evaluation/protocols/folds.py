@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from inkgate_core.quality.model import Model
 from inkgate_core.training.comparisons import Compared, scorers_of
 from inkgate_core.training.fit import Described, fit_model
-from inkgate_core.training.train import MIN_SIGNERS, can_be_labelled, label, too_few_signers
+from inkgate_core.training.targets import target_bins
+from inkgate_core.training.train import MIN_SIGNERS, can_be_labelled, too_few_signers
 from inkgate_schemas.errors import InkgateError
 
 FOLDS = 10
@@ -20,7 +21,7 @@ def unseen_models(compared: Sequence[Compared], described: Sequence[Described]) 
         if len(training) < MIN_SIGNERS:
             raise InkgateError(too_few_signers(len(labelled), MIN_SIGNERS + 1))
         scorers = scorers_of([compared[place] for place in training])
-        bins = label([compared[place].signer for place in training], list(scorers.values()))
+        bins = target_bins([compared[place].signer for place in training], list(scorers.values()))
         signers = [described[place] for place in training]
         models.append(fit_model(signers, bins, corpus=f"fold {fold}", verifiers=list(scorers)))
     return [models[place % FOLDS] for place in range(len(compared))]

@@ -1,52 +1,21 @@
-"""A corpus's signer at the gate: the very functions that the stream's stages call."""
+"""A corpus's signer, ready to be streamed through the gate and judged."""
 
-import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from inkgate_core.corpus import Signer
-from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
-from inkgate_core.quality.gate import Arrival, Judgement, judge
-from inkgate_core.quality.history import History
+from inkgate_core.quality.gate import Judgement
 from inkgate_core.quality.model import Model
+from inkgate_core.quality.user import User
 from inkgate_core.trace import Floats
 from inkgate_schemas.events import Decision
 
 
 class UnsupportedError(Exception):
     """The corpus lacks what a protocol needs. The message says what."""
-
-
-@dataclass
-class User:
-    """One user's state in the gate. Signatures are named by numbers of the caller's choosing."""
-
-    policy: Policy
-    model: Model
-    history: History = field(default_factory=History)
-    enrolment: Enrolment = field(default_factory=Enrolment)
-    profiles: dict[str, Profile] = field(default_factory=dict)
-
-    def sign(self, number: int, profile: Profile, session: int) -> Judgement:
-        arrival = Arrival(str(number), 0, 0, str(session), profile)
-        judgement = judge(self.history, arrival, self.profiles, self.policy, self.model)
-        self.profiles[arrival.signature_id] = profile
-        for candidate in judgement.candidates:
-            enrol(self.enrolment, candidate, self.policy)
-        return judgement
-
-    @property
-    def triplet(self) -> tuple[int, ...]:
-        """Empty until the user is enrolled."""
-        return tuple(map(int, self.enrolment.triplet or ()))
-
-    def twin(self) -> "User":
-        """Give a user in the same state, for a trial that must leave no trace."""
-        state = copy.deepcopy((self.history, self.enrolment))
-        return User(self.policy, self.model, *state, dict(self.profiles))
 
 
 class Step(NamedTuple):

@@ -1,0 +1,104 @@
+"""A user's own verifier, as a Python object or as a file of scores."""
+
+import csv
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import permutations
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inkgate_core.comparison.verifier import Verifier, verify
+from inkgate_core.corpus import Signer
+from inkgate_core.training.comparisons import Scorer
+from inkgate_schemas.errors import InkgateError
+
+
+class OwnVerifier(NamedTuple):
+    """A name for the model's provenance, and the scorer of any signer."""
+
+    name: str
+    scorer_for: Callable[[Signer], Scorer]
+
+
+def load_plugin(reference: str) -> OwnVerifier:
+    """Import `module:name`, which is a Verifier, or a class that makes one with no arguments."""
+    try:
+        found = resolve_name(reference)
+        verifier = found() if isinstance(found, type) else found
+    except Exception as error:
+        raise InkgateError(f"cannot load the verifier {reference!r}: {error!r}") from None
+    if not isinstance(verifier, Verifier):
+        raise InkgateError(
+            f"{reference!r} is no verifier: it needs the methods `enrol` and `distance`"
+        )
+    return OwnVerifier(reference, lambda signer: _asking(verifier, signer))
+
+
+def read_scores(path: Path) -> OwnVerifier:
+    """Read a CSV file with the columns probe, reference, and either distance or similarity."""
+    scores: dict[tuple[str, str], float] = {}
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = csv.DictReader(file, skipinitialspace=True, restval="")
+        try:
+            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            column = _score_column(set(rows.fieldnames))
+            for row in rows:
+                if row["probe"] or row["reference"]:
+                    pair = row["probe"].strip(), row["reference"].strip()
+                    scores[pair] = _checked(row[column], column)
+        except (ValueError, csv.Error) as error:
+            raise InkgateError(f"{path}, line {rows.line_num}: {error}") from None
+    if column == "similarity":
+        best = max(scores.values(), default=0.0)
+        scores = {pair: best - score for pair, score in scores.items()}
+    return OwnVerifier(path.name, lambda signer: _looking_up(scores, signer, path))
+
+
+def _asking(verifier: Verifier[Any], signer: Signer) -> Scorer:
+    specimens = signer.genuine + signer.forgeries
+
+    def distance(probe: int, triplet: list[int]) -> float:
+        try:
+            template = verifier.enrol([specimens[place].ink for place in triplet])
+            answer = float(verifier.distance(template, specimens[probe].ink))
+        except Exception as error:
+            # The plug-in's own message may hold ink.
+            cause = f"raised {type(error).__name__}"
+        else:
+            if math.isfinite(answer):
+                return answer
+            cause = f"gave {answer}"
+        references = ", ".join(specimens[place].id for place in triplet)
+        raise InkgateError(f"the verifier {cause} for {specimens[probe].id} against {references}")
+
+    return lambda probe, triplets: np.array([distance(probe, row) for row in triplets.tolist()])
+
+
+def _score_column(names: set[str]) -> str:
+    kinds = names & {"distance", "similarity"}
+    if len(kinds) != 1 or not {"probe", "reference"} <= names:
+        raise ValueError("the header must name probe, reference, and distance or similarity")
+    return kinds.pop()
+
+
+def _checked(text: str, column: str) -> float:
+    score = float(text)
+    if not math.isfinite(score) or (column == "distance" and score < 0):
+        raise ValueError(f"{text} is no {column}")
+    return score
+
+
+def _looking_up(scores: dict[tuple[str, str], float], signer: Signer, path: Path) -> Scorer:
+    """A pair may be listed in either order. Listed in both, each order keeps its own score."""
+    ids = [specimen.id for specimen in signer.genuine + signer.forgeries]
+    matrix = np.zeros((len(ids), len(ids)))
+    for i, j in permutations(range(len(ids)), 2):
+        score = scores.get((ids[i], ids[j]), scores.get((ids[j], ids[i])))
+        if score is None:
+            raise InkgateError(f"{path} has no score for {ids[i]} against {ids[j]}")
+        matrix[i, j] = score
+    return partial(verify, matrix)
