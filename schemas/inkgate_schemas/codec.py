@@ -48,7 +48,7 @@ class Decoder(Generic[E]):
             raise InvalidEventError("The event is nested too deeply") from None
 
 
-def event_id(*identity: str | int) -> str:
+def event_id(*identity: object) -> str:
     """Name an output by what it is about, so that it has that name whenever it is sent."""
     return blake2b(encode(identity), digest_size=16).hexdigest()
 

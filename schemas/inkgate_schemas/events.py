@@ -8,13 +8,15 @@ from msgspec import Meta, Struct
 
 from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, ragged
 from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE, Reason
 
 SCHEMA_VERSION = 1
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Score = Annotated[int, Meta(ge=1, le=100)]
+CommandName = Literal["confirm", "revoke", "erase"]
+DeadLetterCode = Literal["malformed", "conflict", "limit", "internal"]
 
 
 class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -57,7 +59,7 @@ class Command(Struct, omit_defaults=True):
     """`confirm` admits a held signature, `revoke` drops one, and `erase` forgets the user."""
 
     user_id: Id
-    command: Literal["confirm", "revoke", "erase"]
+    command: CommandName
     signature_id: Id | None = None
 
     def __post_init__(self) -> None:
@@ -71,6 +73,11 @@ class Decision(StrEnum):
     ACCEPT = "accept"
     REACQUIRE = "reacquire"
     REFER = "refer"
+
+
+def message_for(decision: Decision, reason: Reason) -> str:
+    """What to show a customer whose signature was not accepted, given its first reason."""
+    return REFER_MESSAGE if decision is Decision.REFER else MESSAGES[reason]
 
 
 class Output(Struct, kw_only=True):
@@ -145,7 +152,7 @@ class Source(Struct, frozen=True):
 class DeadLetter(Output, kw_only=True):
     """A record that is no valid event. `original` is its bytes in base64, null for a tombstone."""
 
-    code: Literal["malformed", "conflict", "limit", "internal"]
+    code: DeadLetterCode
     reason: str
     source: Source
     original: bytes | None

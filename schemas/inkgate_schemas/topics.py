@@ -21,7 +21,7 @@ class Topic:
 
     name: str
     summary: str
-    config: Mapping[str, str | int]
+    config: Mapping[str, object]
     event: type | None = None
     key: str = "user_id"
 
@@ -30,7 +30,7 @@ class Topic:
         return f"{prefix}.{self.name}"
 
 
-_COMMON: dict[str, str | int] = {
+_COMMON: dict[str, object] = {
     # Time-outs, expiry and retention follow the broker's clock, which no till can set.
     "message.timestamp.type": "LogAppendTime",
     "max.message.bytes": MAX_RECORD_BYTES,

@@ -1,14 +1,24 @@
 """The table of commands."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.commands import confirm, erase, revoke
+from inkgate_streams.cli.demo import demo
 from inkgate_streams.cli.evaluate import evaluate
 from inkgate_streams.cli.features import features
 from inkgate_streams.cli.options import with_settings
+from inkgate_streams.cli.pad import pad
+from inkgate_streams.cli.publish import publish
+from inkgate_streams.cli.replay import replay
+from inkgate_streams.cli.run import create, run
+from inkgate_streams.cli.score import score
 from inkgate_streams.cli.select import select
+from inkgate_streams.cli.train import train
+from inkgate_streams.cli.watch import watch
 
 # Typer's own tracebacks can print local variables, and those hold ink.
 app = typer.Typer(
@@ -18,14 +28,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-COMMANDS = {
-    "Without a broker": [],
-    "Models and methods": [features, select, evaluate],
-    "On Kafka": [],
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Without a broker": [
+        demo,
+        replay,
+        score,
+        pad,
+    ],
+    "Models and methods": [features, select, train, evaluate],
+    "On Kafka": [run, publish, watch, confirm, revoke, erase],
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_settings(command))
+
+topics = typer.Typer(help="Manage the topics.", no_args_is_help=True)
+topics.command()(with_settings(create))
+app.add_typer(topics, name="topics", rich_help_panel="On Kafka")
 
 
 def main() -> None:

@@ -1,0 +1,134 @@
+"""`inkgate publish`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inkgate_core.reading import Reading
+from inkgate_schemas.capture import Granularity, pen_events
+from inkgate_schemas.codec import encode, event_id
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.events import PenSamples
+from inkgate_schemas.topics import PEN_SAMPLES
+from inkgate_streams.cli.run import on_kafka
+from inkgate_streams.settings import Connection
+
+_SYNTHETIC = "Synthetic tills"
+
+
+def publish(
+    connection: Connection,
+    reading: Reading,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Signature files, folders or zips.")
+    ] = None,
+    user: Annotated[str | None, typer.Option(help="Who signed files that name no signer.")] = None,
+    device: Annotated[str, typer.Option(help="The device id to send files under.")] = "till-1",
+    forgeries: Annotated[bool, typer.Option(help="Send a corpus's forgeries too.")] = False,
+    by: Annotated[Granularity, typer.Option(help="What one event holds.")] = "stroke",
+    rate: Annotated[
+        float | None, typer.Option(min=0.001, help="Signatures a second; else as fast as can be.")
+    ] = None,
+    to_stdout: Annotated[
+        bool, typer.Option("--print", help="Print the events for `replay`, and send nothing.")
+    ] = False,
+    tills: Annotated[
+        int | None, typer.Option(min=1, help="Simulate this many.", rich_help_panel=_SYNTHETIC)
+    ] = None,
+    customers: Annotated[
+        int, typer.Option(min=1, help="Customers who visit them.", rich_help_panel=_SYNTHETIC)
+    ] = 50,
+    signatures: Annotated[
+        int, typer.Option(min=0, help="How many; 0 for no end.", rich_help_panel=_SYNTHETIC)
+    ] = 1000,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="Repeats a run; else each has new customers.", rich_help_panel=_SYNTHETIC
+        ),
+    ] = None,
+) -> None:
+    """Send files, a corpus or synthetic signatures as tills would."""
+    if bool(paths) == bool(tills):
+        raise InkgateError("Give either files to send, or --tills N for synthetic ones")
+    failures: list[InkgateError] = []
+    outgoing: Iterator[list[PenSamples]]
+    if tills:
+        import random
+
+        from inkgate_streams.simulation import simulate
+
+        seed = random.randrange(10**6) if seed is None else seed
+        attempts = simulate(customers=customers, tills=tills, seed=seed, by=by)
+        outgoing = (attempt.events for attempt in islice(attempts, signatures or None))
+    else:
+        outgoing = _from_files(paths or [], reading, user, device, forgeries, by, failures)
+
+    if to_stdout:
+        for events in outgoing:
+            sys.stdout.buffer.writelines(encode(event) + b"\n" for event in events)
+    else:
+        print(f"Sent {on_kafka(_send(outgoing, connection, rate))} signatures.")
+    for failure in failures:
+        print(f"inkgate: {failure}", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)
+
+
+def _from_files(
+    paths: list[Path],
+    reading: Reading,
+    user: str | None,
+    device: str,
+    forgeries: bool,
+    by: Granularity,
+    failures: list[InkgateError],
+) -> Iterator[list[PenSamples]]:
+    """Give the same events for the same files, so that sending them again changes nothing."""
+    from inkgate_core.corpus import read_signers
+
+    signers, unread = read_signers(paths, reading)
+    failures += unread
+    if user is None and any(not signer.id for signer in signers):
+        raise InkgateError("Some files name no signer: say whose they are with --user")
+    for signer in signers:
+        for specimen in signer.genuine + (signer.forgeries if forgeries else []):
+            signature_id = specimen.id
+            if not signer.id:
+                # Tomorrow's signature.json is another signature.
+                signature_id = f"{Path(specimen.id).stem[:100]}-{event_id(specimen.ink)[:8]}"
+            yield pen_events(
+                specimen.ink,
+                user_id=signer.id or user or "",
+                signature_id=signature_id,
+                device_id=device,
+                by=by,
+                session_id=str(specimen.session) if signer.id else None,
+            )
+
+
+async def _send(
+    outgoing: Iterable[list[PenSamples]], connection: Connection, rate: float | None
+) -> int:
+    import asyncio
+    import time
+    from collections import deque
+
+    from inkgate_streams.clients.sender import open_sender
+
+    sent = 0
+    unconfirmed: deque[asyncio.Future[object]] = deque()
+    async with open_sender(connection, PEN_SAMPLES) as sender:
+        started = time.monotonic()
+        for sent, events in enumerate(outgoing, 1):
+            unconfirmed.extend([await sender.send(event) for event in events])
+            while unconfirmed and unconfirmed[0].done():
+                unconfirmed.popleft().result()
+            if rate:
+                await asyncio.sleep(started + sent / rate - time.monotonic())
+        await asyncio.gather(*unconfirmed)
+    return sent

@@ -1,0 +1,35 @@
+"""`inkgate replay`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from inkgate_core.policy import Policy
+from inkgate_schemas.topics import DEFAULT_PREFIX
+from inkgate_streams.cli.options import variable
+from inkgate_streams.settings import Lifetimes, Scoring
+
+
+def replay(
+    file: Annotated[
+        str, typer.Argument(help="JSON Lines of pen-sample events and commands, or - for stdin.")
+    ],
+    policy: Policy,
+    scoring: Scoring,
+    prefix: Annotated[
+        str, typer.Option(envvar=variable("prefix"), help="What topic names start with.")
+    ] = DEFAULT_PREFIX,
+) -> None:
+    """Run events through the embedded gate, and print each public output as a line of JSON."""
+    import gc
+
+    from inkgate_streams import replay as lines
+    from inkgate_streams.embedded import EmbeddedGate
+
+    with open(sys.stdin.fileno() if file == "-" else file, "rb") as source:  # noqa: PTH123
+        gate = EmbeddedGate(policy, scoring.load(), Lifetimes(), prefix)
+        gc.freeze()
+        for printed in lines.replay(source, gate, prefix):
+            sys.stdout.buffer.write(printed)
+            sys.stdout.buffer.flush()

@@ -1,0 +1,85 @@
+"""`inkgate run` and `inkgate topics create`."""
+
+from collections.abc import Coroutine
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from inkgate_core.policy import Policy
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.topics import AGENTS, TOPICS
+from inkgate_streams.cli.options import variable
+from inkgate_streams.settings import Connection, Lifetimes, Scoring, Worker
+
+T = TypeVar("T")
+
+
+def on_kafka(work: Coroutine[Any, Any, T]) -> T:
+    """Run a command's work, with aiokafka's errors as one line and its own chatter off."""
+    import logging
+
+    import uvloop
+    from aiokafka.errors import KafkaError
+
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    try:
+        return uvloop.run(work)
+    except KafkaError as error:
+        raise InkgateError(f"Kafka: {error}") from None
+
+
+def run(
+    connection: Connection,
+    worker: Worker,
+    policy: Policy,
+    scoring: Scoring,
+    lifetimes: Lifetimes,
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(
+            envvar=variable("agents"), help=f"Any of {', '.join(AGENTS)}. All if none is named."
+        ),
+    ] = None,
+) -> None:
+    """Run a Faust worker."""
+    import logging
+
+    for name in agents or ():
+        if name not in AGENTS:
+            raise InkgateError(f"There is no agent {name!r}: choose from {', '.join(AGENTS)}")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("inkgate_streams").setLevel(logging.INFO)
+
+    from inkgate_streams.kafka.worker import run_worker
+    from inkgate_streams.stages.batch import Context
+    from inkgate_streams.stages.wiring import STAGES
+
+    stages = [stage for stage in STAGES if stage.name in (agents or AGENTS)]
+    context = Context(policy, scoring.load(), lifetimes, connection.prefix)
+    on_kafka(run_worker(stages, connection, worker, context))
+
+
+def create(
+    connection: Connection,
+    partitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            envvar=variable("partitions"),
+            help="6 unless given. It is the most workers that can share an agent, and is final.",
+        ),
+    ] = None,
+    replicas: Annotated[
+        int | None,
+        typer.Option(
+            min=1, envvar=variable("replicas"), help="3, or one for each broker if fewer."
+        ),
+    ] = None,
+) -> None:
+    """Create the topics with their partitions, compaction and retention. Safe to repeat."""
+    from inkgate_streams.kafka.admin import create_topics
+
+    created = on_kafka(create_topics(connection, partitions, replicas))
+    for topic in TOPICS:
+        name = topic.under(connection.prefix)
+        print("created" if name in created else "exists ", name)

@@ -1,0 +1,63 @@
+"""`inkgate watch`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from inkgate_schemas import topics
+from inkgate_streams.cli.run import on_kafka
+from inkgate_streams.settings import Connection
+
+
+def watch(
+    connection: Connection,
+    from_start: Annotated[bool, typer.Option(help="Begin with what the topics hold.")] = False,
+    follow: Annotated[bool, typer.Option(help="Keep waiting for more.")] = True,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print whole events as `replay` does, ink included.")
+    ] = False,
+) -> None:
+    """Follow the gate's outputs: a line for each verdict, request, triplet and dead letter."""
+    on_kafka(_watch(connection, from_start or not follow, follow, as_json))
+
+
+async def _watch(connection: Connection, from_start: bool, follow: bool, as_json: bool) -> None:
+    import orjson
+
+    from inkgate_streams.kafka.admin import count_partitions
+    from inkgate_streams.kafka.reading import open_log
+    from inkgate_streams.lines import output_line
+
+    await count_partitions(connection, topics.OUTPUTS)
+    by_name = {topic.under(connection.prefix): topic for topic in topics.OUTPUTS}
+    async with open_log(connection, *topics.OUTPUTS) as log:
+        async for record in log.read(from_start=from_start, follow=follow):
+            if as_json:
+                sys.stdout.buffer.write(output_line(record.topic, record.key, record.value))
+            else:
+                topic = by_name[record.topic]
+                key = (record.key or b"-").decode(errors="replace")
+                event = orjson.loads(record.value) if record.value else None
+                print(_as_text(f"{topic.name:11}  {key}  {_summary(topic, event)}"))
+            sys.stdout.flush()
+
+
+def _summary(topic: topics.Topic, event: dict[str, Any] | None) -> str:
+    if event is None:
+        return "withdrawn"
+    if topic is topics.QUALITY:
+        notes = [*event["reasons"], *(note for note in ("admitted", "held") if event[note])]
+        score = event["score"] or "none"
+        return f"{event['signature_id']}  {event['decision']}  score {score}  {', '.join(notes)}"
+    if topic is topics.REACQUIRE:
+        return f"{event['user_id']}  {event['decision']}  {event['message']}"
+    if topic is topics.ENROL_READY:
+        triplet = ", ".join(signature["signature_id"] for signature in event["signatures"])
+        return f"version {event['version']}  COV {event['cov']:.0f}  {triplet}"
+    return f"{event['code']}  {event['reason']}"
+
+
+def _as_text(line: str) -> str:
+    """Escape control characters, with which an id could forge lines or drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

@@ -1,0 +1,61 @@
+"""Sends input events with the key and the partition that the gate expects."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+
+from inkgate_schemas import topics
+from inkgate_schemas.codec import Decoder, encode
+from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_streams.kafka.admin import count_partitions
+from inkgate_streams.kafka.connection import client_options, connected, partition_of
+from inkgate_streams.settings import Connection
+
+_DECODERS: dict[topics.Topic, Decoder[Any]] = {
+    topics.PEN_SAMPLES: Decoder(PenSamples),
+    topics.COMMANDS: Decoder(Command),
+}
+
+
+class Sender:
+    """A producer that keeps each user's events in order."""
+
+    def __init__(self, producer: AIOKafkaProducer, prefix: str, partitions: int) -> None:
+        self._producer = producer
+        self._prefix = prefix
+        self._partitions = partitions
+
+    def partition(self, user_id: str) -> int:
+        """The partition that a user has in every topic keyed by user."""
+        return partition_of(user_id.encode(), self._partitions)
+
+    async def send(self, event: PenSamples | Command) -> asyncio.Future[Any]:
+        """Queue an event, and return the future of the broker's acknowledgement.
+
+        An event that would only become a dead letter raises `InvalidEventError` here.
+        """
+        topic = topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES
+        value = encode(event)
+        _DECODERS[topic].decode(value)
+        stored: asyncio.Future[Any] = await self._producer.send(
+            topic.under(self._prefix), value, event.user_id.encode(), self.partition(event.user_id)
+        )
+        return stored
+
+
+@asynccontextmanager
+async def open_sender(connection: Connection, *needed: topics.Topic) -> AsyncIterator[Sender]:
+    """Connect, having checked that the needed topics exist. Leaving waits for what is queued."""
+    partitions = await count_partitions(connection, needed)
+    producer = AIOKafkaProducer(
+        **client_options(connection),
+        acks="all",
+        max_batch_size=2**18,
+        max_request_size=MAX_RECORD_BYTES,
+    )
+    async with connected(producer, connection):
+        yield Sender(producer, connection.prefix, partitions)

@@ -1,0 +1,1 @@
+"""The gate on Kafka: Faust agents and tables, and what makes them safe to leave running."""

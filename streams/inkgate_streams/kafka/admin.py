@@ -1,0 +1,81 @@
+"""Creating the topics, and checking that they are fit to run on."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.topics import REACQUIRE, TOPICS, Topic
+from inkgate_streams.kafka.connection import client_options, connected
+from inkgate_streams.settings import Connection
+
+DEFAULT_PARTITIONS = 6
+
+
+async def create_topics(
+    connection: Connection, partitions: int | None = None, replicas: int | None = None
+) -> list[str]:
+    """Create the topics that are missing, and return their names.
+
+    Unless told otherwise they get as many partitions as those that exist, and three replicas
+    where there are brokers enough.
+    """
+    async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
+        existing = await _partition_counts(admin, connection.prefix)
+        found = _agreed_count(existing, connection.prefix) if existing else None
+        if found and partitions and found != partitions:
+            raise InkgateError(
+                f"The topics under {connection.prefix} have {found} partitions, not {partitions}, "
+                "and the count cannot change"
+            )
+        replicas = replicas or min(3, len((await admin.describe_cluster())["brokers"]))
+        missing = [
+            NewTopic(
+                topic.under(connection.prefix),
+                found or partitions or DEFAULT_PARTITIONS,
+                replicas,
+                topic_configs={key: str(value) for key, value in topic.config.items()}
+                | {"min.insync.replicas": str(min(2, replicas))},
+            )
+            for topic in TOPICS
+            if topic not in existing
+        ]
+        answers = (await admin.create_topics(missing)).topic_errors if missing else []
+    for name, code, *details in answers:
+        if code not in (0, errors.TopicAlreadyExistsError.errno):
+            cause = next(filter(None, details), errors.for_code(code).__name__)
+            raise InkgateError(f"Cannot create {name}: {cause}")
+    return [topic.name for topic in missing]
+
+
+async def count_partitions(connection: Connection, topics: Iterable[Topic] = TOPICS) -> int:
+    """Return the partition count, having checked that the topics exist and agree on it."""
+    async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
+        counts = await _partition_counts(admin, connection.prefix)
+    for topic in topics:
+        if topic not in counts:
+            raise InkgateError(
+                f"Topic {topic.under(connection.prefix)} does not exist, or is hidden from this "
+                "login: run `inkgate topics create`"
+            )
+    return _agreed_count(counts, connection.prefix)
+
+
+async def _partition_counts(admin: AIOKafkaAdminClient, prefix: str) -> dict[Topic, int]:
+    # Asking for all topics, unlike asking by name, never makes the broker create one.
+    counts = {t["topic"]: len(t["partitions"]) for t in await admin.describe_topics()}
+    return {topic: counts[name] for topic in TOPICS if (name := topic.under(prefix)) in counts}
+
+
+def _agreed_count(counts: dict[Topic, int], prefix: str) -> int:
+    by_user = {topic: n for topic, n in counts.items() if topic is not REACQUIRE} or counts
+    usual = Counter(by_user.values()).most_common(1)[0][0]
+    for topic, count in by_user.items():
+        if count != usual:
+            raise InkgateError(
+                f"Partition counts disagree: {topic.under(prefix)} has {count} partitions and "
+                f"the other topics have {usual}, which would split users' state"
+            )
+    return usual

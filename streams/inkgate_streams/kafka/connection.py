@@ -1,0 +1,96 @@
+"""Connection settings as aiokafka takes them."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.partitioner import murmur2
+
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.settings import Connection
+
+REQUEST_TIMEOUT_MS = 15_000
+
+
+class BrokerAbsentError(InkgateError):
+    """Nothing answers at the broker's address, which may change if one waits."""
+
+
+def client_options(connection: Connection) -> dict[str, Any]:
+    """The arguments that every aiokafka client needs."""
+    return {
+        "bootstrap_servers": connection.broker,
+        "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        **_security(connection),
+    }
+
+
+@lru_cache(maxsize=4096)
+def partition_of(key: bytes, partitions: int) -> int:
+    """Place a key as Java's default partitioner does."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+@asynccontextmanager
+async def connected(client: Any, connection: Connection) -> AsyncIterator[Any]:
+    """Start an aiokafka client, naming the cause if it cannot connect, and stop it afterwards."""
+    try:
+        try:
+            await client.start()
+        except KafkaConnectionError:
+            raise await _diagnose(connection) from None
+        yield client
+    finally:
+        await (client.stop() if hasattr(client, "stop") else client.close())
+
+
+async def _diagnose(connection: Connection) -> InkgateError:
+    """Find why a connection fails: aiokafka's own error only says that it did."""
+    host, port, _ = collect_hosts(connection.broker, randomize=False)[0]
+    where = f"the broker at {connection.broker}"
+    try:
+        (await create_conn(host, port, request_timeout_ms=5000, **_security(connection))).close()
+    except ssl.SSLCertVerificationError as error:
+        return InkgateError(f"The certificate of {where} is not trusted: {error.verify_message}")
+    except ssl.SSLError as error:
+        return InkgateError(f"TLS with {where} failed: {error.reason}")
+    except KafkaConnectionError:
+        return BrokerAbsentError(f"Dropped by {where}: check the TLS and SASL settings")
+    except KafkaError as error:
+        return InkgateError(f"Login refused by {where}: {type(error).__name__}")
+    except OSError:
+        pass
+    return BrokerAbsentError(f"No answer from {where}")
+
+
+@cache
+def _security(connection: Connection) -> dict[str, Any]:
+    tls = connection.tls
+    if tls is None:
+        tls = bool(connection.tls_ca or connection.tls_cert or connection.sasl_username)
+    options: dict[str, Any] = {"security_protocol": "SSL" if tls else "PLAINTEXT"}
+    if tls:
+        options["ssl_context"] = _tls_context(connection)
+    if connection.sasl_username:
+        options["security_protocol"] = f"SASL_{options['security_protocol']}"
+        options["sasl_mechanism"] = connection.sasl_mechanism
+        options["sasl_plain_username"] = connection.sasl_username
+        options["sasl_plain_password"] = connection.sasl_password
+    return options
+
+
+def _tls_context(connection: Connection) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=connection.tls_ca)
+    except OSError as error:
+        raise InkgateError(f"--tls-ca {connection.tls_ca}: {error.strerror}") from None
+    try:
+        if connection.tls_cert:
+            context.load_cert_chain(connection.tls_cert, connection.tls_key)
+    except OSError as error:
+        raise InkgateError(f"--tls-cert or --tls-key: {error.strerror}") from None
+    return context

@@ -1,0 +1,105 @@
+"""Feeds an agent's shards from its consumer, and tells each how far it has read."""
+
+import asyncio
+import logging
+
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+
+from inkgate_streams.kafka.shard import Shard
+from inkgate_streams.stages.batch import Record
+from inkgate_streams.stages.wiring import Stage
+
+log = logging.getLogger(__name__)
+
+Fold = dict[Shard, dict[str, list[Record]]]
+
+
+class Intake:
+    """`shards` are the partitions that have recovered; the inputs of the others stay paused."""
+
+    def __init__(self, stage: Stage, kafka: AIOKafkaConsumer) -> None:
+        self._stage = stage
+        self._kafka = kafka
+        self._ends: dict[TopicPartition, int] = {}
+        self._horizons: dict[Shard, tuple[int, dict[TopicPartition, int]]] = {}
+        self._held_back: set[TopicPartition] = set()
+        self.shards: dict[int, Shard] = {}
+
+    async def add(self, shard: Shard) -> None:
+        """Seek to where the shard's table left off, and only then let its inputs flow."""
+        starts, ends = await asyncio.gather(
+            self._kafka.beginning_offsets(shard.inputs), self._kafka.end_offsets(shard.inputs)
+        )
+        for tp in shard.inputs:
+            offset = shard.partition.offsets.get(tp.topic, starts[tp])
+            if not starts[tp] <= offset <= ends[tp]:
+                log.error("%s no longer has offset %d: reading it from its start", tp, offset)
+                offset = starts[tp]
+            self._kafka.seek(tp, offset)
+        self._ends |= ends
+        shard.partition.lagging = set(shard.partition.queues)
+        self._kafka.resume(*shard.inputs)
+        self.shards[shard.number] = shard
+
+    def remove(self, shard: Shard) -> None:
+        """Give up a shard's claim, and stop its inputs."""
+        shard.claim.is_held = False
+        if self.shards.pop(shard.number, None):
+            self._horizons.pop(shard, None)
+            self._held_back.difference_update(shard.inputs)
+            self._kafka.pause(*self._kafka.assignment().intersection(shard.inputs))
+
+    async def fetch(self, timeout_ms: int) -> Fold:
+        """Wait for records. Every shard is in the fold, since time passes for all of them."""
+        fetched = await self._kafka.getmany(timeout_ms=timeout_ms)
+        fold: Fold = {shard: {} for shard in self.shards.values()}
+        for tp, records in fetched.items():
+            fold[self.shards[tp.partition]][tp.topic] = records
+        if self._stage.clocked:
+            for shard in fold:
+                await self._note_progress(shard)
+        return fold
+
+    async def probe(self) -> int:
+        """Ask the broker where the inputs end, and return how many records are waiting.
+
+        A shard that has read up to those ends has seen all that came before the question, so
+        its clock may move on to that moment, however long the reading took.
+        """
+        asked_at_ms = {shard: shard.broker_time_ms() for shard in self.shards.values()}
+        ends = await self._kafka.end_offsets([tp for shard in asked_at_ms for tp in shard.inputs])
+        waiting = 0
+        for shard, time_ms in asked_at_ms.items():
+            for tp in shard.inputs:
+                if shard.claim.is_held:
+                    unread = max(0, ends[tp] - await self._kafka.position(tp))
+                    waiting += unread + len(shard.partition.queues[tp.topic])
+                    self._horizons.setdefault(shard, (time_ms, ends))
+        return waiting
+
+    async def _note_progress(self, shard: Shard) -> None:
+        try:
+            positions = {tp: await self._kafka.position(tp) for tp in shard.inputs}
+        except errors.IllegalStateError:
+            return  # A rebalance took the partition while its position was being reset.
+        if not shard.claim.is_held:
+            return
+        partition = shard.partition
+        partition.lagging = {
+            tp.topic
+            for tp, position in positions.items()
+            if position < max(self._ends[tp], self._kafka.last_stable_offset(tp) or 0)
+        }
+        time_ms, ends = self._horizons.get(shard, (0, {}))
+        if ends and all(position >= ends[tp] for tp, position in positions.items()):
+            shard.read_until_ms = time_ms
+            del self._horizons[shard]
+        for tp in shard.inputs:
+            # An input that waits for another to catch up must not fill the memory meanwhile.
+            full = len(partition.queues[tp.topic]) > self._stage.max_records
+            if full and tp.topic in partition.lagging:
+                self._held_back.add(tp)
+                self._kafka.pause(tp)
+            elif tp in self._held_back:
+                self._held_back.remove(tp)
+                self._kafka.resume(tp)

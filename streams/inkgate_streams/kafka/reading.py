@@ -1,0 +1,42 @@
+"""Reading whole topics, outside any consumer group."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from inkgate_schemas.topics import Topic
+from inkgate_streams.kafka.connection import client_options, connected
+from inkgate_streams.settings import Connection
+
+
+class Log:
+    """All partitions of some topics, and where they ended when this was opened."""
+
+    def __init__(self, reader: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> None:
+        self._reader = reader
+        self._ends = ends
+
+    async def read(self, *, from_start: bool, follow: bool) -> AsyncIterator[ConsumerRecord]:
+        """Yield records from the start or from the ends; up to the ends, or for ever."""
+        reader = self._reader
+        starts = await reader.beginning_offsets([*self._ends]) if from_start else self._ends
+        for tp, offset in starts.items():
+            reader.seek(tp, offset)
+        while follow or any([await reader.position(tp) < end for tp, end in self._ends.items()]):
+            for records in (await reader.getmany(timeout_ms=200)).values():
+                for record in records:
+                    yield record
+
+
+@asynccontextmanager
+async def open_log(connection: Connection, *topics: Topic) -> AsyncIterator[Log]:
+    """Connect to topics that exist."""
+    reader = AIOKafkaConsumer(
+        *(topic.under(connection.prefix) for topic in topics),
+        **client_options(connection),
+        auto_offset_reset="earliest",
+        fetch_max_wait_ms=100,
+    )
+    async with connected(reader, connection):
+        yield Log(reader, await reader.end_offsets([*reader.assignment()]))

@@ -1,0 +1,33 @@
+"""What the agents of one worker share."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from inkgate_streams.kafka.writer import Writer
+from inkgate_streams.metrics import Metrics
+from inkgate_streams.settings import Connection, Worker
+from inkgate_streams.stages.batch import Context
+
+
+@dataclass(frozen=True)
+class Resources:
+    """`ended` is done when the worker should stop, and has an exception if that is the reason."""
+
+    connection: Connection
+    settings: Worker
+    context: Context
+    partitions: int
+    writer: Writer
+    metrics: Metrics
+    ended: asyncio.Future[None]
+
+    @contextmanager
+    def ending_on_error(self) -> Iterator[None]:
+        """Stop the worker on an unexpected error, where Faust would skip the batch and go on."""
+        try:
+            yield
+        except Exception as error:
+            if not self.ended.done():
+                self.ended.set_exception(error)

@@ -1,0 +1,158 @@
+"""A worker's copy of one partition of a table, in RocksDB.
+
+Rows are written only after the changelog has them, together with the offset that they reflect,
+so the copy is never ahead of the changelog. It needs no write-ahead log: whatever a crash
+loses is read from the changelog again.
+"""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import rocksdict
+from msgspec import Struct
+from msgspec.msgpack import Decoder
+
+from inkgate_schemas.topics import COMPACTION_LAG_MS
+from inkgate_streams.stages.state import Changes, pack
+
+log = logging.getLogger(__name__)
+
+_MIB = 2**20
+_POSITION_KEY = b"\0position"
+# Past this many ranges, compacting everything is less work.
+_MOST_RANGES = 16
+
+
+class Position(Struct, array_like=True):
+    """Which changelog a copy follows, how far, and when it was last known to be whole."""
+
+    origin: bytes = b""
+    offset: int = 0
+    whole_at_ms: int = 0
+
+
+_POSITION = Decoder(Position)
+
+
+class LocalStore:
+    """Opens the copy in a folder, or starts an empty one if there is none that can be read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._purged = folder / "purged"
+        self._purging = threading.Lock()
+        self.unpurged: list[bytes] = []
+        try:
+            self._open()
+        except Exception as error:  # rocksdict raises nothing narrower
+            log.warning("Rebuilding %s, which cannot be opened: %s", folder, error)
+            shutil.rmtree(folder, ignore_errors=True)
+            self._open()
+
+    def get(self, key: bytes) -> bytes | None:
+        """Read a row."""
+        try:
+            return self._db.get(key)
+        except Exception as error:
+            raise OSError(f"Cannot read {self._folder}: {error}") from None
+
+    def rows_from(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the rows whose key is `start` or later."""
+        rows = self._db.iter()
+        try:
+            rows.seek(start)
+            while rows.valid():
+                yield rows.key(), rows.value()
+                rows.next()
+            rows.status()
+        except Exception as error:
+            raise OSError(f"Cannot read {self._folder}: {error}") from None
+
+    def apply(self, changes: Changes, position: Position) -> None:
+        """Write rows, delete those whose value is None, and move the position, all at once."""
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value in changes.items():
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(_POSITION_KEY, pack(position))
+        self._db.write(batch, _without_log())
+        self.position = position
+
+    @property
+    def needs_purge(self) -> bool:
+        """Whether a user was erased, or it is a day since all old values were cleared out."""
+        return bool(self.unpurged) or self._is_overdue()
+
+    def purge(self) -> None:
+        """Rewrite the files that may hold old values. It is slow, and may run in another thread."""
+        prefixes = [self.unpurged.pop() for _ in range(len(self.unpurged))]
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(
+            rocksdict.BottommostLevelCompaction.force_optimized()
+        )
+        with self._purging:
+            if not self._is_open:
+                return
+            everything = len(prefixes) > _MOST_RANGES or self._is_overdue()
+            self._db.flush()
+            for prefix in [b""] if everything else prefixes:
+                self._db.compact_range(prefix, prefix + b"\xff" * 32, options)
+            if everything:
+                self._purged.touch()
+
+    def wipe(self) -> None:
+        """Start again from nothing."""
+        self.close()
+        shutil.rmtree(self._folder)
+        self._open()
+
+    def close(self) -> None:
+        """Write out what is in memory, and let go of the folder."""
+        with self._purging:
+            self._is_open = False
+            self._db.close()
+
+    def _is_overdue(self) -> bool:
+        return (time.time() - self._purged.stat().st_mtime) * 1000 > COMPACTION_LAG_MS
+
+    def _open(self) -> None:
+        self._db = rocksdict.Rdict(str(self._folder), _options())
+        self._is_open = True
+        if not self._purged.exists():
+            self._purged.touch()
+        row = self.get(_POSITION_KEY)
+        self.position = _POSITION.decode(row) if row else Position()
+
+
+@cache
+def _without_log() -> rocksdict.WriteOptions:
+    options = rocksdict.WriteOptions()
+    options.disable_wal = True  # type: ignore[assignment, method-assign]
+    return options
+
+
+@cache
+def _options() -> rocksdict.Options:
+    """All stores share one block cache, which also holds their indexes, so memory is bounded."""
+    blocks = rocksdict.BlockBasedOptions()
+    blocks.set_block_cache(rocksdict.Cache(160 * _MIB))
+    blocks.set_cache_index_and_filter_blocks(True)
+    blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
+    blocks.set_bloom_filter(10, False)
+    blocks.set_block_size(8192)
+    options = rocksdict.Options(raw_mode=True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(8 * _MIB)
+    options.set_max_bytes_for_level_base(64 * _MIB)
+    options.set_target_file_size_base(16 * _MIB)
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_max_open_files(256)
+    options.set_keep_log_file_num(1)
+    return options

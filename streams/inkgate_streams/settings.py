@@ -1,0 +1,100 @@
+"""The settings of the streams. Those that judge and enrol are in `inkgate_core.policy`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from inkgate_schemas.topics import DEFAULT_PREFIX
+
+if TYPE_CHECKING:
+    from inkgate_core.quality.model import Model
+
+
+class Connection(Struct, frozen=True, kw_only=True):
+    """How to reach the gate's topics."""
+
+    broker: Annotated[
+        str,
+        Meta(pattern=r"^[^,\s]+(,[^,\s]+)*$", description="HOST:PORT, or several with commas."),
+    ] = "127.0.0.1:9092"
+    prefix: Annotated[
+        str,
+        Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,199}$", description="What topic names start with."),
+    ] = DEFAULT_PREFIX
+    tls: Annotated[
+        bool | None,
+        Meta(description="Encrypt, and verify the broker. On if any TLS or SASL setting is given."),
+    ] = None
+    tls_ca: Annotated[
+        str | None, Meta(description="PEM file of authorities to trust, in place of the system's.")
+    ] = None
+    tls_cert: Annotated[str | None, Meta(description="PEM certificate, for mutual TLS.")] = None
+    tls_key: Annotated[str | None, Meta(description="PEM key of that certificate.")] = None
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
+        Meta(description="How the username and password are checked."),
+    ] = "SCRAM-SHA-512"
+    sasl_username: Annotated[str | None, Meta(description="Log in by SASL as this user.")] = None
+    sasl_password: Annotated[
+        str | None, Meta(description="Give it as a variable: others can see a command line.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if (self.sasl_username is None) != (self.sasl_password is None):
+            raise ValueError("SASL needs both --sasl-username and --sasl-password")
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("--tls-key needs --tls-cert")
+
+    def __repr__(self) -> str:
+        return f"Connection(broker={self.broker!r}, prefix={self.prefix!r})"
+
+    def __rich_repr__(self) -> list[tuple[str, str]]:
+        return [("broker", self.broker), ("prefix", self.prefix)]
+
+
+class Scoring(Struct, frozen=True, kw_only=True):
+    """Which model scores signatures."""
+
+    model: Annotated[
+        str | None, Meta(description="A file from `inkgate train`, in place of the shipped model.")
+    ] = None
+
+    def load(self) -> "Model":
+        """Read the model."""
+        from inkgate_core.quality.model import load_model
+
+        return load_model(Path(self.model) if self.model else None)
+
+
+class Lifetimes(Struct, frozen=True, kw_only=True):
+    """How long the gate waits and remembers, by the broker's clock."""
+
+    signature_timeout_s: Annotated[
+        float,
+        Meta(ge=0.1, le=3600, description="Silence after which a signature counts as unfinished."),
+    ] = 40
+    expiry_days: Annotated[
+        float, Meta(gt=0, le=36_500, description="A user unseen for this long is erased.")
+    ] = 400
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    """One `inkgate run` process."""
+
+    data_dir: Annotated[
+        str, Meta(min_length=1, description="Folder for this worker's copy of its tables.")
+    ] = "inkgate-data"
+    metrics_host: Annotated[str, Meta(description="Address for metrics and health checks.")] = (
+        "127.0.0.1"
+    )
+    metrics_port: Annotated[
+        int, Meta(ge=0, le=65_535, description="Their port; 0 takes any free one.")
+    ] = 9464
+    session_timeout_s: Annotated[
+        float,
+        Meta(ge=1, le=300, description="Silence after which a worker loses its partitions."),
+    ] = 8
+    stuck_after_s: Annotated[
+        float, Meta(ge=2, description="An agent that is this long over a batch fails the checks.")
+    ] = 30

@@ -1,0 +1,1 @@
+"""The four stages: plain, deterministic functions of (state, batch, context) to outputs."""

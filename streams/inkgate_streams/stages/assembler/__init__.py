@@ -1,0 +1,1 @@
+"""The assembler: pen samples and commands in; whole signatures and orders out."""

@@ -1,0 +1,98 @@
+"""A stage's view of one partition of its table."""
+
+from collections.abc import Callable, Iterable, Mapping
+from hashlib import blake2b
+from itertools import islice, takewhile
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from sortedcontainers import SortedDict
+
+T = TypeVar("T")
+
+Changes = Mapping[bytes, bytes | None]
+
+pack = msgspec.msgpack.Encoder().encode
+
+
+def digest(identifier: str) -> bytes:
+    """Stand for an id in a row's key, since the tombstone of a row keeps its key."""
+    return blake2b(identifier.encode(), digest_size=16).digest()
+
+
+def user_key(user_id: str) -> bytes:
+    """The key of a user's row, and the prefix of the rows of their signatures."""
+    return b"u" + digest(user_id)
+
+
+class Store(Protocol):
+    """Committed rows, in the order of their keys."""
+
+    def get(self, key: bytes, /) -> bytes | None: ...
+
+    def rows_from(self, start: bytes, /) -> Iterable[tuple[bytes, bytes]]: ...
+
+
+class MemoryStore:
+    """The store of the embedded gate."""
+
+    def __init__(self) -> None:
+        self.rows = SortedDict()
+        self.get: Callable[[bytes], bytes | None] = self.rows.get
+
+    def rows_from(self, start: bytes) -> Iterable[tuple[bytes, bytes]]:
+        """Yield the rows whose key is `start` or later."""
+        return ((key, self.rows[key]) for key in self.rows.irange(start))
+
+    def apply(self, changes: Changes) -> None:
+        """Write rows, and delete those whose value is None."""
+        for key, value in changes.items():
+            if value is None:
+                self.rows.pop(key, None)
+            else:
+                self.rows[key] = value
+
+
+class State:
+    """Reads rows, and collects changes to them for the runner to commit.
+
+    `memo` is for whatever a stage derives from its rows and wants to keep between batches. A
+    runner that drops changes drops the whole `State`, and the memo with it.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.changes: dict[bytes, bytes | None] = {}
+        self.erased: list[bytes] = []
+        self.memo: Any = None
+
+    def get(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
+        """Read a row, as changed so far."""
+        value = self.changes[key] if key in self.changes else self._store.get(key)
+        return None if value is None else decoder.decode(value)
+
+    def require(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T:
+        """Read a row that another row refers to."""
+        row = self.get(key, decoder)
+        if row is None:
+            raise LookupError("A row that the table refers to is missing")
+        return row
+
+    def put(self, key: bytes, row: object) -> None:
+        """Write a row."""
+        self.changes[key] = pack(row)
+
+    def delete(self, key: bytes) -> None:
+        """Delete a row."""
+        self.changes[key] = None
+
+    def scan(
+        self, prefix: bytes, after: bytes = b"", limit: int | None = None
+    ) -> list[tuple[bytes, bytes]]:
+        """List rows under a prefix as they were before this batch, from beyond `after`."""
+        rows = self._store.rows_from(max(prefix, after) + b"\0")
+        return list(islice(takewhile(lambda row: row[0].startswith(prefix), rows), limit))
+
+    def purge(self, prefix: bytes) -> None:
+        """Ask that old values under a prefix leave the disk soon, not when it suits the store."""
+        self.erased.append(prefix)

@@ -1,0 +1,49 @@
+"""A judgement, worded as the public events."""
+
+from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.model import Model
+from inkgate_schemas.codec import event_id, from_epoch_ms
+from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
+from inkgate_schemas.reasons import Reason
+from inkgate_streams.stages.messages import Signature
+
+# From the start of the signature: long enough for a slow one to be written and to time out.
+REQUEST_LIFETIME_MS = 180_000
+
+
+def verdict_for(signature: Signature, judgement: Judgement, model: Model) -> Verdict:
+    """Word the verdict."""
+    return Verdict(
+        event_id=event_id("quality", signature.user_id, signature.signature_id),
+        user_id=signature.user_id,
+        signature_id=signature.signature_id,
+        device_id=signature.device_id,
+        decision=judgement.decision,
+        score=judgement.score,
+        bin=judgement.bin,
+        utility=judgement.utility,
+        reasons=judgement.reasons,
+        components=judgement.components,
+        admitted=judgement.admitted,
+        held=judgement.held,
+        model=model.name,
+        shadow_decision=judgement.shadow_decision,
+    )
+
+
+def request_for(signature: Signature, judgement: Judgement) -> Reacquire | None:
+    """Word the request to the till, unless none is due or the user has already begun again."""
+    if judgement.decision is Decision.ACCEPT or signature.fault is Reason.ABANDONED:
+        return None
+    reason = judgement.reasons[0]
+    return Reacquire(
+        event_id=event_id("reacquire", signature.user_id, signature.signature_id),
+        user_id=signature.user_id,
+        signature_id=signature.signature_id,
+        device_id=signature.device_id,
+        decision=judgement.decision,
+        attempt=judgement.attempt,
+        expires_at=from_epoch_ms(signature.captured_at_ms + REQUEST_LIFETIME_MS),
+        reason=reason,
+        message=message_for(judgement.decision, reason),
+    )
