@@ -1,0 +1,1 @@
+"""Real brokers, workers and an outside client, for tests and benchmarks."""

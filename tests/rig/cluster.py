@@ -1,0 +1,153 @@
+"""One gate's topics, as an outside client sees them: through librdkafka, not aiokafka."""
+
+import uuid
+from pathlib import Path
+
+import orjson
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource
+
+from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
+from inkgate_schemas.events import Command
+from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_streams.stages.batch import Record
+from inkgate_streams.stages.wiring import STAGES
+from tests.rig.broker import QUIET
+from tests.rig.processes import inkgate, wait_until
+from tests.rig.worker import Worker
+
+
+class Cluster:
+    """Creates topics under a new prefix. Leaving it kills its workers and deletes the topics."""
+
+    def __init__(self, broker, folder, partitions=3, prefix=None):
+        self.broker, self.folder, self.partitions = broker, Path(folder), partitions
+        self.prefix = prefix or f"t{uuid.uuid4().hex[:8]}"
+        self.workers = []
+        self._client = {"bootstrap.servers": broker} | QUIET
+        self.admin = AdminClient(self._client)
+        self.inkgate("topics", "create", "--partitions", partitions)
+        self.producer = self.new_producer(partitioner="murmur2_random")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for worker in self.workers:
+            worker.kill()
+        deletions = self.admin.delete_topics([self.name(topic) for topic in topics.TOPICS])
+        for deletion in deletions.values():
+            deletion.exception()
+
+    def name(self, topic):
+        return topic.under(self.prefix)
+
+    def inkgate(self, *arguments, **options):
+        return inkgate(*arguments, "--broker", self.broker, "--prefix", self.prefix, **options)
+
+    def worker(self, *arguments, broker=None, **options):
+        folder = self.folder / f"worker-{len(self.workers)}"
+        self.workers.append(Worker(broker or self.broker, self.prefix, folder, *arguments, **options))
+        return self.workers[-1]
+
+    def new_producer(self, **config):
+        config |= {"message.max.bytes": MAX_RECORD_BYTES, "linger.ms": 1}
+        config |= {"max.in.flight": 1, "acks": "all", "reconnect.backoff.max.ms": 500}
+        return Producer(self._client | config)
+
+    def send(self, events, flush=True):
+        """Send pen-sample events and commands, keyed by user."""
+        for event in events:
+            topic = topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES
+            self.send_raw(topic, encode(event), event.user_id)
+        if flush:
+            self.flush()
+
+    def send_raw(self, topic, value, key=None, **where):
+        while True:
+            try:
+                return self.producer.produce(self.name(topic), value, key, **where)
+            except BufferError:
+                self.producer.poll(0.05)
+
+    def flush(self):
+        assert self.producer.flush(180) == 0
+
+    def consumer(self, **config):
+        config = {"group.id": "outside", "enable.auto.commit": False} | config
+        return Consumer(self._client | {"fetch.wait.max.ms": 20} | config)
+
+    def messages(self, topic, partitions=None):
+        """Yield what a topic holds now."""
+        consumer = self.consumer(**{"enable.partition.eof": True})
+        unread = set(range(self.partitions) if partitions is None else partitions)
+        consumer.assign([TopicPartition(self.name(topic), number, -2) for number in unread])
+        try:
+            while unread:
+                if (message := consumer.poll(60)) is None:
+                    raise TimeoutError(f"No answer from {self.name(topic)}")
+                if not message.error():
+                    yield message
+                elif message.error().code() == KafkaError._PARTITION_EOF:
+                    unread.discard(message.partition())
+                else:
+                    raise KafkaException(message.error())
+        finally:
+            consumer.close()
+
+    def records(self, topic, partitions=None):
+        return [
+            Record(m.topic(), m.partition(), m.offset(), m.timestamp()[1], m.key(), m.value())
+            for m in self.messages(topic, partitions)
+        ]
+
+    def events(self, topic):
+        """A public topic's events, each once, and None for each tombstone."""
+        values = [m.value() and orjson.loads(m.value()) for m in self.messages(topic)]
+        return list({value["event_id"] if value else n: value for n, value in enumerate(values)}.values())
+
+    def wait_for(self, topic, count):
+        """Return a public topic's events once there are at least so many."""
+
+        def enough():
+            events = self.events(topic)
+            return events if len(events) >= count else None
+
+        return wait_until(enough, f"{count} events in {topic.name}", 180)
+
+    def table(self, agent, partitions=None):
+        """The rows that an agent's changelog amounts to."""
+        rows = {
+            (m.partition(), m.key()): m.value()
+            for m in self.messages(topics.CHANGELOGS[agent], partitions)
+        }
+        return {key: value for key, value in rows.items() if value is not None}
+
+    def lag(self, stage):
+        """Count an agent's input records that lie beyond its group's offsets."""
+        consumer = self.consumer(**{"group.id": f"{self.prefix}.{stage.name}"})
+        inputs = [TopicPartition(self.name(t), n) for t in stage.inputs for n in range(self.partitions)]
+        try:
+            return sum(
+                consumer.get_watermark_offsets(tp, 60)[1] - max(tp.offset, 0)
+                for tp in consumer.committed(inputs, 60)
+            )
+        finally:
+            consumer.close()
+
+    def settle(self, timeout_s=180):
+        """Wait until every agent has stored the result of all that was sent."""
+        for stage in (STAGES[0], *STAGES):  # The assembler feeds itself with what it reroutes.
+            wait_until(lambda s=stage: not self.lag(s), f"{stage.name} to catch up", timeout_s)
+
+    def config(self, topic):
+        resource = ConfigResource("topic", self.name(topic))
+        entries = self.admin.describe_configs([resource])[resource].result()
+        return {name: entry.value for name, entry in entries.items()}
+
+    def configure(self, topic, **changes):
+        """Set a topic's usual settings with some changes, written with _ for each dot."""
+        config = dict(topic.config) | {k.replace("_", "."): v for k, v in changes.items()}
+        resource = ConfigResource("topic", self.name(topic), {k: str(v) for k, v in config.items()})
+        self.admin.alter_configs([resource])[resource].result()

@@ -1,0 +1,46 @@
+"""Ports, waiting, and the `inkgate` command."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+INKGATE = (str(Path(sys.executable).with_name("inkgate")),)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, timeout_s=90):
+    """Return the condition's first true value. The time-out only ends a test that hangs."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}")
+        time.sleep(0.1)
+    return value
+
+
+def environment(**variables):
+    """This process's environment, with no `INKGATE_*` setting but those given."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("INKGATE_")}
+    return inherited | variables
+
+
+def inkgate(*arguments, stdin=None, check=True, **variables):
+    """Run the command to its end."""
+    done = subprocess.run(
+        [*INKGATE, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=environment(**variables),
+    )
+    assert done.returncode == 0 or not check, done.stderr
+    return done
