@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkgate_core.enrolment.cov import covs_with_newest, feature_covs, triplet_cov
+from inkgate_core.enrolment.cov import covs_with_newest, extreme_triplet, feature_covs, triplet_cov
 from inkgate_core.enrolment.selection import MAX_COV_SIGNATURES, choose, worth_keeping
 from inkgate_core.enrolment.strategies import BASELINES, COV_STRATEGIES, STRATEGIES
 from inkgate_schemas.errors import InkgateError
@@ -71,6 +71,13 @@ def test_each_cov_strategy_matches_brute_force(strategy, n, seed):
     features = random_features(seed)
     choice = choose(strategy, IDS, SESSIONS, features, cov_features=n)
     assert choice == brute_force(strategy, features, n)
+
+
+@given(seeds, st.integers(1, 5))
+def test_the_search_skips_no_pair_that_could_win_even_where_its_bound_is_tight(seed, n):
+    features, columns = np.random.default_rng(seed).normal(2, 2, (25, n)), np.arange(n)
+    best = min(combinations(range(25), 3), key=lambda rows: triplet_cov(features, columns, *rows))
+    assert extreme_triplet(features, columns) == best
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 3, 7])

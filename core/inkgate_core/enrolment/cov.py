@@ -82,6 +82,8 @@ def _search(by_feature: Floats, sign: float) -> Triplet:
     covs = np.empty(count)
     for first in range(count - 2):
         for second in range(first + 1, count - 1):
+            if sign > 0 and _least_cov(by_feature[:, first], by_feature[:, second]) > lowest:
+                continue
             # The third signature varies innermost, so that the loop runs on vector instructions.
             later = count - second - 1
             for at in range(later):
@@ -95,6 +97,17 @@ def _search(by_feature: Floats, sign: float) -> Triplet:
                 if sign * covs[at] < lowest:
                     best, lowest = (first, second, second + 1 + at), sign * covs[at]
     return best
+
+
+@kernel
+def _least_cov(first: Floats, second: Floats) -> float:
+    """Bound the COV of any triplet that holds these two, which spares most of a long search."""
+    total = 0.0
+    for column in range(len(first)):
+        a, b = first[column], second[column]
+        # This is the COV at the best possible third value, (a² + b²) / (a + b).
+        total += _cov(math.sqrt((a + b) ** 2 + a * a + b * b), 1.5 * (a - b) ** 2)
+    return total
 
 
 @kernel
