@@ -138,6 +138,18 @@ def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
     assert "<b>[red]ours: signers 8" in result.stdout
 
 
+def test_on_svc_lowest_cov_enrols_more_than_random_and_highest_cov_fewer(data_dir):
+    results = json.loads(inkgate("evaluate", data_dir / "svc2004" / "sample", "--json").stdout)
+    rows = {row["strategy"]: row["by_comparator"] for row in results["paper_2006"]["rows"]}
+    for comparator in ("dtw", "histogram"):
+        lowest, random, highest = (
+            rows[name][comparator]["enrolled"]["value"]
+            for name in ("method1-lowest-all", "random-all", "method1-highest-all")
+        )
+        assert lowest > random > highest
+    assert [own["pressure"] for own in results["protocols"]["conditions"]] == [True, False]
+
+
 def test_with_one_session_and_no_forgeries_evaluate_does_what_it_can_and_says_what_not():
     corpus = save_corpus("ours", range(3), sessions=1)
     results = json.loads(inkgate("evaluate", corpus, "--json", "--out", "here").stdout)
