@@ -11,11 +11,11 @@ from inkgate_core.reading import Reading
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import encode
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.events import Decision, PenSamples, Verdict, message_for
+from inkgate_schemas.events import DeadLetter, Decision, PenSamples, Verdict, message_for
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_ID_LENGTH
 from inkgate_schemas.reasons import Reason
-from inkgate_schemas.topics import QUALITY
+from inkgate_schemas.topics import DEAD_LETTER, QUALITY
 from inkgate_streams.cli.batch import exit_with
 from inkgate_streams.settings import Scoring
 
@@ -51,8 +51,12 @@ def score(
             continue
         events = _events(ink, name[-MAX_ID_LENGTH:], session_id="now")
         sent = EmbeddedGate(policy, model).send(history + events)
-        verdicts = [record.value for record in sent if record.topic is QUALITY and record.value]
-        verdict = msgspec.json.decode(verdicts[-1], type=Verdict)
+        if refused := [record.value for record in sent if record.topic is DEAD_LETTER]:
+            letter = msgspec.json.decode(refused[0] or b"", type=DeadLetter)
+            problems.append(InkgateError(f"{name}: {letter.reason}"))
+            continue
+        *_, newest = (record.value for record in sent if record.topic is QUALITY)
+        verdict = msgspec.json.decode(newest or b"", type=Verdict)
         typer.echo(encode(verdict) if as_json else _line(name, verdict))
     exit_with(problems)
 
