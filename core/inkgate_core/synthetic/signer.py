@@ -15,6 +15,7 @@ STYLE, GENUINE, FORGED = range(3)
 X, Y, TURN, INTERVAL, PRESSURE = range(5)
 STYLE_SPREAD = np.array([0.13, 0.15, 0.22, 0.14, 0.17])[:, None]
 TAKE_SPREAD = np.array([0.07, 0.09, 0.12, 0.07, 0.05])[:, None]
+FORGERY_SPREAD = np.array([0.22, 0.24, 0.45, 0.35, 0.25])[:, None]
 
 
 class SyntheticSigner:
@@ -53,8 +54,9 @@ class SyntheticSigner:
     def forge(self, take: int = 0) -> Ink:
         """Imitate the signer: much the same shape, but slower, shakier and in another rhythm."""
         rng = self._rng(FORGED, take)
-        error = STYLE_SPREAD * rng.standard_normal(self._style.shape)
-        error[INTERVAL:] = 1.5 * error[INTERVAL:] - self._style[INTERVAL:]
+        error = FORGERY_SPREAD * rng.standard_normal(self._style.shape)
+        # A forger can see the shape, but not the signer's rhythm or pressure.
+        error[INTERVAL:] -= self._style[INTERVAL:]
         tempo_ms = self._tempo_ms * rng.uniform(1.15, 2.0)
         return self._write(rng, error, tempo_ms, rng.uniform(0.15, 0.24), rng.uniform(0.004, 0.014))
 
