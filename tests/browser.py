@@ -1,9 +1,7 @@
 """Signs on `inkgate pad` in Chromium. `python -m tests.browser` redraws docs/pad.png."""
 
-import os
 import re
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 
@@ -11,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from inkgate_core.synthetic import SyntheticSigner
 from tests.programs import REPOSITORY, program
+from tests.rig.processes import INKGATE, environment
 from tests.unit.formats.writers import strokes
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -22,10 +21,8 @@ SIGNER = SyntheticSigner(12)
 @contextmanager
 def running_pad(*options):
     """Yield the pad's address."""
-    command = [sys.executable, "-c", "from inkgate_streams.cli.main import main; main()"]
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("INKGATE_")}
-    arguments = [*command, "pad", "--port", "0", *options]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=clean) as process:
+    command = [*INKGATE, "pad", "--port", "0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as process:
         try:
             found = (re.search(r"http://\S+", line) for line in process.stdout)
             yield next(match[0] for match in found if match)

@@ -1,0 +1,109 @@
+"""Every panel and alert, on a real Prometheus that scrapes a real worker."""
+
+import json
+import math
+import re
+import subprocess
+from contextlib import contextmanager, suppress
+from itertools import count
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import yaml
+
+from inkgate_schemas import topics
+from inkgate_schemas.capture import pen_events
+from inkgate_schemas.ink import Ink
+from tests.programs import REPOSITORY, program
+from tests.rig.processes import INKGATE, environment, free_port, wait_until
+
+DIRECT = build_opener(ProxyHandler({}))
+DEPLOY = REPOSITORY / "deploy"
+QUERIES = {
+    f"{path.stem}: {panel['title']}: {target['legendFormat']}": target["expr"]
+    for path in DEPLOY.glob("grafana/dashboards/*.json")
+    for panel in json.loads(path.read_text())["panels"]
+    for target in panel["targets"]
+}
+DOT = Ink(t=[0], x=[0], y=[0], stroke=[0])
+# A healthy worker has none of these. Their series must exist, and may stay at zero.
+QUIET = re.compile("Stuck agents|Lag in records|Rebalances|Retried, fenced|Commands")
+
+
+@contextmanager
+def running(command, log):
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment())
+    try:
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def prometheus(executable, folder, target):
+    """Run the shipped configuration, quicker and with a fixed target. Yield a query function."""
+    config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+    config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
+    config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
+    [job] = config["scrape_configs"]
+    del job["dns_sd_configs"]
+    job["static_configs"] = [{"targets": [target]}]
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    address = f"127.0.0.1:{free_port()}"
+    command = [executable, f"--config.file={folder}/prometheus.yml"]
+    command += [f"--storage.tsdb.path={folder}/series", f"--web.listen-address={address}"]
+
+    def query(expression):
+        expression = re.sub(r"\$__(rate_interval|range)", "5m", expression)
+        with DIRECT.open(
+            f"http://{address}/api/v1/query?{urlencode({'query': expression})}"
+        ) as page:
+            return [float(series["value"][1]) for series in json.load(page)["data"]["result"]]
+
+    def has_scraped():
+        with suppress(OSError):
+            return query("up") == [1]
+
+    with running(command, folder / "prometheus.log"):
+        wait_until(has_scraped, "the first scrape")
+        yield query
+
+
+def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_path):
+    executable = program("prometheus")
+    worker = cluster.worker().wait_until_ready()
+    tills = [*INKGATE, "publish", "--broker", cluster.broker, "--prefix", cluster.prefix]
+    tills += ["--tills", "6", "--seed", "1", "--signatures", "15000", "--rate", "250"]
+
+    hurried = count()
+
+    def shows_data(name):
+        values = [value for value in query(QUERIES[name]) if math.isfinite(value)]
+        return any(values) or (bool(values) and QUIET.search(name))
+
+    def blank_panels():
+        # The simulated customers hardly ever fail three times in a row, as this one does.
+        user = f"hurried-{next(hurried)}"
+        for name in "abc":
+            cluster.send(pen_events(DOT, user_id=user, signature_id=name, device_id="d"))
+        return [name for name in QUERIES if not shows_data(name)]
+
+    with (
+        prometheus(executable, tmp_path, worker.metrics_address) as query,
+        running(tills, tmp_path / "tills.log"),
+    ):
+        cluster.send_raw(topics.PEN_SAMPLES, b"not JSON", "someone")
+        cluster.flush()
+        with suppress(TimeoutError):
+            wait_until(lambda: not blank_panels(), "every panel", 70)
+        assert len(QUERIES) > 30
+        assert blank_panels() == []
+
+        # promtool's tests make up their series, so they cannot notice a wrong name or label.
+        rules = (DEPLOY / "prometheus/alerts.yml").read_text()
+        selectors = set(re.findall(r"\binkgate_\w+(?:\{.*?\})?", rules))
+        assert len(selectors) > 10
+        assert [selector for selector in selectors if not query(selector)] == []
+        assert query('ALERTS{severity="page", alertstate="firing"}') == []
