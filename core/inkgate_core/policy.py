@@ -13,7 +13,7 @@ from inkgate_core.enrolment.strategies import (
 
 ROLLING = "rolling"
 # The share of genuine signatures that a model puts below the default threshold.
-DEFAULT_BUDGET = 0.04
+DEFAULT_BUDGET = 0.05
 
 
 class Policy(Struct, frozen=True, kw_only=True):
@@ -39,7 +39,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     ] = ROLLING
     hysteresis: Annotated[
         float, Meta(ge=0, le=10, description="How reluctant `rolling` is to change a triplet.")
-    ] = 0.1
+    ] = 0.05
     cov_features: Annotated[
         int,
         Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="Features in a triplet's COV."),

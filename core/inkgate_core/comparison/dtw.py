@@ -10,10 +10,10 @@ from inkgate_core.trace import Floats, Trace
 
 CHANNELS = 8
 BAND = 0.12
-# The gate compares at 50 Hz, and squeezes what lasts over five seconds, which bounds its cost.
+# The gate compares at 50 Hz.
 LIVE_STRIDE = 2
-LIVE_STEPS = 256
-FULL_STEPS = 1024
+# A longer series is squeezed to this length, which bounds the cost of a comparison.
+MAX_STEPS = 1024
 # A time function is stored as bytes, with this many levels to a standard deviation.
 _LEVELS = 24
 # A pen slower than this share of its mean speed has no clear direction.
@@ -22,7 +22,7 @@ _AT_REST = 0.1
 
 def live_series(motion: Motion) -> Series:
     """Give the time functions that the gate keeps. They need no pressure, so devices can mix."""
-    return _standardised(_time_functions(*motion[1:6]), LIVE_STRIDE, LIVE_STEPS)
+    return _standardised(_time_functions(*motion[1:6]), LIVE_STRIDE)
 
 
 def full_series(samples: Trace) -> Series:
@@ -33,7 +33,7 @@ def full_series(samples: Trace) -> Series:
         pressure = np.interp(motion.places, np.arange(len(samples.x)), samples.pressure)
         pressure = smooth(pressure * motion.contact)
         functions = np.vstack([functions, pressure, slope(pressure)])
-    return _standardised(functions, 1, FULL_STEPS)
+    return _standardised(functions, 1)
 
 
 @kernel
@@ -69,10 +69,10 @@ def _time_functions(y: Floats, vx: Floats, vy: Floats, ax: Floats, ay: Floats) -
 
 
 @kernel(vectorised=True)
-def _standardised(functions: Floats, stride: int, most_steps: int) -> Series:
-    """Average each `stride` steps, or more to keep within `most_steps`, and take z-scores."""
+def _standardised(functions: Floats, stride: int) -> Series:
+    """Average each `stride` steps, or more to keep within MAX_STEPS, and take z-scores."""
     count = functions.shape[1]
-    steps = max(1, min(count // stride, most_steps))
+    steps = max(1, min(count // stride, MAX_STEPS))
     width = stride if steps == count // stride else count / steps
     series = np.empty((len(functions), steps), np.int8)
     sums, means = np.zeros(count + 1), np.empty(steps)

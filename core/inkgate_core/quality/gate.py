@@ -49,7 +49,6 @@ class Judgement(NamedTuple):
     held: bool
     shadow_decision: Decision | None
     candidates: list[Candidate]
-    withdrawn: list[str]
 
 
 def judge(
@@ -95,7 +94,6 @@ def judge(
         held=held,
         shadow_decision=decision if policy.shadow else None,
         candidates=candidates,
-        withdrawn=[],
     )
 
 

@@ -18,6 +18,7 @@ from inkgate_core.quality.consistency import Consistency, compare_with_pool
 from inkgate_core.quality.gate import is_trusted
 from inkgate_core.quality.history import History, Member
 from inkgate_core.quality.model import CHARACTER, Model, Provenance, character_of
+from inkgate_core.quality.user import User
 from inkgate_core.trace import Indices
 from inkgate_core.training.ordinal import OrdinalModel
 from inkgate_core.training.regression import fit_two_stage
@@ -30,6 +31,7 @@ FORGERIES_ADMITTED = 0.003
 # distance serves a verifier of its own family at the cost of others, so it is left for tuning.
 GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change")
 _SIGNIFICANT_DIGITS = 6
+_HALVINGS = 5
 _CLOSEST = round(math.log(COPY), 2)
 _FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(CONSISTENT), 2)}
 
@@ -55,6 +57,14 @@ class Described:
             if not profile.fault and is_trusted(consistency, max_novelty):
                 row = consistency.row if consistency else b""
                 history.admit(Member(specimen.id, specimen.session), row, pool_size)
+
+    def requests(self, model: Model) -> int:
+        """Count the genuine signatures that the gate would not accept."""
+        user = User(Policy(), model)
+        return sum(
+            bool(user.sign(number, self.profiles[specimen.id], specimen.session).reasons)
+            for number, specimen in enumerate(self.signer.genuine)
+        )
 
     @cached_property
     def forged_novelties(self) -> list[float]:
@@ -105,7 +115,30 @@ def fit_model(
         max_novelty=max_novelty,
     )
     utilities = [assess(profile, own, unscaled).utility or 0.0 for profile, own, _ in rehearsed]
-    return msgspec.structs.replace(unscaled, knots=_knots(utilities, budget))
+    return _within_budget(unscaled, utilities, signers)
+
+
+def _within_budget(unscaled: Model, utilities: list[float], signers: Sequence[Described]) -> Model:
+    """A refused signature stays out of the pool, which makes the next more likely to be refused.
+
+    So the share below the edge is searched for, by running the gate itself.
+    """
+    budget = unscaled.provenance.budget
+
+    def scaled(share: float) -> Model:
+        return msgspec.structs.replace(unscaled, knots=_knots(utilities, share))
+
+    def fits(share: float) -> bool:
+        model = scaled(share)
+        return sum(signer.requests(model) for signer in signers) <= budget * len(utilities)
+
+    if fits(budget):
+        return scaled(budget)
+    low, high = 0.0, budget
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return scaled(low)
 
 
 def _regression(rows: list[tuple[dict[str, float], int]], names: Sequence[str]) -> OrdinalModel:
@@ -130,10 +163,10 @@ def _extended(regression: OrdinalModel) -> OrdinalModel:
     return msgspec.structs.replace(regression, terms=terms)
 
 
-def _knots(utilities: list[float], budget: float) -> tuple[float, float, float, float, float]:
-    """Put a third of the budget in bin 1 and the rest in bin 2, and halve what remains."""
+def _knots(utilities: list[float], share: float) -> tuple[float, float, float, float, float]:
+    """Put a third of a share in bin 1 and the rest of it in bin 2, and halve what remains."""
     knots = [1.0]
-    for edge in np.quantile(utilities, [budget / 3, budget, (1 + budget) / 2, 1]).tolist():
+    for edge in np.quantile(utilities, [share / 3, share, (1 + share) / 2, 1]).tolist():
         knots.append(_rounded(max(edge, knots[-1] + 1e-3)))
     return knots[0], knots[1], knots[2], knots[3], knots[4]
 

@@ -28,7 +28,7 @@ def train(
 ) -> None:
     """Train a quality model on a corpus of genuine signatures and forgeries."""
     if not 0 < budget <= 0.5:
-        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.04 for 4%")
+        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.05 for 5%")
     if verifier and scores:
         raise InkgateError("give --verifier or --scores, not both")
     if not out.parent.is_dir():

@@ -33,13 +33,19 @@ class Enrolled(Struct, frozen=True):
 
 
 class Takeover(Struct, frozen=True):
-    """Protocol T, as counts of signers. `stuck` is None where nobody has a second session."""
+    """Protocol T, as counts of signers. `stuck` is None where nobody has a second session.
+
+    `taken_over` is by the first, third and every odd forgery, and `taken_over_by_even` by the rest.
+    `triplet_changes` is the share of an enrolled signer's genuine signatures that cause one.
+    """
 
     signers: int
     taken_over: Estimate
+    taken_over_by_even: Estimate
     stuck: Estimate | None
     with_a_copy: Estimate
     genuine_not_admitted: Estimate
+    triplet_changes: Estimate
 
 
 class Junk(Struct, frozen=True):

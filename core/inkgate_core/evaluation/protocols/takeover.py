@@ -1,6 +1,7 @@
 """Protocol T: a triplet must follow its owner, and neither a forger nor a replayed capture."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,14 +20,20 @@ def takeover(subjects: list[Subject]) -> Takeover:
     """Count the signers taken over, stuck in their first session, or enrolled with a copy."""
     subjects = with_at_least(subjects, genuine=GENUINE_FIRST, forgeries=1)
     returning = [s for s in subjects if s.sessions[-1] != s.sessions[0]]
+    odd, even = (
+        _count([_reaches_triplet(s, s.profiles[s.genuine + first :: 2]) for s in subjects])
+        for first in (0, 1)
+    )
     return Takeover(
         signers=len(subjects),
-        taken_over=_count([_reaches_triplet(s, s.profiles[s.genuine :: 2]) for s in subjects]),
+        taken_over=odd,
+        taken_over_by_even=even,
         stuck=_count([_is_stuck(s) for s in returning]) if returning else None,
         with_a_copy=_count([_reaches_triplet(s, _copies(s)) for s in subjects]),
         genuine_not_admitted=pooled_rate(
             [(sum(not step.judgement.admitted for step in s.steps), s.genuine) for s in subjects]
         ),
+        triplet_changes=pooled_rate([_changes(s) for s in subjects]),
     )
 
 
@@ -42,6 +49,11 @@ def _reaches_triplet(subject: Subject, intruders: Sequence[Profile]) -> bool:
 def _is_stuck(subject: Subject) -> bool:
     """A signer with no triplet at all counts too."""
     return all(subject.sessions[n] == subject.sessions[0] for n in subject.steps[-1].triplet)
+
+
+def _changes(subject: Subject) -> tuple[int, int]:
+    changed = [a.triplet != b.triplet for a, b in pairwise(subject.steps) if a.triplet]
+    return sum(changed), len(changed)
 
 
 def _copies(subject: Subject) -> list[Profile]:

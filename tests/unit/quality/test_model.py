@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inkgate_core.profile import PROFILE_VERSION
+from inkgate_core.quality.model import SHIPPED_MODEL, expected_utility, load_model, save_model
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink
+from tests.unit.quality.signing import DAY, MODEL, Till
+
+GOLDEN = Path(__file__).with_name("golden.json")
+
+
+def scribble(style, take):
+    """A fixed formula, so that only a change in the gate can move the golden scores."""
+    s = np.linspace(0, 1, 150 + 20 * style + 3 * take)
+    sway = 0.02 * (1 + take % 4) * np.sin((9 + take) * s + take)
+    x = 3000 * s + 350 * np.sin((20 + 7 * style) * (s + sway))
+    y = 600 * np.cos((31 - 4 * style) * (s + sway / 2)) * (1 + 0.4 * np.sin(7 * s + style))
+    stroke = (s * (2 + style) * 0.999).astype(int)
+    t = 10 * np.arange(len(s)) + 120 * stroke
+    return Ink(t=t.tolist(), x=x.round().tolist(), y=y.round().tolist(), stroke=stroke.tolist())
+
+
+def golden_run():
+    streams = []
+    for style in range(3):
+        till = Till()
+        verdicts = [till.send(str(n), scribble(style, n), at=n // 4 * DAY) for n in range(10)]
+        streams.append(
+            {
+                "scores": [verdict.score for verdict in verdicts],
+                "pool": till.pool,
+                "triplet": list(till.enrolment.triplet or ()),
+            }
+        )
+    return {"model": MODEL.name, "profile_version": PROFILE_VERSION, "streams": streams}
+
+
+def test_scores_have_not_drifted():
+    """After a deliberate change, run `python -m tests.unit.quality.test_model`."""
+    assert golden_run() == json.loads(GOLDEN.read_text())
+
+
+def test_the_shipped_model_learned_from_this_releases_profiles():
+    assert MODEL.provenance.profile_version == PROFILE_VERSION
+
+
+def test_the_bins_edges_fall_at_the_knots():
+    edges = [(MODEL.score(knot - 1e-6), MODEL.score(knot + 1e-6)) for knot in MODEL.knots[1:4]]
+    assert edges == [(25, 26), (50, 51), (75, 76)]
+    assert (MODEL.score(0), MODEL.score(4)) == (1, 100)
+
+
+@given(st.floats(0, 4), st.floats(0, 4))
+def test_a_higher_utility_never_scores_lower(a, b):
+    assert MODEL.score(min(a, b)) <= MODEL.score(max(a, b))
+
+
+@given(st.lists(st.floats(-3, 3), min_size=8, max_size=8))
+def test_scoring_one_signature_matches_scoring_arrays(row):
+    values = {term.name: value for term, value in zip(MODEL.later.terms, row, strict=False)}
+    [expected] = MODEL.later.probabilities(np.array([list(values.values())])) @ MODEL.later.bins
+    assert expected_utility(MODEL.later, values) == pytest.approx(expected)
+
+
+def test_a_model_is_saved_as_it_was_read(tmp_path):
+    save_model(MODEL, tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_text() == SHIPPED_MODEL.read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format": 1', '"format": 2', "model format 2, but this release reads 1"),
+        ('"max_novelty": 0.', '"max_novelty": 9.', "does not match its hash"),
+        ("log_spread", "shoe_size", "cannot use the term 'shoe_size'"),
+        ('"knots"', '"notes"', "missing required field `knots`"),
+        ("{", "[", "not a quality model"),
+    ],
+)
+def test_a_damaged_model_is_refused_in_one_line(tmp_path, old, new, cause):
+    path = tmp_path / "model.json"
+    path.write_text(SHIPPED_MODEL.read_text().replace(old, new, 1))
+    with pytest.raises(InkgateError, match=cause):
+        load_model(path)
+
+
+@pytest.mark.parametrize("strategy", ["rolling", "method1-lowest-all"])
+def test_after_warming_up_the_gate_compiles_nothing_and_has_loaded_no_heavy_library(strategy):
+    script = f"""
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from inkgate_core.quality.warm_up import warm_up
+from tests.unit.quality.signing import DOT, Till, stranger
+
+def compiled():
+    return sum(len(o.signatures) for o in gc.get_objects() if isinstance(o, Dispatcher))
+
+warm_up(Till(strategy={strategy!r}).policy)
+before, till = compiled(), Till(20, strategy={strategy!r})
+till.send("dot", DOT), till.send("held", stranger()), till.confirm("held")
+till.revoke(till.enrolment.triplet[0])
+assert 0 < before == compiled()
+assert not {{"statsmodels", "pandas", "matplotlib", "scipy.stats"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[3])
+
+
+if __name__ == "__main__":
+    GOLDEN.write_text(json.dumps(golden_run()) + "\n")

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from inkgate_core.trace import UnusableInkError, clean, repair
+from inkgate_schemas.ink import Ink
+from inkgate_schemas.reasons import Reason
+
+
+def line(t, stroke=None, **fields):
+    steps = list(range(len(t or [0] * 5)))
+    return Ink(t=t, x=steps, y=steps, stroke=stroke or [0] * len(steps), **fields)
+
+
+def test_strokes_are_resampled_at_100_hz_and_lifts_hold_no_samples():
+    ink = Ink(t=[1000, 1020, 1200, 1230], x=[5, 9, 20, 50], y=[7, 7, 1, 4], stroke=[3, 3, 8, 8])
+    trace = clean(ink)
+    assert trace.t_ms.tolist() == [0, 10, 20, 200, 210, 220, 230]
+    assert trace.x.tolist() == pytest.approx([0, 2, 4, 15, 25, 35, 45])
+    assert trace.y.tolist() == pytest.approx([0, 0, 0, 6, 5, 4, 3])
+    assert trace.stroke_starts.tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        pytest.param([0, 10, 10, 30, 40], id="tied"),
+        pytest.param([0, 10, 4, 30, 40], id="backward"),
+        pytest.param([0, 0, 20, 20, 40], id="in batches"),
+        pytest.param([65516, 65526, 0, 10, 20], id="16-bit wrap"),
+        pytest.param([1.8e12 + 10 * i for i in range(5)], id="epoch"),
+    ],
+)
+def test_an_odd_clock_is_put_right(clock):
+    assert repair(line(clock)).t_ms.tolist() == [0, 10, 20, 30, 40]
+
+
+def test_a_clock_that_restarts_at_each_stroke_still_rises():
+    t_ms = repair(line([0, 100, 200, 0, 100, 200], [0, 0, 0, 1, 1, 1])).t_ms
+    assert (np.diff(t_ms) > 0).all()
+    assert t_ms[-1] == 400
+
+
+def test_a_stroke_tied_to_the_one_before_keeps_its_lift():
+    t_ms = repair(line([0, 10, 20, 20, 210, 220], [0, 0, 0, 1, 1, 1])).t_ms
+    assert t_ms[3] > 150
+
+
+def test_the_sample_rate_stands_in_for_absent_or_frozen_times():
+    for times in (None, [7] * 5):
+        assert repair(line(times, sample_rate_hz=50)).t_ms.tolist() == [0, 20, 40, 60, 80]
+
+
+@pytest.mark.parametrize(
+    ("ink", "reason"),
+    [
+        (line(None), Reason.NO_TIMING),
+        (line([7] * 5), Reason.NO_TIMING),
+        (line([0, 10, 10**15]), Reason.TOO_LONG),
+        (Ink(t=[], x=[], y=[], stroke=[]), Reason.EMPTY),
+    ],
+)
+def test_ink_that_gives_no_trace_names_the_cause(ink, reason):
+    with pytest.raises(UnusableInkError) as raised:
+        clean(ink)
+    assert raised.value.reason is reason
+
+
+@pytest.mark.parametrize("pressure", [[0.5] * 5, [0, 1023, 1023, 0, 1023], [4294959104] * 5])
+def test_pressure_that_says_nothing_is_dropped(pressure):
+    assert clean(line([0, 10, 20, 30, 40], pressure=pressure)).pressure is None
+
+
+def test_one_wild_pressure_is_bridged():
+    ink = line([0, 10, 20, 30, 40], pressure=[100, 200, 4294959104, 400, 500])
+    assert clean(ink).pressure.tolist() == pytest.approx([0.2, 0.4, 0.6, 0.8, 1])
