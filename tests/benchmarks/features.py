@@ -1,4 +1,4 @@
-"""CPU time of the 33 features beside their NumPy version, and of live COV scoring.
+"""CPU time of the 33 features beside their NumPy version, and of the live choice of a triplet.
 
 Run `python -m tests.benchmarks.features`. It uses SVC 2004 where INKGATE_TEST_DATA is set.
 """
@@ -11,8 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from inkgate_core.corpus import read_corpus
-from inkgate_core.enrolment.cov import covs_with_newest
+from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.features import all_features, features_2006
+from inkgate_core.policy import Policy
+from inkgate_core.profile import describe
+from inkgate_core.quality.model import load_model
+from inkgate_core.quality.user import User
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.trace import clean
 from inkgate_schemas.ink import Ink
@@ -28,10 +32,28 @@ def measure() -> dict:
     for name, parts in (("long", 10), ("longest", 200)):
         joined = [_joined(inks[at : at + parts]) for at in range(0, len(inks) - parts, parts)]
         results[name] = _side_by_side([clean(ink) for ink in joined])
-    rows, columns = np.array([features_2006(trace) for trace in traces]), np.arange(20)
-    pools = [rows[at : at + 10] for at in range(len(rows) - 10)]
-    results["cov_pool_of_10_us"] = _best_us([lambda p: covs_with_newest(p, columns)], pools)[0]
+    profiles = [[(describe(s.ink), s.session) for s in own.genuine] for own in corpus.signers]
+    results["live_choice_us"] = {
+        strategy: _live_choice_us(profiles, Policy(strategy=strategy))
+        for strategy in ("rolling", "method1-lowest-all", "method2-highest-all")
+    }
     return results
+
+
+def _live_choice_us(signers, policy):
+    """Time enrolment alone, for each signature that the gate admits."""
+    model, streams = load_model(), []
+    for profiles in signers:
+        user = User(policy, model)
+        judgements = [user.sign(number, *own) for number, own in enumerate(profiles)]
+        streams.append([candidate for own in judgements for candidate in own.candidates])
+
+    def enrol_all(candidates):
+        enrolment = Enrolment()
+        for candidate in candidates:
+            enrol(enrolment, candidate, policy)
+
+    return round(_best_us([enrol_all], streams)[0] * len(streams) / sum(map(len, streams)), 1)
 
 
 def _joined(inks):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkgate_core.enrolment.cov import covs_with_newest, extreme_triplet, feature_covs, triplet_cov
+from inkgate_core.enrolment.cov import extreme_triplet, feature_covs, triplet_cov
 from inkgate_core.enrolment.selection import MAX_COV_SIGNATURES, choose, worth_keeping
 from inkgate_core.enrolment.strategies import BASELINES, COV_STRATEGIES, STRATEGIES
 from inkgate_schemas.errors import InkgateError
@@ -78,15 +78,6 @@ def test_the_search_skips_no_pair_that_could_win_even_where_its_bound_is_tight(s
     features, columns = np.random.default_rng(seed).normal(2, 2, (25, n)), np.arange(n)
     best = min(combinations(range(25), 3), key=lambda rows: triplet_cov(features, columns, *rows))
     assert extreme_triplet(features, columns) == best
-
-
-@pytest.mark.parametrize("count", [0, 1, 2, 3, 7])
-def test_live_scoring_covers_exactly_the_triplets_that_hold_the_newest(count):
-    features = random_features(1, count)
-    triplets, covs = covs_with_newest(features, np.arange(33))
-    expected = [list(rows) for rows in combinations(range(count), 3) if count - 1 in rows]
-    assert triplets.tolist() == expected
-    assert covs == pytest.approx([sum(map(slow_cov, features[rows].T)) for rows in expected])
 
 
 @pytest.mark.parametrize(

@@ -54,22 +54,6 @@ def triplet_cov(features: Floats, columns: Indices, first: int, second: int, thi
     return total
 
 
-@kernel
-def covs_with_newest(features: Floats, columns: Indices) -> tuple[Indices, Floats]:
-    """Return every triplet that holds the last row, in lexical order, and the COV of each."""
-    newest = len(features) - 1
-    count = max(newest, 0) * (newest - 1) // 2
-    triplets = np.empty((count, 3), np.int64)
-    covs = np.empty(count)
-    at = 0
-    for first in range(newest):
-        for second in range(first + 1, newest):
-            triplets[at, 0], triplets[at, 1], triplets[at, 2] = first, second, newest
-            covs[at] = triplet_cov(features, columns, first, second, newest)
-            at += 1
-    return triplets, covs
-
-
 def extreme_triplet(features: Floats, columns: Indices, *, highest: bool = False) -> Triplet:
     """Find the rows with the lowest or highest COV, among three or more. The earliest wins ties."""
     return _search(np.ascontiguousarray(features.T[columns]), -1.0 if highest else 1.0)

@@ -102,13 +102,16 @@ def _takeover(takeover: Takeover) -> Table:
     stuck = decimal(takeover.stuck, digits=0) if takeover.stuck else UNDEFINED
     return Table(
         "Takeover (protocol T)",
-        f"Of {takeover.signers} signers. Nobody confirms a held signature.",
+        f"Of {takeover.signers} signers. One is taken over if their triplet ever holds a forgery."
+        " Nobody confirms a held signature.",
         ["Measure", "Result"],
         [
-            ["signers whose triplet ever holds a forgery", decimal(takeover.taken_over, digits=0)],
+            ["signers taken over by the odd forgeries", decimal(takeover.taken_over, digits=0)],
+            ["signers taken over by the even ones", decimal(takeover.taken_over_by_even, digits=0)],
             ["signers whose triplet ever holds a copy", decimal(takeover.with_a_copy, digits=0)],
             ["signers whose triplet stays in their first session", stuck],
             ["genuine signatures not admitted", percent(takeover.genuine_not_admitted)],
+            ["genuine signatures that change the triplet", percent(takeover.triplet_changes)],
         ],
     )
 
