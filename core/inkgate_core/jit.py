@@ -17,6 +17,9 @@ def kernel(function: Any = None, /, *, vectorised: bool = False) -> Any:
 
     Division follows NumPy: by zero it gives an infinity or NaN. A `vectorised` kernel lets the
     compiler reorder sums and assume finite numbers, which vector instructions need.
+
+    The cache notices edits to a kernel's own file only. After editing a kernel or a constant that
+    kernels in other files use, delete the `*.nbi` files.
     """
 
     def compiled(function: Function) -> Function:

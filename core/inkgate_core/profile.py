@@ -10,6 +10,7 @@ from inkgate_core.features import features_2006
 from inkgate_core.quality.character import LEAST_SWEEPS, is_jitter, sweeps
 from inkgate_core.quality.copies import sketch_of
 from inkgate_core.quality.fidelity import capture_faults, size_of
+from inkgate_core.quality.lurches import moves_of
 from inkgate_core.trace import UnusableInkError, repair, resample
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason
@@ -26,7 +27,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     """A signature's measures. Arrays are bytes, and are empty where there is a `fault`.
 
     `severity` is that of the worst capture fault, which is a fault above 1, and is None where
-    nothing can be assessed. `series` is int8, `histogram` uint16 and `features` float32.
+    nothing can be assessed. `series` and `moves` are int8, `histogram` uint16, `features` float32.
     """
 
     fault: Reason | None = None
@@ -35,6 +36,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     strokes: int = 0
     series: bytes = b""
     histogram: bytes = b""
+    moves: bytes = b""
     features: bytes = b""
     sketch: bytes = b""
 
@@ -66,6 +68,7 @@ def describe(ink: Ink) -> Profile:
         strokes=len(samples.stroke_starts),
         series=live_series(motion).tobytes(),
         histogram=histogram_of(motion).tobytes(),
+        moves=moves_of(motion.x, motion.y, motion.contact).tobytes(),
         features=features_2006(trace).clip(-_LARGEST, _LARGEST).astype(np.float32).tobytes(),
         sketch=sketch_of(samples.x, samples.y).tobytes(),
     )

@@ -38,6 +38,8 @@ def assess(profile: Profile, consistency: Consistency | None, model: Model) -> A
         utility = max(utility, model.least_adequate)
         if consistency:
             by_pool = expected_utility(model.later, consistency.measures)
+            if consistency.lurch > model.max_lurch:
+                by_pool = min(by_pool, model.knots[2] * model.max_lurch / consistency.lurch)
             components["consistency"] = model.score(round(by_pool, _DECIMALS))
             # Until three signatures agree, the earlier ones may be the poor ones.
             utility = by_pool if consistency.established else max(by_pool, utility)

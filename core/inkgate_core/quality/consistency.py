@@ -22,6 +22,7 @@ from inkgate_core.comparison.pairs import (
 from inkgate_core.jit import kernel
 from inkgate_core.profile import Profile
 from inkgate_core.quality.history import History
+from inkgate_core.quality.lurches import worst_lurch
 from inkgate_core.trace import Floats, Indices
 
 MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change", "log_histogram_distance")
@@ -44,6 +45,7 @@ class Consistency(NamedTuple):
 
     row: bytes
     measures: dict[str, float]
+    lurch: float
     novelty: float
     established: bool
     is_copy: bool
@@ -61,7 +63,10 @@ def compare_with_pool(
     strokes = np.array([*(member.strokes for member in members), profile.strokes])
     values, novelty, established, nearest = _measure(row, unpack(history.pairs), sessions, strokes)
     measures = dict(zip(MEASURES, values, strict=True))
-    return Consistency(row.tobytes(), measures, novelty, established, nearest < COPY)
+    # A movement that a held signature shares is a new habit, and no knock.
+    held = [profiles[one.signature_id] for one in history.held]
+    lurch = worst_lurch(profile.moves, [other.moves for other in members + held])
+    return Consistency(row.tobytes(), measures, lurch, novelty, established, nearest < COPY)
 
 
 def distances_to(profile: Profile, others: Sequence[Profile]) -> Pairs:

@@ -7,8 +7,8 @@ from inkgate_core.profile import Profile
 from inkgate_core.quality.copies import SKETCH_BYTES
 
 SESSION_GAP_MS = 10 * 60_000
-# Several pools' worth, so that a copy is still known after its original has left.
-REMEMBERED_SKETCHES = 40
+# More than a pool's worth, so that a copy is still known after its original has left.
+REMEMBERED_SKETCHES = 32
 
 
 class Member(Struct, frozen=True, array_like=True, gc=False):

@@ -53,6 +53,7 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     first: OrdinalModel
     later: OrdinalModel
     knots: tuple[float, float, float, float, float]
+    max_lurch: float
     max_novelty: float
 
     def __post_init__(self) -> None:

@@ -16,7 +16,7 @@ from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality.assessment import assess
 from inkgate_core.quality.consistency import Consistency, compare_with_pool
 from inkgate_core.quality.gate import is_trusted
-from inkgate_core.quality.history import History, Member
+from inkgate_core.quality.history import Held, History, Member
 from inkgate_core.quality.model import CHARACTER, Model, Provenance, character_of
 from inkgate_core.quality.user import User
 from inkgate_core.trace import Indices
@@ -32,6 +32,8 @@ FORGERIES_ADMITTED = 0.003
 GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change")
 _SIGNIFICANT_DIGITS = 6
 _HALVINGS = 5
+# The part of the budget of repeat requests that may go on lurches.
+_LURCH_BUDGET = 0.05
 _CLOSEST = round(math.log(COPY), 2)
 _FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(CONSISTENT), 2)}
 
@@ -57,6 +59,8 @@ class Described:
             if not profile.fault and is_trusted(consistency, max_novelty):
                 row = consistency.row if consistency else b""
                 history.admit(Member(specimen.id, specimen.session), row, pool_size)
+            elif not profile.fault:
+                history.held.append(Held(specimen.id, specimen.session, 0))
 
     def requests(self, model: Model) -> int:
         """Count the genuine signatures that the gate would not accept."""
@@ -112,10 +116,15 @@ def fit_model(
         first=_regression(first, CHARACTER),
         later=_extended(_regression(later, measures)),
         knots=(0.25, 0.5, 1.0, 2.0, 4.0),
+        max_lurch=math.inf,
         max_novelty=max_novelty,
     )
     utilities = [assess(profile, own, unscaled).utility or 0.0 for profile, own, _ in rehearsed]
-    return _within_budget(unscaled, utilities, signers)
+    lurches = [own.lurch for _, own, _ in rehearsed if own and own.established]
+    max_lurch = _rounded(float(np.quantile(lurches, 1 - _LURCH_BUDGET * budget)))
+    return _within_budget(
+        msgspec.structs.replace(unscaled, max_lurch=max_lurch), utilities, signers
+    )
 
 
 def _within_budget(unscaled: Model, utilities: list[float], signers: Sequence[Described]) -> Model:

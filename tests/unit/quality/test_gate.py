@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile, describe
+from inkgate_core.quality.consistency import compare_with_pool
 from inkgate_core.quality.gate import remeasure
+from inkgate_core.quality.lurches import worst_lurch
 from inkgate_core.synthetic import FAULTS
 from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Reason
@@ -105,6 +107,51 @@ def test_a_mismatch_with_the_pool_is_refused_for_a_reason_that_does_not_say_so(i
     judgement = Till(6).send("odd", ink, at=DAY)
     assert (judgement.decision, judgement.reasons) == (REACQUIRE, [Reason.LOW_QUALITY])
     assert (judgement.admitted, judgement.held) == (False, True)
+
+
+def knocked(ink):
+    """A knock of half the signature's width, too soft to be a capture fault."""
+    points, stroke = points_of(ink), np.array(ink.stroke)
+    longest = np.flatnonzero(stroke == np.bincount(stroke).argmax())
+    swell = np.exp(-(((np.arange(len(points)) - np.median(longest)) / 6) ** 2))
+    return moved(ink, points + 0.5j * np.ptp(ink.x) * swell)
+
+
+def test_a_soft_knock_passes_alone_but_not_beside_the_pool():
+    assert Till().send("knocked", knocked(signature(7))).decision is ACCEPT
+    assert Till(6).send("knocked", knocked(signature(7))).reasons == [Reason.LOW_QUALITY]
+
+
+def test_a_movement_that_recurs_is_no_lurch():
+    till = Till(6)
+
+    def lurch():
+        probe = describe(knocked(signature(8)))
+        return compare_with_pool(probe, 1, till.history, till.profiles).lurch
+
+    before = lurch()
+    assert till.send("knocked", knocked(signature(7))).held
+    assert lurch() < till.model.max_lurch < before
+
+
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=5))
+def test_the_lurch_kernel_matches_an_exhaustive_search(lengths):
+    rng = np.random.default_rng(lengths)
+    own, *others = (rng.integers((-128, -128, 0), (128, 128, 2), (n, 3)) for n in lengths)
+    gaps = [
+        min(
+            np.hypot(*(move - other[j])[:2])
+            for other in others
+            for j in range(len(other))
+            if abs(j - i * len(other) // len(own)) <= int(0.08 * len(other)) + 1
+        )
+        for i, move in enumerate(own)
+        if move[2]
+    ]
+    mean_move = np.hypot(*np.vstack(others).T[:2]).mean()
+    own, *others = (moves.astype(np.int8).tobytes() for moves in (own, *others))
+    expected = max(gaps, default=0) / np.sqrt(60 * mean_move)
+    assert worst_lurch(own, others) == pytest.approx(expected, rel=0.02)
 
 
 def test_admission_is_stricter_than_acceptance():

@@ -1,0 +1,80 @@
+"""Lurches: short movements that a signer has never made at that point of their signature.
+
+A knock that is soft enough to pass for writing barely moves a distance that averages over the whole
+signature. Here the worst moment counts.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkgate_core.comparison.dtw import MAX_STEPS
+from inkgate_core.jit import kernel
+from inkgate_core.trace import Floats, Indices
+
+Moves = NDArray[np.int8]
+
+# A move is the pen's displacement over this many steps at 100 Hz.
+_SPAN = 8
+# Moves are stored as bytes, with this many levels to the path's root-mean-square radius.
+_LEVELS = 60
+# The same point of two signatures lies within this share of their durations.
+_SLACK = 0.08
+# Where the pen is mostly in the air, its path is a guess.
+_LEAST_CONTACT = 0.6
+
+
+@kernel
+def moves_of(x: Floats, y: Floats, contact: Floats) -> Moves:
+    """Give a row for every second step of a motion: dx, dy, and whether the pen is on the pad."""
+    steps = len(x)
+    mean_x = mean_y = squares = 0.0
+    for i in range(steps):
+        mean_x, mean_y = mean_x + x[i] / steps, mean_y + y[i] / steps
+    for i in range(steps):
+        squares += (x[i] - mean_x) ** 2 + (y[i] - mean_y) ** 2
+    scale = _LEVELS / math.sqrt(squares / steps + 1e-200)
+    count = min(max(1, (steps - _SPAN) // 2), MAX_STEPS)
+    moves = np.empty((count, 3), np.int8)
+    for k in range(count):
+        first = k * max(0, steps - _SPAN) // count
+        last = min(first + _SPAN, steps - 1)
+        touching = 0.0
+        for i in range(first, last + 1):
+            touching += contact[i]
+        moves[k, 0] = np.rint(min(max((x[last] - x[first]) * scale, -127.0), 127.0))
+        moves[k, 1] = np.rint(min(max((y[last] - y[first]) * scale, -127.0), 127.0))
+        moves[k, 2] = touching > _LEAST_CONTACT * (_SPAN + 1)
+    return moves
+
+
+def worst_lurch(own: bytes, others: Sequence[bytes]) -> float:
+    """Give the greatest distance from one of a signature's moves to any of the others' near it.
+
+    It is divided by the square root of their mean move, as quick writers vary more.
+    """
+    ends = np.cumsum([len(own), *map(len, others)]) // 3
+    return _worst_lurch(np.frombuffer(b"".join([own, *others]), np.int8).reshape(-1, 3), ends)
+
+
+@kernel
+def _worst_lurch(moves: Moves, ends: Indices) -> float:
+    worst = 0.0
+    for i in range(ends[0]):
+        nearest = math.inf if moves[i, 2] else 0.0
+        other = len(ends) - 1
+        # Once a move has a match closer than the worst so far, it cannot change the result.
+        while other and nearest > worst:
+            start, count = ends[other - 1], ends[other] - ends[other - 1]
+            middle, slack = i * count // ends[0], int(_SLACK * count) + 1
+            for j in range(start + max(0, middle - slack), start + min(count, middle + slack + 1)):
+                dx, dy = float(moves[i, 0]) - moves[j, 0], float(moves[i, 1]) - moves[j, 1]
+                nearest = min(nearest, dx * dx + dy * dy)
+            other -= 1
+        worst = max(worst, nearest)
+    travel = 1.0
+    for j in range(ends[0], len(moves)):
+        travel += math.sqrt(float(moves[j, 0]) ** 2 + float(moves[j, 1]) ** 2)
+    return math.sqrt(worst / (_LEVELS * travel / (len(moves) - ends[0])))
