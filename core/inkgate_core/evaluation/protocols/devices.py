@@ -9,7 +9,7 @@ import numpy as np
 
 from inkgate_core.evaluation.measures import pooled_rate
 from inkgate_core.evaluation.protocols.results import Device
-from inkgate_core.evaluation.protocols.subjects import Subject
+from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
 from inkgate_core.profile import describe
 from inkgate_core.trace import repair
 from inkgate_schemas.ink import Ink
@@ -20,6 +20,7 @@ WIDTH_PIXELS = 300
 
 def devices(subjects: list[Subject]) -> list[Device]:
     """Stream each signer again from each other device, and compare verdict with verdict."""
+    subjects = with_at_least(subjects, genuine=1)
     inks = [specimen.ink for subject in subjects for specimen in subject.signer.genuine]
     pixel = float(np.median([np.ptp(ink.x) for ink in inks])) / WIDTH_PIXELS or 1.0
     changes: dict[str, Callable[[Ink], Ink]] = {
