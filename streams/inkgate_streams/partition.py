@@ -63,7 +63,7 @@ class Partition:
     """`queues` holds each input's unread records; `lagging` names inputs with more to come."""
 
     def __init__(self, stage: Stage, store: Store, context: Context) -> None:
-        self._stage = stage
+        self.stage = stage
         self._store = store
         self._context = context
         self._state = State(store)
@@ -74,16 +74,16 @@ class Partition:
         self.queues: dict[str, list[Record]] = {t.under(context.prefix): [] for t in stage.inputs}
         self.lagging: set[str] = set()
 
-    def step(self, now_ms: int = 0) -> Step | None:
+    def step(self, now_ms: int | None = None) -> Step | None:
         """Run the next batch, if one can be cut. Its changes must be stored before the next.
 
         `now_ms` is a time up to which every record has been queued.
         """
         if self._plan is None:
             taken = self._cut()
-            if any(self.queues.values()) or not self._stage.clocked:
-                now_ms = 0
-            if not taken and not now_ms:
+            if any(self.queues.values()) or not self.stage.clocked:
+                now_ms = None
+            if not taken and now_ms is None:
                 return None
         elif self._has_planned_records(self._plan):
             taken, now_ms = self._cut_as_planned(self._plan), self._plan.now_ms
@@ -92,7 +92,7 @@ class Partition:
 
         runs = list(taken.values())
         records = runs[0] if len(runs) == 1 else [*heapq.merge(*runs, key=attrgetter("timestamp"))]
-        outputs = self._run(Batch(records, now_ms))
+        outputs = self._run(Batch(records, now_ms or 0))
         planned, self._plan = self._plan, None
         if outputs is None:
             self._suspects = len(records)
@@ -100,14 +100,14 @@ class Partition:
         self._suspects = max(0, self._suspects - len(records))
         if not (records or planned or outputs.records or self._state.changes):
             return None
-        return self._advance(taken, now_ms, outputs, len(records))
+        return self._advance(taken, now_ms or 0, outputs, len(records))
 
     def _advance(
         self, taken: dict[str, list[Record]], now_ms: int, outputs: Outputs, records: int
     ) -> Step:
         ends = {topic: run[-1].offset + 1 for topic, run in taken.items()}
         intent: dict[bytes, bytes | None] = {}
-        if self._stage.clocked and outputs.records:
+        if self.stage.clocked and outputs.records:
             intent[CHECKPOINT_KEY] = pack(Checkpoint(self.offsets, Plan(ends, now_ms)))
         for topic, run in taken.items():
             del self.queues[topic][: len(run)]
@@ -120,7 +120,7 @@ class Partition:
 
     def _cut(self) -> dict[str, list[Record]]:
         """Take the records that no unread record of another input could precede."""
-        most = 1 if self._suspects else self._stage.max_records
+        most = 1 if self._suspects else self.stage.max_records
         runs = [(topic, _first(queue, most)) for topic, queue in self.queues.items()]
         # A record's place is its time, and among equal times the rank of its input.
         horizons = [
@@ -157,12 +157,12 @@ class Partition:
         """Run the stage. If it keeps raising, return None, or a lone record's dead letter."""
         for _ in range(_ATTEMPTS):
             try:
-                return self._stage.run(self._state, batch, self._context)
+                return self.stage.run(self._state, batch, self._context)
             except (OSError, MemoryError):
                 raise  # The machine's fault, for which no record should be blamed.
             except Exception as error:
                 # The error's text could quote ink, so only its type and place are told.
-                failure = f"The {self._stage.name} stage raised {type(error).__name__}"
+                failure = f"The {self.stage.name} stage raised {type(error).__name__}"
                 log.error("%s\n%s", failure, "".join(traceback.format_tb(error.__traceback__)))
                 self._state = State(self._store)
         if not batch.records:

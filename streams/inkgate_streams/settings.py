@@ -1,5 +1,6 @@
 """The settings of the streams. Those that judge and enrol are in `inkgate_core.policy`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,17 +11,22 @@ from inkgate_schemas.topics import DEFAULT_PREFIX
 if TYPE_CHECKING:
     from inkgate_core.quality.model import Model
 
+_ADDRESS = re.compile(r"\s*([\w.-]+|\[[\da-fA-F:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?\s*")
+
 
 class Connection(Struct, frozen=True, kw_only=True):
     """How to reach the gate's topics."""
 
     broker: Annotated[
         str,
-        Meta(pattern=r"^[^,\s]+(,[^,\s]+)*$", description="HOST:PORT, or several with commas."),
+        Meta(description="HOST:PORT, or several with commas."),
     ] = "127.0.0.1:9092"
     prefix: Annotated[
         str,
-        Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,199}$", description="What topic names start with."),
+        Meta(
+            pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,199}$",
+            description="What topic names start with.",
+        ),
     ] = DEFAULT_PREFIX
     tls: Annotated[
         bool | None,
@@ -41,6 +47,8 @@ class Connection(Struct, frozen=True, kw_only=True):
     ] = None
 
     def __post_init__(self) -> None:
+        if not all(_ADDRESS.fullmatch(address) for address in self.broker.split(",")):
+            raise ValueError("--broker must be HOST:PORT, or several with commas")
         if (self.sasl_username is None) != (self.sasl_password is None):
             raise ValueError("SASL needs both --sasl-username and --sasl-password")
         if self.tls_key and not self.tls_cert:

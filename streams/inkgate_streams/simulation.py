@@ -28,7 +28,7 @@ class Attempt:
 
 
 def simulate(
-    *, customers: int, tills: int, seed: int, mishap_rate: float = 0.12, by: Granularity = "stroke"
+    *, customers: int, tills: int, seed: int, mishap_rate: float = 0.1, by: Granularity = "stroke"
 ) -> Iterator[Attempt]:
     """Yield signatures without end. After a mishap, a customer signs again at the same till."""
     rng = np.random.default_rng(seed)
@@ -41,7 +41,9 @@ def simulate(
         visit, take, kind = visits[customer], 0, ""
         while kind not in (GENUINE, "forgery"):
             take += 1
-            kind = _MISHAPS[rng.integers(len(_MISHAPS))] if rng.random() < mishap_rate else GENUINE
+            # Whatever spoiled one attempt may well spoil the next.
+            spoiled = rng.random() < (mishap_rate if take == 1 else 0.3)
+            kind = _MISHAPS[rng.integers(len(_MISHAPS))] if spoiled else GENUINE
             if kind == "shifted_copy" and customer not in last_genuine:
                 kind = GENUINE
             # The hand drifts from one month to the next, not with each week's shopping.

@@ -17,6 +17,13 @@ from tests.rig.broker import QUIET
 from tests.rig.processes import inkgate, wait_until
 from tests.rig.worker import Worker
 
+_RESTARTING = (
+    KafkaError._DESTROY,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+)
+
 
 class Cluster:
     """Creates topics under a new prefix. Leaving it kills its workers and deletes the topics."""
@@ -25,6 +32,7 @@ class Cluster:
         self.broker, self.folder, self.partitions = broker, Path(folder), partitions
         self.prefix = prefix or f"t{uuid.uuid4().hex[:8]}"
         self.workers = []
+        self._undelivered = []
         self._client = {"bootstrap.servers": broker} | QUIET
         self.admin = AdminClient(self._client)
         self.inkgate("topics", "create", "--partitions", partitions)
@@ -48,7 +56,9 @@ class Cluster:
 
     def worker(self, *arguments, broker=None, **options):
         folder = self.folder / f"worker-{len(self.workers)}"
-        self.workers.append(Worker(broker or self.broker, self.prefix, folder, *arguments, **options))
+        self.workers.append(
+            Worker(broker or self.broker, self.prefix, folder, *arguments, **options)
+        )
         return self.workers[-1]
 
     def new_producer(self, **config):
@@ -65,14 +75,31 @@ class Cluster:
             self.flush()
 
     def send_raw(self, topic, value, key=None, **where):
+        def delivered(error, _):
+            if error:
+                self._undelivered.append((error, lambda: self.send_raw(topic, value, key, **where)))
+
         while True:
             try:
-                return self.producer.produce(self.name(topic), value, key, **where)
+                return self.producer.produce(
+                    self.name(topic), value, key, on_delivery=delivered, **where
+                )
             except BufferError:
                 self.producer.poll(0.05)
+            except KafkaException as error:
+                if error.args[0].code() not in _RESTARTING:
+                    raise
+                self.producer.list_topics(self.name(topic), 60)
 
     def flush(self):
+        """Wait until the broker has everything, sending again what a restart of it lost."""
         assert self.producer.flush(180) == 0
+        undelivered, self._undelivered = self._undelivered, []
+        for error, send_again in undelivered:
+            assert error.code() in _RESTARTING, error
+            send_again()
+        if undelivered:
+            self.flush()
 
     def consumer(self, **config):
         config = {"group.id": "outside", "enable.auto.commit": False} | config
@@ -105,7 +132,9 @@ class Cluster:
     def events(self, topic):
         """A public topic's events, each once, and None for each tombstone."""
         values = [m.value() and orjson.loads(m.value()) for m in self.messages(topic)]
-        return list({value["event_id"] if value else n: value for n, value in enumerate(values)}.values())
+        return list(
+            {value["event_id"] if value else n: value for n, value in enumerate(values)}.values()
+        )
 
     def wait_for(self, topic, count):
         """Return a public topic's events once there are at least so many."""
@@ -127,7 +156,9 @@ class Cluster:
     def lag(self, stage):
         """Count an agent's input records that lie beyond its group's offsets."""
         consumer = self.consumer(**{"group.id": f"{self.prefix}.{stage.name}"})
-        inputs = [TopicPartition(self.name(t), n) for t in stage.inputs for n in range(self.partitions)]
+        inputs = [
+            TopicPartition(self.name(t), n) for t in stage.inputs for n in range(self.partitions)
+        ]
         try:
             return sum(
                 consumer.get_watermark_offsets(tp, 60)[1] - max(tp.offset, 0)

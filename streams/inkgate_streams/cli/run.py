@@ -49,6 +49,7 @@ def run(
             raise InkgateError(f"There is no agent {name!r}: choose from {', '.join(AGENTS)}")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("inkgate_streams").setLevel(logging.INFO)
+    logging.getLogger("mode").setLevel(logging.ERROR)  # It warns of every late timer.
 
     from inkgate_streams.kafka.worker import run_worker
     from inkgate_streams.stages.batch import Context

@@ -7,11 +7,15 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.topics import REACQUIRE, TOPICS, Topic
+from inkgate_schemas.topics import TOPICS, Topic
 from inkgate_streams.kafka.connection import client_options, connected
 from inkgate_streams.settings import Connection
 
 DEFAULT_PARTITIONS = 6
+
+
+class UnfitTopicsError(InkgateError):
+    """A topic is missing, or has another partition count than the rest."""
 
 
 async def create_topics(
@@ -56,7 +60,7 @@ async def count_partitions(connection: Connection, topics: Iterable[Topic] = TOP
         counts = await _partition_counts(admin, connection.prefix)
     for topic in topics:
         if topic not in counts:
-            raise InkgateError(
+            raise UnfitTopicsError(
                 f"Topic {topic.under(connection.prefix)} does not exist, or is hidden from this "
                 "login: run `inkgate topics create`"
             )
@@ -70,11 +74,10 @@ async def _partition_counts(admin: AIOKafkaAdminClient, prefix: str) -> dict[Top
 
 
 def _agreed_count(counts: dict[Topic, int], prefix: str) -> int:
-    by_user = {topic: n for topic, n in counts.items() if topic is not REACQUIRE} or counts
-    usual = Counter(by_user.values()).most_common(1)[0][0]
-    for topic, count in by_user.items():
+    usual = Counter(counts.values()).most_common(1)[0][0]
+    for topic, count in counts.items():
         if count != usual:
-            raise InkgateError(
+            raise UnfitTopicsError(
                 f"Partition counts disagree: {topic.under(prefix)} has {count} partitions and "
                 f"the other topics have {usual}, which would split users' state"
             )

@@ -19,7 +19,7 @@ async def run_stage(shards: Collection[Shard]) -> Steps:
             if step.records > 16:
                 await asyncio.sleep(0)  # Heartbeats and the other agents share this thread.
         else:
-            shard.read_until_ms = 0
+            shard.read_until_ms = None
     return steps
 
 
@@ -30,7 +30,7 @@ async def store_intents(steps: Steps, writer: Writer) -> None:
 
 async def send_outputs(steps: Steps, writer: Writer) -> int:
     """Second, send the outputs, and return the broker's time. A crash from here repeats them."""
-    writes = [w for shard, step in steps.items() for w in shard.output_writes(step, writer)]
+    writes = [w for shard, step in steps.items() for w in shard.output_writes(step)]
     await writer.send(writes)
     return max((write.ack.time_ms for write in writes), default=0)
 

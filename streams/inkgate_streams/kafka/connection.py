@@ -7,13 +7,20 @@ from functools import cache, lru_cache
 from typing import Any
 
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    KafkaTimeoutError,
+    NodeNotReadyError,
+    RequestTimedOutError,
+)
 from aiokafka.partitioner import murmur2
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.settings import Connection
 
 REQUEST_TIMEOUT_MS = 15_000
+UNREACHABLE = (KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError)
 
 
 class BrokerAbsentError(InkgateError):

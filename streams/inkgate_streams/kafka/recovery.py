@@ -36,12 +36,12 @@ _ORIGIN = Decoder(Origin)
 
 
 async def take_over(
-    changelog: TopicPartition, store: LocalStore, resources: Resources
+    agent: str, changelog: TopicPartition, store: LocalStore, resources: Resources
 ) -> tuple[Claim, Ack]:
     """Claim a changelog partition, and bring the local store up to date with it."""
     writer, partitions = resources.writer, resources.partitions
     while True:
-        claim = await writer.claim(f"{changelog.topic}-{changelog.partition}")
+        claim = await writer.claim(agent, f"{changelog.topic}-{changelog.partition}")
         # After this record no former owner can append, so what precedes it is the whole table.
         barrier = Write(claim, changelog, [(_BARRIER_KEY, pack(claim.epoch), ())])
         await writer.send([barrier])
@@ -76,8 +76,8 @@ async def check_table(topic: str, partitions: int, connection: Connection) -> No
 
 
 def check_partition_count(topic: str, before: int, now: int) -> None:
-    """Refuse a topic that has gained partitions. A count of 0 is one not known at the moment."""
-    if now not in (before, 0):
+    """Refuse a topic that has gained partitions. A starting broker may report too few."""
+    if now > before:
         raise InkgateError(
             f"The partition count of {topic} has changed from {before} to {now}, "
             "which would split users' state"

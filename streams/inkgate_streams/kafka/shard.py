@@ -1,5 +1,6 @@
 """One partition of one table, for as long as this worker's claim on it lasts."""
 
+import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from aiokafka import TopicPartition
 
 from inkgate_schemas import topics
 from inkgate_streams.kafka.connection import partition_of
+from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.store import LocalStore, Position
-from inkgate_streams.kafka.writer import Ack, Claim, Row, Write, Writer
+from inkgate_streams.kafka.writer import Ack, Claim, Row, Write
 from inkgate_streams.partition import Partition, Step
-from inkgate_streams.stages.batch import Context
 from inkgate_streams.stages.state import Changes
 from inkgate_streams.stages.wiring import Stage
 
@@ -27,16 +28,18 @@ class Shard:
         stage: Stage,
         changelog: TopicPartition,
         store: LocalStore,
-        context: Context,
+        resources: Resources,
         claim: Claim,
         barrier: Ack,
     ) -> None:
         self.number: int = changelog.partition
         self.claim = claim
+        self._partitions = resources.partitions
+        context = dataclasses.replace(resources.context, owns=self._owns)
         self.partition = Partition(stage, store, context)
         self.inputs = [TopicPartition(topic, self.number) for topic in self.partition.queues]
         self.durable_offsets = self.partition.offsets
-        self.read_until_ms = 0
+        self.read_until_ms: int | None = None
         self._changelog = changelog
         self._store = store
         self._prefix = context.prefix
@@ -46,20 +49,20 @@ class Shard:
     @property
     def has_work(self) -> bool:
         """Whether another step may find something to do."""
-        return bool(self.read_until_ms) or any(self.partition.queues.values())
+        return self.read_until_ms is not None or any(self.partition.queues.values())
 
     def broker_time_ms(self) -> int:
         """A time that the broker's clock has reached, whatever this machine's clock says."""
         return self._broker_ms + int((time.monotonic() - self._heard_at) * 1000)
 
-    def output_writes(self, step: Step, writer: Writer) -> Iterator[Write]:
+    def output_writes(self, step: Step) -> Iterator[Write]:
         """Pack a step's outputs. All but those keyed for elsewhere stay on this partition."""
         rows: dict[TopicPartition, list[Row]] = defaultdict(list)
         sizes: dict[TopicPartition, int] = defaultdict(int)
         for sent in step.outputs.records:
             topic, number = sent.topic.under(self._prefix), self.number
             if sent.topic is topics.REACQUIRE or sent.topic is topics.REROUTED:
-                number = partition_of(sent.key, writer.partitions(topic))
+                number = partition_of(sent.key, self._partitions)
             target, size = TopicPartition(topic, number), len(sent.value or b"")
             if sizes[target] and sizes[target] + size > _BATCH_BYTES:
                 yield Write(self.claim, target, rows.pop(target))
@@ -88,6 +91,9 @@ class Shard:
         self._unsaved = {}
         self.durable_offsets = self.partition.offsets
         self._heard(ack)
+
+    def _owns(self, user_id: str) -> bool:
+        return partition_of(user_id.encode(), self._partitions) == self.number
 
     def _heard(self, ack: Ack) -> None:
         self._broker_ms, self._heard_at = ack.time_ms, time.monotonic()

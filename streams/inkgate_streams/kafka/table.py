@@ -6,7 +6,6 @@ inputs flow. The other partitions carry on meanwhile.
 """
 
 import asyncio
-import dataclasses
 import logging
 import shutil
 import time
@@ -19,7 +18,7 @@ from faust.types import TP
 
 from inkgate_schemas.topics import CHANGELOGS
 from inkgate_streams.kafka import commit
-from inkgate_streams.kafka.connection import partition_of
+from inkgate_streams.kafka.connection import UNREACHABLE
 from inkgate_streams.kafka.intake import Fold, Intake
 from inkgate_streams.kafka.recovery import check_partition_count, take_over
 from inkgate_streams.kafka.resources import Resources
@@ -58,7 +57,7 @@ class FencedTable(faust.Table[bytes, bytes]):
         self._stores: dict[int, LocalStore] = {}
         self._working = asyncio.Lock()
         self._records = resources.metrics.records.labels(stage.name)
-        self._fenced = resources.metrics.fenced.labels(stage.name)
+        resources.metrics.fenced.labels(stage.name)
         self._rebalances = resources.metrics.rebalances.labels(stage.name)
 
     def attach(self, kafka: AIOKafkaConsumer) -> None:
@@ -154,18 +153,13 @@ class FencedTable(faust.Table[bytes, bytes]):
             while True:
                 try:
                     await self._hold(await self._claim(number))
-                except (errors.KafkaConnectionError, errors.KafkaTimeoutError):
+                except UNREACHABLE:
                     await asyncio.sleep(_LOOK_EVERY_S)
 
     async def _claim(self, number: int) -> Shard:
-        shared, store = self.resources, self._stores[number]
-        changelog = TopicPartition(self._changelog, number)
-        claim, barrier = await take_over(changelog, store, shared)
-        context = dataclasses.replace(
-            shared.context,
-            owns=lambda user_id: partition_of(user_id.encode(), shared.partitions) == number,
-        )
-        shard = Shard(self.stage, changelog, store, context, claim, barrier)
+        changelog, store = TopicPartition(self._changelog, number), self._stores[number]
+        claim, barrier = await take_over(self.stage.name, changelog, store, self.resources)
+        shard = Shard(self.stage, changelog, store, self.resources, claim, barrier)
         await self.intake.add(shard)
         return shard
 
@@ -180,8 +174,6 @@ class FencedTable(faust.Table[bytes, bytes]):
             was_fenced = not shard.claim.is_held
             self.intake.remove(shard)
         if was_fenced:
-            self._fenced.inc()
-            log.warning("%s: fenced off partition %d", self.stage.name, shard.number)
             await self._until_known_member(shard)
 
     async def _until_known_member(self, shard: Shard) -> None:

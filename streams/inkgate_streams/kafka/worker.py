@@ -16,9 +16,9 @@ from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import CHANGELOGS, TOPICS
 from inkgate_streams import health
-from inkgate_streams.kafka.admin import count_partitions
+from inkgate_streams.kafka.admin import UnfitTopicsError, count_partitions
 from inkgate_streams.kafka.app import build_app
-from inkgate_streams.kafka.connection import BrokerAbsentError, client_options
+from inkgate_streams.kafka.connection import UNREACHABLE, BrokerAbsentError, client_options
 from inkgate_streams.kafka.recovery import check_table
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.table import table_folder
@@ -31,7 +31,8 @@ from inkgate_streams.stages.wiring import Stage
 
 log = logging.getLogger(__name__)
 
-_UNREACHABLE = (errors.KafkaConnectionError, errors.KafkaTimeoutError, errors.RequestTimedOutError)
+# A broker that has just started answers before it knows all of its topics.
+_LOOKS_AT_TOPICS = 4
 
 
 async def run_worker(
@@ -64,7 +65,7 @@ async def run_worker(
             client = AIOKafkaClient(**client_options(connection))
             stack.push_async_callback(client.close)
             partitions = await _wait_for_broker(client, stages, connection)
-            writer = Writer(client, metrics.send_retries)
+            writer = Writer(client, metrics)
             resources = Resources(connection, settings, context, partitions, writer, metrics, ended)
             apps = [build_app(stage, resources) for stage in stages]
             stack.push_async_callback(lambda: asyncio.gather(*(app.leave() for app in apps)))
@@ -90,7 +91,7 @@ async def _wait_for_broker(
     client: AIOKafkaClient, stages: Sequence[Stage], connection: Connection
 ) -> int:
     """Return the partition count once the broker answers and the topics prove fit."""
-    complaint = None
+    complaint, looks = None, 0
     while True:
         try:
             partitions = await count_partitions(connection)
@@ -103,7 +104,10 @@ async def _wait_for_broker(
             if all(client.cluster.partitions_for_topic(name) for name in names):
                 return partitions
             await client.force_metadata_update()
-        except (BrokerAbsentError, *_UNREACHABLE) as error:
+        except UnfitTopicsError:
+            if (looks := looks + 1) == _LOOKS_AT_TOPICS:
+                raise
+        except (BrokerAbsentError, *UNREACHABLE) as error:
             if str(error) != complaint:
                 complaint = str(error)
                 log.warning("%s; waiting for it", complaint)

@@ -19,14 +19,15 @@ from aiokafka.client import AIOKafkaClient, CoordinationType
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
-from prometheus_client import Counter
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.kafka.connection import REQUEST_TIMEOUT_MS
+from inkgate_streams.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 _RETRY_S = 0.25
+_COMPLAIN_EVERY_S = 5
 _ALL_REPLICAS = -1
 _NO_SIZE_LIMIT = 2**31 - 1
 # The broker no longer knows this producer as the newest, or has lost its place in the sequence.
@@ -44,6 +45,7 @@ Row = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
 class Claim:
     """The right to write for one partition of one agent, until it is lost or given up."""
 
+    agent: str
     producer_id: int
     epoch: int
     is_held: bool = True
@@ -80,16 +82,12 @@ class Write:
 class Writer:
     """Sends for all of a worker's claims."""
 
-    def __init__(self, client: AIOKafkaClient, retries: Counter) -> None:
+    def __init__(self, client: AIOKafkaClient, metrics: Metrics) -> None:
         self._client = client
-        self._retries = retries
-        self._last_complaint = ""
+        self._metrics = metrics
+        self._quiet_until = 0.0
 
-    def partitions(self, topic: str) -> int:
-        """Count a topic's partitions, as last heard from the broker."""
-        return len(self._client.cluster.partitions_for_topic(topic) or ())
-
-    async def claim(self, name: str) -> Claim:
+    async def claim(self, agent: str, name: str) -> Claim:
         """Take an epoch above any that was given out under this name."""
         while True:
             try:
@@ -97,7 +95,7 @@ class Writer:
                 answer = await self._client.send(node, InitProducerIdRequest(name, 10_000))
                 if answer.error_code:
                     raise errors.for_code(answer.error_code)()
-                return Claim(answer.producer_id, answer.producer_epoch)
+                return Claim(agent, answer.producer_id, answer.producer_epoch)
             except errors.TransactionalIdAuthorizationFailed:
                 raise InkgateError(f"This login may not write to transactional id {name}") from None
             except errors.KafkaError as error:
@@ -150,17 +148,18 @@ class Writer:
                 write = by_target[topic, partition]
                 if code == 0:
                     write.ack = Ack(offset + write.count, time_ms)
-                    self._last_complaint = ""
                 elif code in _LOST:
                     write.claim.is_held = False
+                    self._metrics.fenced.labels(write.claim.agent).inc()
+                    log.warning("%s: fenced off %s-%d", write.claim.agent, topic, partition)
                 else:
                     problems.append(f"{topic} refused it ({errors.for_code(code).__name__})")
         return problems
 
     async def _back_off(self, problem: str) -> None:
-        self._retries.inc()
-        if problem != self._last_complaint:
+        self._metrics.send_retries.inc()
+        if time.monotonic() > self._quiet_until:
             log.warning("A send failed and will be tried again: %s", problem)
-            self._last_complaint = problem
+            self._quiet_until = time.monotonic() + _COMPLAIN_EVERY_S
         self._client.force_metadata_update()
         await asyncio.sleep(_RETRY_S)

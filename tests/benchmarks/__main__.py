@@ -1,0 +1,23 @@
+"""`python -m tests.benchmarks [NAME...]` runs benchmarks one at a time and prints their figures."""
+
+import json
+import sys
+
+from tests.benchmarks import commands, dtw, features, latency, scale, soak, throughput
+
+QUICK = {
+    "dtw": dtw.measure,
+    "features": features.measure,
+    "replay": commands.measure_replay,
+    "commands": commands.measure,
+    "throughput": throughput.measure,
+    "latency": latency.measure,
+    "second-worker": throughput.measure_second_worker,
+    "failover": soak.measure_failover,
+}
+BENCHMARKS = QUICK | {"scale": scale.measure, "soak": soak.measure}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark {', '.join(unknown)}: choose from {', '.join(BENCHMARKS)}")
+for name in sys.argv[1:] or QUICK:
+    print(json.dumps({name: BENCHMARKS[name]()}, indent=2, ensure_ascii=False), flush=True)

@@ -1,0 +1,67 @@
+"""Time from sending a signature's last event to receiving its verdict, under steady load."""
+
+import time
+
+import numpy as np
+import orjson
+from confluent_kafka import TopicPartition
+
+from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
+from tests.benchmarks import bench
+from tests.benchmarks.workload import FILLING, MEASURED, events, signature
+
+_SECONDS = 15
+
+
+def measure(rates=(20, 500, 1000)):
+    return {f"{rate} signatures a second": _at(rate) for rate in rates}
+
+
+def _at(rate):
+    users = max(40, rate * _SECONDS // len(MEASURED))
+    load = [
+        (f"user-{user}", f"s{take}", [encode(event) for event in signature(user, take)])
+        for take in MEASURED
+        for user in range(users)
+    ]
+    with bench.fresh_cluster() as cluster:
+        worker = cluster.worker()
+        cluster.send(events(users, FILLING, "signature"))
+        cluster.settle()
+        bench.wait_until_quiet(worker.process)
+        waits_ms = _play(cluster, load, rate)
+    # The first fifth warms up the broker's Java.
+    median, high = np.percentile(waits_ms[len(waits_ms) // 5 :], [50, 99])
+    return {"signatures": len(load), "median ms": round(median, 1), "p99 ms": round(high, 1)}
+
+
+def _play(cluster, load, rate):
+    """Send on a fixed schedule, and count each wait from when its signature was due."""
+    producer = cluster.new_producer(partitioner="murmur2_random")
+    consumer = cluster.consumer()
+    verdicts = [TopicPartition(cluster.name(topics.QUALITY), n) for n in range(cluster.partitions)]
+    for tp in verdicts:
+        tp.offset = consumer.get_watermark_offsets(tp, 60)[1]
+    consumer.assign(verdicts)
+    topic = cluster.name(topics.PEN_SAMPLES)
+    producer.list_topics(topic, 60)
+    started = time.perf_counter() + 1
+    due_at, waits_ms = {}, []
+    while len(waits_ms) < len(load):
+        next_due = started + len(due_at) / rate
+        if len(due_at) < len(load) and time.perf_counter() >= next_due:
+            user, signature_id, values = load[len(due_at)]
+            due_at[user, signature_id] = next_due
+            for value in values:
+                producer.produce(topic, value, user)
+        elif message := consumer.poll(0):
+            verdict = orjson.loads(message.value())
+            due = due_at[verdict["user_id"], verdict["signature_id"]]
+            waits_ms.append(1000 * (time.perf_counter() - due))
+        elif time.perf_counter() > started + 20 * _SECONDS:
+            raise TimeoutError("Verdicts are missing")
+        else:
+            time.sleep(0.0003)
+    consumer.close()
+    return waits_ms

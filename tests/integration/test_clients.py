@@ -1,0 +1,101 @@
+import asyncio
+
+import pytest
+
+from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas import topics
+from inkgate_schemas.capture import pen_events
+from inkgate_schemas.codec import InvalidEventError
+from inkgate_schemas.events import Command
+from inkgate_streams.clients import Connection, Till, Verifier
+from tests.tills import DOT, signed, visit
+
+
+@pytest.fixture
+def connection(cluster):
+    return Connection(broker=cluster.broker, prefix=cluster.prefix)
+
+
+async def sign(till, user, ink, timeout_s=60):
+    signing = till.begin(user)
+    for stroke in pen_events(ink, user_id="", signature_id="", device_id=""):
+        await signing.stroke(t=stroke.t, x=stroke.x, y=stroke.y)
+    return await signing.finish(timeout_s)
+
+
+def test_each_till_gets_the_verdict_of_its_own_signature(cluster, connection):
+    cluster.worker().wait_until_ready()
+
+    async def shop():
+        async with Till(connection, "till-1", y_axis="up") as till:
+            inks = {f"user-{n}": SyntheticSigner(n).sign(1, 1) if n else DOT for n in range(5)}
+            answers = await asyncio.gather(*(sign(till, *each) for each in inks.items()))
+            return [*answers, await sign(till, "user-0", DOT), await sign(till, "user-0", DOT)]
+
+    dot, *good, _, referred = asyncio.run(shop())
+    assert (dot.ask_again, "too simple" in dot.message) == (True, True)
+    assert [(a.verdict.user_id, a.ask_again, a.message) for a in good] == [
+        (f"user-{n}", False, None) for n in range(1, 5)
+    ]
+    assert (referred.verdict.decision, referred.ask_again) == ("refer", False)
+
+
+def test_the_sale_goes_on_when_no_verdict_comes_and_the_signature_is_judged_later(
+    cluster, connection
+):
+    async def shop():
+        async with Till(connection, "till-1") as till:
+            with pytest.raises(InvalidEventError, match="user_id"):
+                await sign(till, "", DOT)
+            return [await sign(till, "user-1", DOT, timeout_s) for timeout_s in (0, 0.3)]
+
+    for answer in asyncio.run(shop()):
+        assert (answer.verdict, answer.ask_again) == (None, False)
+    cluster.worker()
+    assert [v["reasons"] for v in cluster.wait_for(topics.QUALITY, 2)] == [["too_simple"]] * 2
+
+
+def test_a_verifier_gets_each_users_newest_event_once_and_never_an_older_one(cluster, connection):
+    cluster.worker()
+    cluster.send(visit(range(20)) + visit(range(3), "user-2"))
+    cluster.settle()
+    cluster.send([Command("user-2", "erase")])
+    cluster.settle()
+    log = list(cluster.messages(topics.ENROL_READY))
+    newest = max(event["version"] for event in cluster.events(topics.ENROL_READY) if event)
+    assert newest > 1
+
+    def repeat_as_after_a_crash():
+        for old in log:
+            cluster.send_raw(topics.ENROL_READY, old.value(), old.key(), headers=old.headers())
+        cluster.flush()
+
+    async def follow():
+        async with Verifier(connection) as verifier:
+            repeat_as_after_a_crash()
+            updates = verifier.updates()
+            seen = [await anext(updates), await anext(updates)]
+            repeat_as_after_a_crash()
+            cluster.send(visit(range(3, 6), "user-2"))
+            seen.append(await anext(updates))
+            await updates.aclose()
+            return [(update.user_id, update.version, update.event is None) for update in seen]
+
+    *at_first, later = asyncio.run(follow())
+    assert sorted(at_first) == [("user-1", newest, False), ("user-2", 2, True)]
+    assert later == ("user-2", 3, False)
+
+
+def test_confirm_and_revoke_reach_the_pool_from_the_command_line(cluster):
+    cluster.worker("--strategy", "last-all")
+    cluster.send(visit(range(8)) + signed(8, signer=99))
+    assert cluster.wait_for(topics.QUALITY, 9)[-1]["held"]
+
+    def newest_triplet():
+        cluster.settle()
+        return [s["signature_id"] for s in cluster.events(topics.ENROL_READY)[-1]["signatures"]]
+
+    cluster.inkgate("confirm", "user-1", "s8")
+    assert "s8" in newest_triplet()
+    cluster.inkgate("revoke", "user-1", "s8")
+    assert "s8" not in newest_triplet()

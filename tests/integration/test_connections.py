@@ -1,0 +1,194 @@
+"""A broker that demands TLS, a login and permissions, and one that is not there yet."""
+
+import asyncio
+import subprocess
+
+import pytest
+import trustme
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import pkcs12
+
+from inkgate_schemas import topics
+from inkgate_streams.clients import Connection, Till, Verifier
+from tests.rig.broker import JAVA, Broker, java
+from tests.rig.cluster import Cluster
+from tests.rig.processes import free_port, inkgate
+from tests.rig.worker import Worker
+from tests.tills import signed
+
+PASSWORD = "secret-Xy12"
+pytestmark = pytest.mark.usefixtures("kafka_installed")
+
+
+def write_certificates(folder):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(folder / "other-ca.pem")
+    authority.issue_cert("gate").private_key_and_cert_chain_pem.write_to_path(folder / "gate.pem")
+    server = authority.issue_cert("127.0.0.1")
+    (folder / "keys.p12").write_bytes(
+        pkcs12.serialize_key_and_certificates(
+            b"broker",
+            serialization.load_pem_private_key(server.private_key_pem.bytes(), None),
+            x509.load_pem_x509_certificate(server.cert_chain_pems[0].bytes()),
+            None,
+            serialization.BestAvailableEncryption(b"changeit"),
+        )
+    )
+    trust = ["-importcert", "-noprompt", "-file", folder / "ca.pem", "-storepass", "changeit"]
+    keytool = [JAVA.with_name("keytool"), *trust, "-keystore", folder / "trust.p12"]
+    subprocess.run(keytool, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def secure(kafka_installed, tmp_path_factory):
+    """A cluster whose plain listener is its administrator's, and the other listeners' addresses."""
+    folder = tmp_path_factory.mktemp("secure")
+    write_certificates(folder)
+    ports = {"SSL": free_port(), "SASL_SSL": free_port()}
+    login = "org.apache.kafka.common.security"
+    users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("gate", "till", "verifier"))
+    properties = {
+        "ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^.*trustme.*$/gate/",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+            f"{login}.plain.PlainLoginModule required {users};"
+        ),
+        "authorizer.class.name": "kafka.security.auth.SimpleAclAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    for bits in (256, 512):
+        key = f"listener.name.sasl_ssl.scram-sha-{bits}.sasl.jaas.config"
+        properties[key] = f"{login}.scram.ScramLoginModule required;"
+    for store, file in (("keystore", "keys.p12"), ("truststore", "trust.p12")):
+        properties[f"ssl.{store}.location"] = folder / file
+        properties[f"ssl.{store}.password"] = "changeit"
+        properties[f"ssl.{store}.type"] = "PKCS12"
+    listeners = {name: (name, port, port) for name, port in ports.items()}
+    with (
+        Broker(folder, listeners, properties) as broker,
+        Cluster(broker.address, folder) as cluster,
+    ):
+        scram = f"SCRAM-SHA-256=[password={PASSWORD}],SCRAM-SHA-512=[password={PASSWORD}]"
+        add_user = ["kafka.admin.ConfigCommand", "--zookeeper", broker.zookeeper, "--alter"]
+        add_user += ["--entity-type", "users", "--entity-name", "gate", "--add-config", scram]
+        subprocess.run(java(*add_user), check=True, capture_output=True)
+        grant_least_permissions(cluster)
+        yield cluster, {name: f"127.0.0.1:{port}" for name, port in ports.items()}
+
+
+def grant_least_permissions(cluster):
+    """Exactly the table in docs/operators.md."""
+    read, write = AclOperation.READ, AclOperation.WRITE
+    own = (*topics.INNER, *topics.CHANGELOGS.values())
+    by_topic = [
+        ("till", write, [topics.PEN_SAMPLES]),
+        ("till", read, [topics.QUALITY]),
+        ("verifier", write, [topics.COMMANDS]),
+        ("verifier", read, [topics.ENROL_READY]),
+        ("gate", read, [*topics.INPUTS, *own]),
+        ("gate", write, [*topics.OUTPUTS, *own]),
+    ]
+    literal, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
+    grants = [
+        (user, operation, ResourceType.TOPIC, cluster.name(topic), literal)
+        for user, operation, listed in by_topic
+        for topic in listed
+    ]
+    grants += [
+        ("gate", read, ResourceType.GROUP, f"{cluster.prefix}.", prefixed),
+        ("gate", write, ResourceType.TRANSACTIONAL_ID, f"{cluster.prefix}.", prefixed),
+        ("gate", AclOperation.IDEMPOTENT_WRITE, ResourceType.BROKER, "kafka-cluster", literal),
+    ]
+    bindings = [
+        AclBinding(*resource, f"User:{user}", "*", operation, AclPermissionType.ALLOW)
+        for user, operation, *resource in grants
+    ]
+    for done in cluster.admin.create_acls(bindings).values():
+        done.result()
+
+
+def login(cluster, user, mechanism="PLAIN", password=PASSWORD):
+    return {
+        "INKGATE_TLS_CA": str(cluster.folder / "ca.pem"),
+        "INKGATE_SASL_MECHANISM": mechanism,
+        "INKGATE_SASL_USERNAME": user,
+        "INKGATE_SASL_PASSWORD": password,
+    }
+
+
+@pytest.mark.parametrize("how", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "mutual TLS"])
+def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how):
+    cluster, addresses = secure
+    if how == "mutual TLS":
+        files = ("--tls-ca", cluster.folder / "ca.pem", "--tls-cert", cluster.folder / "gate.pem")
+        worker = cluster.worker(*files, broker=addresses["SSL"])
+    else:
+        worker = cluster.worker(broker=addresses["SASL_SSL"], **login(cluster, "gate", how))
+    worker.wait_until_ready()
+
+    def connection(user):
+        settings = {k.removeprefix("INKGATE_").lower(): v for k, v in login(cluster, user).items()}
+        return Connection(broker=addresses["SASL_SSL"], prefix=cluster.prefix, **settings)
+
+    async def sign_enrol_and_revoke():
+        async with Till(connection("till"), "till-1") as till:
+            for take in range(3):
+                answer = await till.conclude(*signed(take, how, by="signature"), timeout_s=60)
+                assert answer.verdict.admitted
+        async with Verifier(connection("verifier")) as verifier:
+            async for update in verifier.updates():
+                if update.user_id == how and update.event is None:
+                    return update.version
+                if update.user_id == how:
+                    await verifier.revoke(how, "s0")
+        return None
+
+    assert asyncio.run(sign_enrol_and_revoke()) == 2
+    assert worker.stop() == 0
+    assert PASSWORD not in worker.log + repr(connection("till"))
+
+
+def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure):
+    cluster, addresses = secure
+    address, good = addresses["SASL_SSL"], login(cluster, "verifier")
+    distrustful = good | {"INKGATE_TLS_CA": str(cluster.folder / "other-ca.pem")}
+    for broker, variables, cause in [
+        (address, distrustful, "is not trusted"),
+        (address.replace("127.0.0.1", "localhost"), good, "mismatch"),
+        (address, login(cluster, "verifier", password=PASSWORD + "!"), "Login refused"),
+        (address, login(cluster, "till"), "hidden from this login"),
+        (address, {}, "TLS"),
+        (addresses["SSL"], {"INKGATE_TLS_CA": good["INKGATE_TLS_CA"]}, "TLS"),
+    ]:
+        where = ("--broker", broker, "--prefix", cluster.prefix)
+        done = inkgate("erase", "user-1", *where, check=False, **variables)
+        assert done.returncode == 1
+        (line,) = done.stderr.splitlines()
+        assert cause in line
+        assert PASSWORD not in line
+    assert PASSWORD not in inkgate("run", "--help", **good).stdout
+
+
+def test_a_worker_waits_for_an_absent_broker_and_then_names_a_missing_topic(tmp_path):
+    broker = Broker(tmp_path / "broker")
+    worker = Worker(broker.address, "inkgate", tmp_path / "no" / "such" / "folder")
+    try:
+        worker.wait_for(
+            lambda: f"No answer from the broker at {broker.address}" in worker.log, "it"
+        )
+        assert (worker.get("/healthz")[0], worker.get("/readyz")[0]) == (200, 503)
+        with broker:
+            assert worker.process.wait(120) == 1
+        assert "run `inkgate topics create`" in worker.log.splitlines()[-1]
+    finally:
+        worker.kill()

@@ -1,0 +1,157 @@
+"""Erasure, and the copies of state that outlive a worker."""
+
+import os
+import shutil
+import time
+
+import orjson
+
+from inkgate_schemas import topics
+from inkgate_schemas.events import Command
+from inkgate_streams.kafka.store import LocalStore, Position
+from inkgate_streams.stages.state import digest
+from tests.faults.oracle import check_against_embedded
+from tests.rig.cluster import Cluster
+from tests.rig.processes import wait_until
+from tests.tills import signed, triplet, visit
+
+# Random-looking, so that compression in the store's files cannot hide them.
+ERASED, KEPT, MARK = "Zq7xWk2vJ9pR", "Hn4bYt8cLm3d", "Vf6gKs1wQe5u"
+
+
+def in_files(folder, text):
+    def holds(path):
+        try:
+            return path.is_file() and text.encode() in path.read_bytes()
+        except FileNotFoundError:
+            return False
+
+    return any(map(holds, folder.rglob("*")))
+
+
+def marked(events):
+    """The device id is stored beside the ink, so it shows where the ink is."""
+    for event in events:
+        event.device_id = MARK
+    return events
+
+
+def test_erasing_clears_tables_and_disk_and_survives_a_restart_and_a_redelivery(cluster):
+    worker = cluster.worker()
+    signatures = marked(visit(range(5), ERASED) + signed(5, ERASED, by="sample")[:30])
+    cluster.send(signatures + visit(range(3), KEPT, signer=2))
+    cluster.settle()
+    assert worker.stop() == 0
+    assert in_files(worker.data_dir, MARK)
+
+    worker.start()
+    cluster.inkgate("erase", ERASED)
+    cluster.settle()
+    wait_until(lambda: not in_files(worker.data_dir, MARK), "the ink to leave the disk")
+    wait_until(lambda: not in_files(worker.data_dir, ERASED), "the id to leave the disk")
+
+    worker.kill()
+    worker.start()
+    cluster.send(signatures)
+    cluster.settle()
+    for agent in topics.AGENTS:
+        rows = cluster.table(agent)
+        assert not any(s.encode() in row for row in rows.values() for s in (ERASED, MARK))
+        if agent in ("quality", "enrolment"):
+            assert not any(digest(ERASED) in key for _, key in rows)
+            assert any(digest(KEPT) in key for _, key in rows)
+    newest = {record.key.decode(): record.value for record in cluster.records(topics.ENROL_READY)}
+    assert newest[ERASED] is None
+    assert triplet(orjson.loads(newest[KEPT])) == ["s0", "s1", "s2"]
+
+    cluster.send(visit(range(10, 13), ERASED, signer=3))
+    cluster.settle()
+    check_against_embedded(cluster)
+    assert ["s10", "s11", "s12"] in [triplet(e) for e in cluster.events(topics.ENROL_READY) if e]
+
+
+def test_compaction_removes_erased_ink_and_a_table_recovers_from_what_is_left(cluster):
+    compacted = (topics.ENROL_READY, *topics.CHANGELOGS.values())
+    for topic in compacted:
+        cluster.configure(topic, max_compaction_lag_ms=200)
+    worker = cluster.worker("--session-timeout-s", 2)
+    cluster.send(marked(visit(range(5), ERASED)) + visit(range(15), KEPT, signer=2))
+    cluster.settle()
+    assert any(MARK.encode() in record.value for record in cluster.records(topics.ENROL_READY))
+
+    def compacted_away():
+        cluster.send([Command(ERASED, "erase")])  # Each is a later record, which closes a segment.
+        values = [record.value for topic in compacted for record in cluster.records(topic)]
+        return not any(MARK.encode() in value for value in values if value)
+
+    takes = iter(range(100, 1000))
+    wait_until(lambda: cluster.send(signed(next(takes), ERASED)) or compacted_away(), "compaction")
+    worker.kill()
+    shutil.rmtree(worker.data_dir)
+    worker.start()
+    cluster.send(signed(15, KEPT, signer=2))
+    cluster.settle()
+    (verdict,) = (v for v in cluster.events(topics.QUALITY) if v["signature_id"] == "s15")
+    assert verdict["components"]["consistency"] is not None
+
+
+def test_a_worker_deletes_its_copy_of_a_partition_that_moves_away(cluster):
+    first = cluster.worker().wait_until_ready()
+    second = cluster.worker().wait_until_ready()
+
+    def copies():
+        folders = [w.data_dir / cluster.prefix / "quality" for w in (first, second)]
+        return sorted(copy.name for folder in folders for copy in folder.glob("[0-9]"))
+
+    wait_until(lambda: copies() == ["0", "1", "2"], "each partition to have one copy")
+    assert (first.data_dir / cluster.prefix).stat().st_mode & 0o077 == 0
+
+
+def test_a_data_folder_from_earlier_topics_of_the_same_name_is_not_trusted(broker, tmp_path):
+    with Cluster(broker, tmp_path, partitions=1) as earlier:
+        worker = earlier.worker()
+        earlier.send(visit(range(3)))
+        earlier.settle()
+        assert worker.stop() == 0
+    wait_until(
+        lambda: not any(earlier.prefix in t for t in earlier.admin.list_topics().topics), "it"
+    )
+
+    with Cluster(broker, tmp_path / "later", partitions=1, prefix=earlier.prefix) as later:
+        other = later.worker()
+        for take in range(8):  # The new changelogs grow past the offsets of the old copy.
+            later.send(signed(take, "user-2"))
+            later.wait_for(topics.QUALITY, take + 1)
+        later.settle()
+        assert other.stop() == 0
+        shutil.rmtree(other.data_dir)
+        shutil.copytree(worker.data_dir, other.data_dir)
+        other.start()
+        later.send(visit(range(3)))
+        later.settle()
+        assert check_against_embedded(later)["quality"] == 11
+
+
+def test_a_damaged_local_copy_is_started_again(tmp_path):
+    store = LocalStore(tmp_path / "0")
+    store.apply({b"key": b"row"}, Position(b"origin", 5, 0))
+    store.close()
+    (tmp_path / "0" / "CURRENT").write_text("nonsense")
+    store = LocalStore(tmp_path / "0")
+    assert (store.position, store.get(b"key")) == (Position(), None)
+
+
+def test_deleted_rows_leave_the_disk_within_a_day(tmp_path):
+    store = LocalStore(tmp_path)
+    store.apply({b"key": MARK.encode()}, Position())
+    store.close()
+    store = LocalStore(tmp_path)
+    store.apply({b"key": None}, Position())
+    assert in_files(tmp_path, MARK)
+    assert not store.needs_purge
+    yesterday = time.time() - 86_401
+    os.utime(tmp_path / "purged", (yesterday, yesterday))
+    assert store.needs_purge
+    store.purge()
+    assert not store.needs_purge
+    wait_until(lambda: not in_files(tmp_path, MARK), "the old file to go")

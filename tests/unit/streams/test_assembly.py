@@ -1,0 +1,146 @@
+import random
+from datetime import UTC, datetime
+from itertools import chain, zip_longest
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas import topics
+from inkgate_schemas.events import PenSamples
+from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.settings import Lifetimes
+from tests.tills import DOT, read, signed, triplet, visit
+
+TIMEOUT_MS = int(Lifetimes().signature_timeout_s * 1000)
+
+
+def by_user(outputs):
+    return sorted(outputs, key=lambda sent: (sent.topic.name, sent.key))
+
+
+def rounds(by):
+    """Three users who sign five times each, at the same time."""
+    return [[signed(take, f"u{n}", signer=n, by=by) for n in range(3)] for take in range(5)]
+
+
+@pytest.fixture(scope="module")
+def whole():
+    outputs = EmbeddedGate().send(chain(*chain(*rounds("signature"))))
+    assert len(read(outputs)) == 15
+    assert {ready["user_id"] for ready in read(outputs, topics.ENROL_READY)} == {"u0", "u1", "u2"}
+    return by_user(outputs)
+
+
+@pytest.mark.parametrize("by", ["sample", "stroke"])
+def test_outputs_do_not_depend_on_how_signatures_are_split(by, whole):
+    interleaved = [e for users in rounds(by) for e in chain(*zip_longest(*users)) if e]
+    assert by_user(EmbeddedGate().send(interleaved)) == whole
+
+
+@given(seed=st.integers(), by=st.sampled_from(["sample", "stroke", "stroke", "signature"]))
+def test_outputs_survive_shuffling_repeats_and_any_batching(seed, by, whole):
+    rng, gate, outputs = random.Random(seed), EmbeddedGate(), []
+    for users in rounds(by):
+        events = [*chain(*users)] * 2
+        rng.shuffle(events)
+        while events:
+            size = rng.randint(1, len(events))
+            outputs += gate.send(events[:size])
+            del events[:size]
+    assert by_user(outputs + gate.finish()) == whole
+
+
+def test_sending_everything_again_changes_nothing():
+    gate = EmbeddedGate()
+    assert len(read(gate.send(visit(range(40))))) == 40
+    assert gate.send(visit(range(40))) + gate.finish() == []
+
+
+def test_a_triplet_carries_the_ink_as_it_was_sent():
+    ready = read(EmbeddedGate().send(visit(range(3), by="sample")), topics.ENROL_READY)[0]
+    assert (ready["version"], triplet(ready)) == (1, ["s0", "s1", "s2"])
+    ink = SyntheticSigner(1).sign(1, 2)
+    for field in ink.__struct_fields__:
+        assert ready["signatures"][2][field] == getattr(ink, field)
+
+
+def test_the_last_event_may_be_empty():
+    events = signed(0)
+    ending = PenSamples(
+        user_id="user-1", signature_id="s0", device_id="t", seq=len(events), last=True
+    )
+    open_ended = [replace(event, last=False) for event in events]
+    assert EmbeddedGate().send([*open_ended, ending]) == EmbeddedGate().send(events)
+
+
+@pytest.mark.parametrize(
+    ("ink", "reason"),
+    [
+        (DOT, "too_simple"),
+        (replace(DOT, t=[], x=[], y=[], stroke=[]), "empty"),
+        (replace(SyntheticSigner(1).sign(1, 0), t=None), "no_timing"),
+    ],
+)
+def test_a_poor_signature_gets_a_verdict_and_a_request(ink, reason):
+    outputs = EmbeddedGate().send(signed(0, ink=ink))
+    assert [(sent.topic, sent.key) for sent in outputs] == [
+        (topics.QUALITY, b"user-1"),
+        (topics.REACQUIRE, b"till-1"),
+    ]
+    (request,) = read(outputs, topics.REACQUIRE)
+    assert (request["reason"], request["attempt"]) == (reason, 1)
+    assert request["expires_at"] == "2026-03-02T10:03:00Z"
+
+
+def test_the_third_request_in_a_row_is_a_referral():
+    requests = read(EmbeddedGate().send(visit(range(3), ink=DOT)), topics.REACQUIRE)
+    assert [r["decision"] for r in requests] == ["reacquire", "reacquire", "refer"]
+
+
+def test_an_unfinished_signature_times_out_once():
+    gate = EmbeddedGate()
+    *begun, last = signed(0, by="sample")
+    assert gate.send(begun, 1000) + gate.advance(999 + TIMEOUT_MS) == []
+    outputs = gate.advance(1000 + TIMEOUT_MS)
+    (verdict,) = read(outputs)
+    assert (verdict["reasons"], verdict["score"], verdict["admitted"]) == (
+        ["unfinished"],
+        None,
+        False,
+    )
+    assert len(read(outputs, topics.REACQUIRE)) == 1
+    assert gate.send([last], 2000 + TIMEOUT_MS) + gate.finish() == []
+
+
+def test_each_event_restarts_the_time_out():
+    gate = EmbeddedGate()
+    events = signed(0, by="sample")
+    outputs = [
+        o for n, event in enumerate(events) for o in gate.send([event], n * (TIMEOUT_MS - 1))
+    ]
+    assert [verdict["decision"] for verdict in read(outputs)] == ["accept"]
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_an_abandoned_signature_causes_no_request_after_the_new_one(finished):
+    gate = EmbeddedGate()
+    outputs = gate.send(signed(0, by="sample")[:9])
+    outputs += gate.send(signed(1, by="sample")[: None if finished else 9], 1000) + gate.finish()
+    verdicts = {verdict["signature_id"]: verdict for verdict in read(outputs)}
+    assert verdicts["s0"]["reasons"] == ["abandoned"]
+    requests = [(r["signature_id"], r["attempt"]) for r in read(outputs, topics.REACQUIRE)]
+    assert requests == ([] if finished else [("s1", 1)])
+
+
+@pytest.mark.parametrize("year", [1, 1970, 9999])
+def test_a_wild_clock_expires_and_freezes_nothing(year):
+    gate, wild = EmbeddedGate(), datetime(year, 12, 31, 23, 59, tzinfo=UTC)
+    *begun, last = signed(0, "bystander", by="sample")
+    gate.send(begun + visit(range(4)))
+    outputs = gate.send(signed(4, captured_at=wild) + signed(5, ink=DOT, captured_at=wild) + [last])
+    assert [verdict["admitted"] for verdict in read(outputs)] == [True, False, True]
+    ready = read(gate.send(visit(range(6, 40))), topics.ENROL_READY)[-1]
+    assert all(int(signature_id[1:]) > 5 for signature_id in triplet(ready))

@@ -1,0 +1,142 @@
+import pytest
+
+from inkgate_core.policy import Policy
+from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas import topics
+from inkgate_schemas.events import Command
+from inkgate_schemas.topics import DAY_MS
+from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.settings import Lifetimes
+from inkgate_streams.stages.assembler.users import RECEIPT, RECEIPT_LIFETIME_MS
+from inkgate_streams.stages.state import digest, user_key
+from tests.tills import DOT, read, signed, triplet, visit
+
+USER = "user-1"
+STRANGER = SyntheticSigner(99).sign(1, 1)
+
+
+def rows(gate, agent, user=USER):
+    return {key: row for key, row in gate.stores[agent].rows.items() if digest(user) in key}
+
+
+def versions(outputs):
+    ready = [sent for sent in outputs if sent.topic is topics.ENROL_READY]
+    return [int(dict(sent.headers)[topics.VERSION_HEADER]) for sent in ready]
+
+
+@pytest.fixture
+def gate():
+    """A gate with an enrolled user, whose signature `s8` is held."""
+    gate = EmbeddedGate()
+    gate.send(visit(range(8)))
+    assert read(gate.send(signed(8, ink=STRANGER)))[0]["held"]
+    return gate
+
+
+def is_enrolment_candidate(gate, signature_id):
+    return user_key(USER) + digest(signature_id) in gate.stores["enrolment"].rows
+
+
+def test_a_confirmed_signature_reaches_enrolment(gate):
+    assert not is_enrolment_candidate(gate, "s8")
+    gate.send([Command(USER, "confirm", "s8")], DAY_MS - 1)
+    assert is_enrolment_candidate(gate, "s8")
+
+
+def test_a_held_signature_is_deleted_in_time_though_its_user_never_returns(gate):
+    assert user_key(USER) + digest("s8") in rows(gate, "quality")
+    gate.advance(DAY_MS)
+    assert user_key(USER) + digest("s8") not in rows(gate, "quality")
+    gate.send([Command(USER, "confirm", "s8")], DAY_MS)
+    assert not is_enrolment_candidate(gate, "s8")
+
+
+def test_revoking_chooses_again_and_withdraws_when_too_few_are_left():
+    gate = EmbeddedGate()
+    ready = read(gate.send(visit(range(4))), topics.ENROL_READY)[-1]
+    revoked = triplet(ready)[0]
+    (again,) = read(gate.send([Command(USER, "revoke", revoked)]), topics.ENROL_READY)
+    assert set(triplet(again)) == {"s0", "s1", "s2", "s3"} - {revoked}
+    outputs = gate.send([Command(USER, "revoke", triplet(again)[0])])
+    assert read(outputs, topics.ENROL_READY) == [None]
+    assert versions(outputs) == [ready["version"] + 2]
+
+
+@pytest.mark.parametrize("name", ["confirm", "revoke"])
+def test_a_command_for_nobody_leaves_nothing(name):
+    gate = EmbeddedGate()
+    assert gate.send([Command(USER, name, "s1")]) == []
+    assert not any(rows(gate, agent) for agent in topics.AGENTS)
+
+
+def test_erasing_leaves_no_id_ink_or_checksum(gate):
+    gate.send(signed(9, by="sample")[:20] + visit(range(3), "other", signer=2))
+    others = rows(gate, "quality", "other")
+    outputs = gate.send([Command(USER, "erase")])
+    assert read(outputs, topics.ENROL_READY) == [None]
+    assert [verdict["reasons"] for verdict in read(outputs)] == [["abandoned"]]
+
+    assert rows(gate, "quality") == rows(gate, "enrolment") == {}
+    assert rows(gate, "quality", "other") == others
+    for store in gate.stores.values():
+        assert not any(USER.encode() in key + row for key, row in store.rows.items())
+    receipts = [gate.stores["assembler"].rows[user_key(USER) + digest(f"s{n}")] for n in range(10)]
+    assert {RECEIPT.decode(receipt).checksums for receipt in receipts} == {b""}
+
+    gate.advance(RECEIPT_LIFETIME_MS)
+    assert rows(gate, "assembler") == {}
+
+
+def test_an_erased_user_stays_erased_and_can_enrol_afresh_with_higher_versions():
+    gate = EmbeddedGate()
+    before = gate.send([*visit(range(8)), Command(USER, "erase")])
+    assert gate.send(visit(range(8))) == []
+    gate.advance(30 * DAY_MS)
+    after = gate.send(visit(range(10, 13), signer=5), 30 * DAY_MS)
+    assert triplet(read(after, topics.ENROL_READY)[0]) == ["s10", "s11", "s12"]
+    assert versions(before + after) == list(range(1, len(versions(before + after)) + 1))
+
+
+def test_a_day_after_an_erasure_a_record_closes_the_log_for_compaction(gate):
+    gate.send([Command(USER, "erase")])
+    assert gate.advance(topics.COMPACTION_LAG_MS - 1) == []
+    (closing,) = gate.advance(topics.COMPACTION_LAG_MS)
+    assert (closing.topic, closing.key, closing.value) == (topics.ENROL_READY, b"", None)
+    assert gate.advance(100 * DAY_MS) == []
+
+
+def test_only_users_unseen_for_the_set_time_expire():
+    gate = EmbeddedGate(lifetimes=Lifetimes(expiry_days=30))
+    gate.send(visit(range(3)) + visit(range(3), "regular", signer=2))
+    gate.send(signed(3, "regular", signer=2), 20 * DAY_MS)
+    assert gate.advance(30 * DAY_MS - 1) == []
+    assert [(sent.key, sent.value) for sent in gate.advance(30 * DAY_MS)] == [(b"user-1", None)]
+    assert rows(gate, "quality") == rows(gate, "enrolment") == {}
+    assert rows(gate, "quality", "regular")
+
+
+def test_more_timers_and_receipts_than_one_batch_takes_are_all_served():
+    gate = EmbeddedGate(lifetimes=Lifetimes(expiry_days=10))
+    gate.send(
+        visit(range(1500), ink=DOT) + [e for n in range(1500) for e in signed(0, f"u{n}", ink=DOT)]
+    )
+    assert len(read(gate.advance(10 * DAY_MS), topics.ENROL_READY)) == 1501
+    gate.advance(20 * DAY_MS)
+    assert set(gate.stores["assembler"].rows) == {b"chain", b"checkpoint"}
+
+
+def test_a_users_rows_are_bounded_however_much_they_sign():
+    policy = Policy(pool_size=5, max_held=2)
+    gate = EmbeddedGate(policy)
+    gate.send(visit(range(30)) + visit(range(30, 40), signer=7))
+    assert len(rows(gate, "quality")) == 1 + 5 + 2
+    assert len(rows(gate, "enrolment")) <= 1 + 5
+
+
+def test_an_id_that_is_still_pooled_cannot_be_used_again_once_its_receipt_has_gone():
+    gate = EmbeddedGate()
+    gate.send(visit(range(3)))
+    gate.advance(RECEIPT_LIFETIME_MS)
+    assert gate.send(signed(0), RECEIPT_LIFETIME_MS) == []
+    (refusal,) = gate.send(signed(1, ink=STRANGER), RECEIPT_LIFETIME_MS)
+    assert "`signature_id`" in read([refusal], topics.DEAD_LETTER)[0]["reason"]
