@@ -1,6 +1,5 @@
 """Cleans ink and resamples it, so that every device's signatures look alike."""
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +57,11 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
     if count == 0:
         raise UnusableInkError(Reason.EMPTY, "the signature has no samples")
     times = ink.t
-    if ink.sample_rate_hz and (times is None or min(times) == max(times)):
+    if ink.sample_rate_hz and (times is None or np.min(times) == np.max(times)):
         times = (np.arange(count) * (1000 / ink.sample_rate_hz)).tolist()
     if times is None:
         raise UnusableInkError(Reason.NO_TIMING, "the signature has no timing or sample rate")
-    # Three times as fast as NumPy's own conversion of lists.
-    pack = struct.Struct(f"{count}d").pack
-    columns = np.frombuffer(pack(*times) + pack(*ink.x) + pack(*ink.y) + pack(*ink.stroke))
+    columns = np.concatenate((times, ink.x, ink.y, ink.stroke), dtype=np.float64)
     t_ms, x, y, stroke_starts, timed = _repaired(columns, ink.y_axis == "down")
     if not timed:
         raise UnusableInkError(Reason.NO_TIMING, "the signature's timestamps never advance")

@@ -56,6 +56,7 @@ class Step:
     outputs: Outputs
     changes: dict[bytes, bytes | None]
     erased: list[bytes]
+    offsets: dict[str, int]
     records: int
 
 
@@ -75,7 +76,7 @@ class Partition:
         self.lagging: set[str] = set()
 
     def step(self, now_ms: int | None = None) -> Step | None:
-        """Run the next batch, if one can be cut. Its changes must be stored before the next.
+        """Run the next batch, if one can be cut. The store must have its changes by the next.
 
         `now_ms` is a time up to which every record has been queued.
         """
@@ -114,7 +115,7 @@ class Partition:
         self.offsets = self.offsets | ends
         state = self._state
         state.put(CHECKPOINT_KEY, Checkpoint(self.offsets))
-        step = Step(intent, outputs, state.changes, state.erased, records)
+        step = Step(intent, outputs, state.changes, state.erased, self.offsets, records)
         state.changes, state.erased = {}, []
         return step
 

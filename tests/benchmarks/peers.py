@@ -1,4 +1,4 @@
-"""The gate's own stages on other runners: `python -m tests.benchmarks.peers NAME BROKER PREFIX DIR`.
+"""The gate's stages on other runners: `python -m tests.benchmarks.peers NAME BROKER PREFIX DIR`.
 
 A peer handles one record at a time, as its documentation teaches. It is spared what it could not
 do well: it gathers a signature's events in its own state and runs the assembler once for each

@@ -10,8 +10,17 @@ import numpy as np
 import orjson
 from dtaidistance import dtw_ndim
 
+COLUMNS = ("t", "x", "y", "pressure")
+LOW_PASS = np.array([1, 4, 6, 4, 1]) / 16
 
-def describe(x, y, pressure):
+
+def describe(t, *columns):
+    t = np.cumsum(np.clip(np.diff(t, prepend=t[0]), 0, 20))  # Time in the air is left out.
+    at_100_hz = np.arange(0, t[-1], 10)
+    x, y, pressure = (
+        np.convolve(np.pad(np.interp(at_100_hz, t, column), 2, "edge"), LOW_PASS, "valid")
+        for column in columns
+    )
     vx, vy = np.gradient(x), np.gradient(y)
     ax, ay = np.gradient(vx), np.gradient(vy)
     speed, angle = np.hypot(vx, vy), np.arctan2(vy, vx)
@@ -33,7 +42,7 @@ def main(lines):
         drafts[user].append(event)
         if event.get("last"):
             parts = drafts.pop(user)
-            columns = ([v for part in parts for v in part[c]] for c in ("x", "y", "pressure"))
+            columns = ([v for part in parts for v in part[c]] for c in COLUMNS)
             series, histogram = describe(*(np.array(column, float) for column in columns))
             distances = [
                 (

@@ -1,4 +1,4 @@
-"""A worker's memory over twenty minutes of steady synthetic traffic, and a killed one's failover."""
+"""A worker's memory over twenty minutes of synthetic traffic, and failover from a killed one."""
 
 import time
 

@@ -33,13 +33,20 @@ def strike_after(shards, place):
             os.kill(os.getpid(), signal.SIGSTOP)
 
 
+def _senders(name, shards):
+    """The shards for which a step has something to do."""
+    if name == "store_changes":
+        return [shard for shard in shards if shard.unsaved.is_due]
+    return [shard for shard, step in shards.items() if step.outputs.records]
+
+
 def sabotage_step(name):
     step = getattr(commit, name)
 
-    async def sabotaged(*arguments):
-        result = await step(*arguments)
-        steps = result if name == "run_stage" else arguments[-2]
-        strike_after([shard for shard in steps if steps[shard].outputs.records], name)
+    async def sabotaged(*arguments, **options):
+        sending = [] if name == "run_stage" else _senders(name, arguments[0])
+        result = await step(*arguments, **options)
+        strike_after(_senders(name, result) if name == "run_stage" else sending, name)
         return result
 
     setattr(commit, name, sabotaged)

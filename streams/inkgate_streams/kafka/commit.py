@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Collection
 
 from inkgate_streams.kafka.shard import Shard
-from inkgate_streams.kafka.writer import Write, Writer
+from inkgate_streams.kafka.writer import Writer
 from inkgate_streams.partition import Step
+from inkgate_streams.stages.state import Changes
 
 Steps = dict[Shard, Step]
 
@@ -14,32 +15,39 @@ async def run_stage(shards: Collection[Shard]) -> Steps:
     """Run one batch on each partition that has one."""
     steps = {}
     for shard in shards:
-        if shard.claim.is_held and (step := shard.partition.step(shard.read_until_ms)):
-            steps[shard] = step
-            if step.records > 16:
-                await asyncio.sleep(0)  # Heartbeats and the other agents share this thread.
-        else:
-            shard.read_until_ms = None
+        if shard.claim.is_held and shard.has_work:
+            if step := shard.partition.step(shard.read_until_ms):
+                steps[shard] = step
+                if step.records > 64:
+                    await asyncio.sleep(0)  # Heartbeats and the other agents share this thread.
+            else:
+                shard.read_until_ms = None
     return steps
 
 
 async def store_intents(steps: Steps, writer: Writer) -> None:
     """First, say which batch is about to be sent, where a repeat could otherwise differ."""
-    await writer.send(s.changelog_write(step.intent) for s, step in steps.items() if step.intent)
+    await _save({shard: step.intent for shard, step in steps.items() if step.intent}, writer)
 
 
-async def send_outputs(steps: Steps, writer: Writer) -> int:
-    """Second, send the outputs, and return the broker's time. A crash from here repeats them."""
-    writes = [w for shard, step in steps.items() for w in shard.output_writes(step)]
+async def send_outputs(steps: Steps, writer: Writer) -> None:
+    """Second, send the outputs. Only once the broker has them may the changes be saved."""
+    writes = [write for shard, step in steps.items() for write in shard.output_writes(step)]
     await writer.send(writes)
-    return max((write.ack.time_ms for write in writes), default=0)
+    sent_at_ms = max((write.ack.time_ms for write in writes), default=0)
+    for shard, step in steps.items():
+        shard.unsaved.add(step, sent_at_ms)
 
 
-async def store_changes(shards: Collection[Shard], steps: Steps, writer: Writer) -> None:
-    """Third, store the changed rows together with the input offsets, and last copy them locally."""
-    changes = {s: rows for s in shards if (rows := s.changes_to_save(steps.get(s)))}
-    writes: dict[Shard, Write] = {s: s.changelog_write(rows) for s, rows in changes.items()}
+async def store_changes(shards: Collection[Shard], writer: Writer, force: bool = False) -> None:
+    """Third, store the changed rows together with the input offsets, in one request for all."""
+    if force or any(shard.unsaved.is_due for shard in shards):
+        await _save({shard: {} for shard in shards if shard.unsaved.rows}, writer)
+
+
+async def _save(intents: dict[Shard, Changes], writer: Writer) -> None:
+    writes = {shard: shard.changelog_write(intent) for shard, intent in intents.items()}
     await writer.send(writes.values())
     for shard, write in writes.items():
         if shard.claim.is_held:
-            shard.saved(changes[shard], write.ack)
+            shard.saved(write.ack)

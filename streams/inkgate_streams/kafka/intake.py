@@ -24,6 +24,7 @@ class Intake:
         self._horizons: dict[Shard, tuple[int, dict[TopicPartition, int]]] = {}
         self._held_back: set[TopicPartition] = set()
         self.shards: dict[int, Shard] = {}
+        self.is_trickling = False
 
     async def add(self, shard: Shard) -> None:
         """Seek to where the shard's table left off, and only then let its inputs flow."""
@@ -53,6 +54,7 @@ class Intake:
         """Wait for records. Every shard is in the fold, since time passes for all of them."""
         fetched = await self._kafka.getmany(timeout_ms=timeout_ms)
         fold: Fold = {shard: {} for shard in self.shards.values()}
+        self.is_trickling = 0 < sum(map(len, fetched.values())) < 100
         for tp, records in fetched.items():
             fold[self.shards[tp.partition]][tp.topic] = records
         if self._stage.clocked:

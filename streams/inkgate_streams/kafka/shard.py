@@ -11,13 +11,13 @@ from inkgate_schemas import topics
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.store import LocalStore, Position
+from inkgate_streams.kafka.unsaved import Unsaved
 from inkgate_streams.kafka.writer import Ack, Claim, Row, Write
 from inkgate_streams.partition import Partition, Step
 from inkgate_streams.stages.state import Changes
 from inkgate_streams.stages.wiring import Stage
 
 _BATCH_BYTES = 2**20
-_CHECKPOINT_EVERY_S = 1
 
 
 class Shard:
@@ -34,16 +34,20 @@ class Shard:
     ) -> None:
         self.number: int = changelog.partition
         self.claim = claim
-        self._partitions = resources.partitions
+        self.unsaved = Unsaved(store)
         context = dataclasses.replace(resources.context, owns=self._owns)
-        self.partition = Partition(stage, store, context)
+        self.partition = Partition(stage, self.unsaved, context)
         self.inputs = [TopicPartition(topic, self.number) for topic in self.partition.queues]
         self.durable_offsets = self.partition.offsets
         self.read_until_ms: int | None = None
         self._changelog = changelog
         self._store = store
-        self._prefix = context.prefix
-        self._unsaved: Changes = {}
+        self._resources = resources
+        self._records = resources.metrics.records.labels(stage.name)
+        self._targets = {
+            topic: TopicPartition(topic.under(context.prefix), self.number)
+            for topic in topics.TOPICS
+        }
         self._heard(barrier)
 
     @property
@@ -60,10 +64,10 @@ class Shard:
         rows: dict[TopicPartition, list[Row]] = defaultdict(list)
         sizes: dict[TopicPartition, int] = defaultdict(int)
         for sent in step.outputs.records:
-            topic, number = sent.topic.under(self._prefix), self.number
+            target, size = self._targets[sent.topic], len(sent.value or b"")
             if sent.topic is topics.REACQUIRE or sent.topic is topics.REROUTED:
-                number = partition_of(sent.key, self._partitions)
-            target, size = TopicPartition(topic, number), len(sent.value or b"")
+                number = partition_of(sent.key, self._resources.partitions)
+                target = TopicPartition(target.topic, number)
             if sizes[target] and sizes[target] + size > _BATCH_BYTES:
                 yield Write(self.claim, target, rows.pop(target))
                 sizes[target] = 0
@@ -72,28 +76,26 @@ class Shard:
         for target, remaining in rows.items():
             yield Write(self.claim, target, remaining)
 
-    def changes_to_save(self, step: Step | None) -> Changes:
-        """Return what to save now. A checkpoint that is the only change can wait a moment."""
-        if step:
-            self._unsaved = step.changes
-        if len(self._unsaved) == 1 and time.monotonic() - self._heard_at < _CHECKPOINT_EVERY_S:
-            return {}
-        return self._unsaved
+    def changelog_write(self, intent: Changes) -> Write:
+        """Pack the unsaved rows as one record batch, which is stored whole or not at all."""
+        self.unsaved.rows.update(intent)
+        rows = [(key, value, ()) for key, value in self.unsaved.rows.items()]
+        return Write(self.claim, self._changelog, rows)
 
-    def changelog_write(self, changes: Changes) -> Write:
-        """Pack changes as one record batch, so that they are stored together or not at all."""
-        return Write(self.claim, self._changelog, [(k, v, ()) for k, v in changes.items()])
-
-    def saved(self, changes: Changes, ack: Ack) -> None:
-        """Apply to the local store what the changelog now has."""
-        origin = self._store.position.origin
-        self._store.apply(changes, Position(origin, ack.end_offset, ack.time_ms))
-        self._unsaved = {}
-        self.durable_offsets = self.partition.offsets
+    def saved(self, ack: Ack) -> None:
+        """Copy to the local store what the changelog now has, and count what led to it."""
+        position = Position(self._store.position.origin, ack.end_offset, ack.time_ms)
+        self._store.apply(self.unsaved.rows, position)
+        for step, sent_at_ms in self.unsaved.steps:
+            self.durable_offsets = step.offsets
+            self._store.unpurged += step.erased
+            self._records.inc(step.records)
+            self._resources.metrics.count(step.outputs.facts, sent_at_ms)
+        self.unsaved.clear()
         self._heard(ack)
 
     def _owns(self, user_id: str) -> bool:
-        return partition_of(user_id.encode(), self._partitions) == self.number
+        return partition_of(user_id.encode(), self._resources.partitions) == self.number
 
     def _heard(self, ack: Ack) -> None:
         self._broker_ms, self._heard_at = ack.time_ms, time.monotonic()

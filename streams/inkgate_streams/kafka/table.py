@@ -56,7 +56,7 @@ class FencedTable(faust.Table[bytes, bytes]):
         self._owners: dict[int, asyncio.Task[None]] = {}
         self._stores: dict[int, LocalStore] = {}
         self._working = asyncio.Lock()
-        self._records = resources.metrics.records.labels(stage.name)
+        resources.metrics.records.labels(stage.name)
         resources.metrics.fenced.labels(stage.name)
         self._rebalances = resources.metrics.rebalances.labels(stage.name)
 
@@ -86,17 +86,18 @@ class FencedTable(faust.Table[bytes, bytes]):
                 self.busy_since = time.monotonic()
                 steps = await commit.run_stage(fold) if not self.app.rebalancing else {}
                 await commit.store_intents(steps, writer)
-                sent_at_ms = await commit.send_outputs(steps, writer)
-                await commit.store_changes(fold, steps, writer)
-                for shard, step in steps.items():
-                    if shard.claim.is_held:
-                        self._stores[shard.number].unpurged += step.erased
-                        self._records.inc(step.records)
-                        self.resources.metrics.count(step.outputs.facts, sent_at_ms)
+                await commit.send_outputs(steps, writer)
+                await commit.store_changes(fold, writer)
                 if not any(shard.has_work for shard in steps):
                     break
             self.busy_since = None
         self.idle.set()
+
+    async def save(self) -> None:
+        """Save all changes now, so that the next owner need not repeat their outputs."""
+        async with self._working:
+            shards = list(self.intake.shards.values())
+            await commit.store_changes(shards, self.resources.writer, force=True)
 
     def durable_offsets(self) -> dict[TopicPartition, int]:
         """The input offsets that the changelog has."""
@@ -171,6 +172,7 @@ class FencedTable(faust.Table[bytes, bytes]):
             if store.needs_purge:
                 await asyncio.to_thread(store.purge)
         async with self._working:
+            await commit.store_changes([shard], self.resources.writer, force=True)
             was_fenced = not shard.claim.is_held
             self.intake.remove(shard)
         if was_fenced:

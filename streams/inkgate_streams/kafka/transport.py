@@ -31,6 +31,7 @@ from inkgate_streams.kafka.table import FencedTable
 
 _FAUST_LOG = logging.getLogger("faust")
 _TICK_MS = 250
+_GATHER_S = 0.05
 _FINISH_WITHIN_S = 3
 
 
@@ -162,6 +163,8 @@ class FoldingConsumer(consumer.Consumer):
                     table.expect_fold()
                     await self.callback(message)
                     await table.idle.wait()
+                    if not table.stage.is_urgent and table.intake.is_trickling:
+                        await asyncio.sleep(_GATHER_S)
 
     async def finish_fold(self) -> None:
         """Give the agent a moment to commit what it is working on, and hand it no more."""
@@ -169,6 +172,7 @@ class FoldingConsumer(consumer.Consumer):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FINISH_WITHIN_S):
                 await self.app.table.idle.wait()
+                await self.app.table.save()
                 await self.commit()
 
     def track_message(self, message: Message) -> None:

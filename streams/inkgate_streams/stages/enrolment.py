@@ -6,11 +6,11 @@ from msgspec.msgpack import Decoder
 from inkgate_core.enrolment.live import Enrolment, enrol, withdraw
 from inkgate_core.policy import Policy
 from inkgate_schemas import topics
-from inkgate_schemas.codec import encode, event_id
+from inkgate_schemas.codec import event_id
 from inkgate_schemas.events import EnrolReady
 from inkgate_streams.stages.batch import Batch, Chosen, Context, Outgoing, Outputs
-from inkgate_streams.stages.features import REFERENCE
 from inkgate_streams.stages.messages import CHANGE_OR_ORDER, PoolChange, unapplied
+from inkgate_streams.stages.packed_ink import encode_with_ink, unpack_ink
 from inkgate_streams.stages.state import State, digest, user_key
 
 
@@ -47,9 +47,9 @@ def _follow(change: PoolChange, state: State, policy: Policy, outputs: Outputs) 
 
     for signature_id in change.withdrawn:
         withdraw(enrolment, signature_id, policy)
-    for candidate, reference in change.joined:
+    for candidate, ink in change.joined:
         if candidate.signature_id not in enrolment.kept():
-            state.put(key + digest(candidate.signature_id), reference)
+            state.put(key + digest(candidate.signature_id), ink)
             stored.append(candidate.signature_id)
             enrol(enrolment, candidate, policy)
     kept = enrolment.kept()
@@ -76,11 +76,11 @@ def _announce(user_id: str, user: Enrolled, state: State, policy: Policy, output
         cov=user.enrolment.cov,
         strategy=policy.strategy,
         signatures=[
-            REFERENCE.decode(state.require(key + digest(signature_id), _INK))
+            unpack_ink(state.require(key + digest(signature_id), _INK))
             for signature_id in user.enrolment.triplet
         ],
     )
-    _send(user_id, user.version, encode(ready), outputs)
+    _send(user_id, user.version, encode_with_ink(ready), outputs)
 
 
 def _erase(user_id: str, state: State, outputs: Outputs) -> None:

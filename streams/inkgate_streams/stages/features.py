@@ -1,15 +1,11 @@
 """The features stage: adds to each signature the profile that quality and enrolment work on."""
 
-from msgspec.msgpack import Decoder
-
 from inkgate_core.profile import PROFILE_VERSION, describe
 from inkgate_schemas import topics
-from inkgate_schemas.events import Reference
 from inkgate_streams.stages.batch import Batch, Context, Outputs
 from inkgate_streams.stages.messages import SIGNATURE_OR_ORDER, Signature
+from inkgate_streams.stages.packed_ink import unpack_ink
 from inkgate_streams.stages.state import State, pack
-
-REFERENCE = Decoder(Reference)
 
 
 def extract_features(state: State, batch: Batch, context: Context) -> Outputs:
@@ -19,11 +15,11 @@ def extract_features(state: State, batch: Batch, context: Context) -> Outputs:
         message = SIGNATURE_OR_ORDER.decode(record.value or b"")
         if isinstance(message, Signature) and message.fault is None:
             message.profile_version = PROFILE_VERSION
-            message.profile = packed_profile(message.reference)
+            message.profile = packed_profile(message.ink)
         outputs.send(topics.FEATURES, message.user_id, pack(message))
     return outputs
 
 
-def packed_profile(reference: bytes) -> bytes:
+def packed_profile(ink: bytes) -> bytes:
     """Describe a packed signature."""
-    return pack(describe(REFERENCE.decode(reference)))
+    return pack(describe(unpack_ink(ink)))

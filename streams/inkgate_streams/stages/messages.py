@@ -26,7 +26,7 @@ class Message(Struct, array_like=True, gc=False):
 class Signature(Message, tag="signature.1"):
     """A signature that needs a verdict.
 
-    `reference` is a packed `Reference`, or empty where there is a `fault`. The features stage
+    `ink` is a `PackedInk`, or empty where there is a `fault`. The features stage
     fills in `profile`.
     """
 
@@ -37,7 +37,7 @@ class Signature(Message, tag="signature.1"):
     session_id: str | None
     device_model: str | None
     fault: Reason | None
-    reference: bytes
+    ink: bytes
     profile_version: int = 0
     profile: bytes = b""
 
@@ -51,7 +51,7 @@ class Order(Message, tag="order.1"):
 
 
 class PoolChange(Message, tag="pool-change.1"):
-    """Signatures that joined a pool, each with its packed `Reference`, and ids that left it."""
+    """Signatures that joined a pool, each with its `PackedInk`, and ids that left it."""
 
     joined: list[tuple[Candidate, bytes]]
     withdrawn: list[str]

@@ -33,7 +33,7 @@ class Kept(Struct, array_like=True, gc=False):
     """A signature's row. It has the ink, so that a later release can describe it afresh."""
 
     profile: bytes
-    reference: bytes
+    ink: bytes
 
 
 class Standing(Struct, array_like=True, gc=False):
@@ -104,14 +104,14 @@ def _announce(
     cause: Message, pool: "Pool", joined: list[Candidate], withdrawn: list[str], outputs: Outputs
 ) -> None:
     if joined or withdrawn:
-        inked = [(candidate, pool.row(candidate.signature_id).reference) for candidate in joined]
+        inked = [(candidate, pool.row(candidate.signature_id).ink) for candidate in joined]
         change = PoolChange(cause.serial, cause.user_id, inked, withdrawn)
         outputs.send(topics.ADMITTED, cause.user_id, pack(change))
 
 
 def _refuse_reuse(record: Record, signature: Signature, pool: "Pool", outputs: Outputs) -> None:
     """Meet an id that is still in the pool although the assembler's receipt for it has expired."""
-    if signature.reference != pool.row(signature.signature_id).reference:
+    if signature.ink != pool.row(signature.signature_id).ink:
         outputs.refuse(record, "conflict", "`signature_id` names an earlier signature of the user")
 
 
@@ -153,8 +153,8 @@ class Pool(Mapping[str, Profile]):
     def receive(self, signature: Signature) -> Profile:
         """Take in a new signature, which is stored only if the history comes to keep it."""
         current = signature.profile_version == PROFILE_VERSION
-        profile = signature.profile if current else packed_profile(signature.reference)
-        self._rows[signature.signature_id] = Kept(profile, signature.reference)
+        profile = signature.profile if current else packed_profile(signature.ink)
+        self._rows[signature.signature_id] = Kept(profile, signature.ink)
         return self[signature.signature_id]
 
     def erase(self) -> None:
@@ -180,6 +180,6 @@ class Pool(Mapping[str, Profile]):
     def _describe_afresh(self) -> None:
         for signature_id in self._stored:
             row = self.row(signature_id)
-            row.profile = packed_profile(row.reference)
+            row.profile = packed_profile(row.ink)
             self._state.put(self._key + digest(signature_id), row)
         gate.remeasure(self.history, self)

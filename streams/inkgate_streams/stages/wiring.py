@@ -18,6 +18,7 @@ class Stage:
 
     `max_records` bounds a batch, and with it the time that a batch takes and the size of its
     commit. Only a `clocked` stage has outputs that depend on more than the order of one log.
+    A stage that no customer waits for is not `is_urgent`, and lets records gather into batches.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Stage:
     inputs: tuple[topics.Topic, ...]
     max_records: int = 256
     clocked: bool = False
+    is_urgent: bool = True
 
 
 STAGES = (
@@ -37,5 +39,5 @@ STAGES = (
     ),
     Stage("features", extract_features, (topics.SIGNATURES,)),
     Stage("quality", judge_signatures, (topics.FEATURES,)),
-    Stage("enrolment", choose_triplets, (topics.ADMITTED,)),
+    Stage("enrolment", choose_triplets, (topics.ADMITTED,), is_urgent=False),
 )

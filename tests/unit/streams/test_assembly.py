@@ -12,6 +12,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
+from inkgate_streams.stages.packed_ink import PackedInk, pack_column, unpack_ink
+from inkgate_streams.stages.state import pack
 from tests.tills import DOT, read, signed, triplet, visit
 
 TIMEOUT_MS = int(Lifetimes().signature_timeout_s * 1000)
@@ -65,6 +67,16 @@ def test_a_triplet_carries_the_ink_as_it_was_sent():
     ink = SyntheticSigner(1).sign(1, 2)
     for field in ink.__struct_fields__:
         assert ready["signatures"][2][field] == getattr(ink, field)
+
+
+NUMBERS = st.integers(-(10**15), 10**15) | st.integers(-(2**15) - 1, 2**15) | st.floats(-1e15, 1e15)
+
+
+@given(st.lists(NUMBERS, min_size=1, max_size=4))
+def test_packing_changes_no_number(column):
+    packed = pack_column(column)
+    ink = PackedInk("s", "d", 0, None, "up", None, packed, packed, packed, packed, None)
+    assert unpack_ink(pack(ink)).x.tolist() == column
 
 
 def test_the_last_event_may_be_empty():
@@ -141,6 +153,8 @@ def test_a_wild_clock_expires_and_freezes_nothing(year):
     *begun, last = signed(0, "bystander", by="sample")
     gate.send(begun + visit(range(4)))
     outputs = gate.send(signed(4, captured_at=wild) + signed(5, ink=DOT, captured_at=wild) + [last])
-    assert [verdict["admitted"] for verdict in read(outputs)] == [True, False, True]
+    judged_by_pool, dot, bystander = read(outputs)
+    assert judged_by_pool["components"]["consistency"] is not None
+    assert (dot["decision"], bystander["admitted"]) == ("reacquire", True)
     ready = read(gate.send(visit(range(6, 40))), topics.ENROL_READY)[-1]
     assert all(int(signature_id[1:]) > 5 for signature_id in triplet(ready))

@@ -11,6 +11,7 @@ from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command, EnrolReady, PenSamples, Reference
 from inkgate_schemas.ink import Ink
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.stages.packed_ink import encode_with_ink
 from tests.tills import START, read, record, signed
 
 VALID = {"user_id": "u", "signature_id": "s", "device_id": "d", "seq": 0, "last": True}
@@ -153,7 +154,7 @@ def test_the_largest_legal_triplet_fits_in_a_record():
         strategy="",
         signatures=[reference] * 3,
     )
-    assert len(encode(ready)) < limits.MAX_RECORD_BYTES - 2**16
+    assert len(encode_with_ink(ready)) < limits.MAX_RECORD_BYTES - 2**16
 
 
 JSON = st.recursive(

@@ -1,12 +1,13 @@
 """A signature's events, joined into one message."""
 
 from inkgate_schemas import limits
-from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
-from inkgate_schemas.events import PenSamples, Reference
+from inkgate_schemas.codec import to_epoch_ms
+from inkgate_schemas.events import PenSamples
 from inkgate_schemas.ink import Column
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.assembler.drafts import Draft
 from inkgate_streams.stages.messages import Signature
+from inkgate_streams.stages.packed_ink import PackedInk, pack_column
 from inkgate_streams.stages.state import pack
 
 
@@ -16,12 +17,8 @@ def join(
     """Join events that are in order. A signature with a fault goes on without its ink."""
     first = events[0]
     captured_at_ms = to_epoch_ms(first.captured_at) if first.captured_at else draft.started_at_ms
-    reference = b""
-    if fault is None:
-        if draft.is_whole and draft.samples <= limits.MAX_SAMPLES:
-            ink = _ink(events, captured_at_ms)
-            reference = pack(ink) if _duration_ms(ink) <= limits.MAX_DURATION_MS else b""
-        fault = None if reference else Reason.TOO_LONG
+    if fault is None and (not draft.is_whole or draft.samples > limits.MAX_SAMPLES):
+        fault = Reason.TOO_LONG
     return Signature(
         serial=serial,
         user_id=first.user_id,
@@ -32,11 +29,11 @@ def join(
         session_id=first.session_id,
         device_model=first.device_model,
         fault=fault,
-        reference=reference,
+        ink=b"" if fault else pack(_ink(events, captured_at_ms)),
     )
 
 
-def _ink(events: list[PenSamples], captured_at_ms: int) -> Reference:
+def _ink(events: list[PenSamples], captured_at_ms: int) -> PackedInk:
     t: Column = []
     x: Column = []
     y: Column = []
@@ -50,22 +47,16 @@ def _ink(events: list[PenSamples], captured_at_ms: int) -> Reference:
         pressure += event.pressure or ()
     first = events[0]
     # An optional column that only some events have says nothing reliable.
-    return Reference(
-        t=t if t and len(t) == len(x) else None,
-        x=x,
-        y=y,
-        stroke=stroke,
-        pressure=pressure if pressure and len(pressure) == len(x) else None,
+    return PackedInk(
+        signature_id=first.signature_id,
+        device_id=first.device_id,
+        captured_at_ms=captured_at_ms,
         units_per_mm=first.units_per_mm,
         y_axis=first.y_axis or "down",
         sample_rate_hz=first.sample_rate_hz,
-        signature_id=first.signature_id,
-        device_id=first.device_id,
-        captured_at=from_epoch_ms(captured_at_ms),
+        t=pack_column(t) if t and len(t) == len(x) else None,
+        x=pack_column(x),
+        y=pack_column(y),
+        stroke=pack_column(stroke),
+        pressure=pack_column(pressure) if pressure and len(pressure) == len(x) else None,
     )
-
-
-def _duration_ms(ink: Reference) -> float:
-    if ink.t:
-        return max(ink.t) - min(ink.t)
-    return 1000 * len(ink.x) / ink.sample_rate_hz if ink.sample_rate_hz else 0
