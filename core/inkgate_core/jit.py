@@ -1,11 +1,16 @@
 """The one way that kernels are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_SOURCE_HASH = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 
 
 @overload
@@ -17,15 +22,15 @@ def kernel(function: Any = None, /, *, vectorised: bool = False) -> Any:
 
     Division follows NumPy: by zero it gives an infinity or NaN. A `vectorised` kernel lets the
     compiler reorder sums and assume finite numbers, which vector instructions need.
-
-    The cache notices edits to a kernel's own file only. After editing a kernel or a constant that
-    kernels in other files use, delete the `*.nbi` files.
     """
 
     def compiled(function: Function) -> Function:
         options: dict[str, Any] = {"error_model": "numpy", "fastmath": vectorised}
         # Nothing calls kernels from C, and that wrapper takes time to compile.
         options["no_cfunc_wrapper"] = True
+        # Machine code includes the kernels and constants of other files, whose edits numba misses.
+        # It names cache files after the function, so any edit to the package gives new names.
+        function.__qualname__ += f"_{_SOURCE_HASH}"
         try:
             # Numba caches beside the module, or in the user's cache folder if that is read-only.
             return cast(Function, numba.njit(cache=True, **options)(function))
