@@ -8,7 +8,7 @@ from inkgate_core.comparison.histograms import histogram_of
 from inkgate_core.comparison.motion import motion_of
 from inkgate_core.features import features_2006
 from inkgate_core.quality.character import LEAST_SWEEPS, is_jitter, sweeps
-from inkgate_core.quality.copies import sketch_of
+from inkgate_core.quality.copies import path_of, sketch_of
 from inkgate_core.quality.fidelity import capture_faults, size_of
 from inkgate_core.quality.lurches import moves_of
 from inkgate_core.trace import UnusableInkError, repair, resample
@@ -27,7 +27,8 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     """A signature's measures. Arrays are bytes, and are empty where there is a `fault`.
 
     `severity` is that of the worst capture fault, which is a fault above 1, and is None where
-    nothing can be assessed. `series` and `moves` are int8, `histogram` uint16, `features` float32.
+    nothing can be assessed. `series` and `moves` are int8, `path` and `sketch` uint8, `histogram`
+    uint16 and `features` float32.
     """
 
     fault: Reason | None = None
@@ -38,6 +39,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     histogram: bytes = b""
     moves: bytes = b""
     features: bytes = b""
+    path: bytes = b""
     sketch: bytes = b""
 
 
@@ -62,6 +64,7 @@ def describe(ink: Ink) -> Profile:
         plain = fault is None or (fault is Reason.JOLT and writing < LEAST_SWEEPS)
         return Profile(Reason.TOO_SIMPLE if plain else fault, severity, writing)
     motion = motion_of(samples)
+    path = path_of(samples.t_ms, samples.x, samples.y)
     return Profile(
         severity=severity,
         sweeps=writing,
@@ -70,5 +73,6 @@ def describe(ink: Ink) -> Profile:
         histogram=histogram_of(motion).tobytes(),
         moves=moves_of(motion.x, motion.y, motion.contact).tobytes(),
         features=features_2006(trace).clip(-_LARGEST, _LARGEST).astype(np.float32).tobytes(),
-        sketch=sketch_of(samples.x, samples.y).tobytes(),
+        path=path.tobytes(),
+        sketch=sketch_of(path, samples.t_ms, samples.x, samples.y, samples.stroke_starts).tobytes(),
     )

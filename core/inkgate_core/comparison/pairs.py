@@ -15,6 +15,10 @@ BY_DTW, BY_HISTOGRAM = 0, 1
 PAIR_BYTES = 8
 # By DTW, 99% of one person's pairs are closer than this, and hardly any two people's are.
 CONSISTENT = 0.38
+# Someone who signs this many times with no three so close is erratic by nature, and must still
+# enrol. About one pair of strangers in forty is within the looser limit.
+_PATIENCE = 6
+LOOSELY_CONSISTENT = 0.48
 # Noise and rounding leave a copy closer than this. No hand repeats itself so well.
 COPY = 0.08
 
@@ -35,6 +39,12 @@ def farthest(table: Pairs, first: int, second: int, third: int, kind: int) -> fl
     """Give the largest distance among three signatures, whose places rise."""
     with_third = max(between(table, first, third, kind), between(table, second, third, kind))
     return max(between(table, first, second, kind), with_third)
+
+
+@kernel
+def agreement_limit(count: int) -> float:
+    """Give the DTW distance within which a first triplet must agree, among so many signatures."""
+    return CONSISTENT if count < _PATIENCE else LOOSELY_CONSISTENT
 
 
 def without(table: bytes, place: int, count: int) -> bytes:

@@ -113,7 +113,7 @@ def _choose(enrolment: Enrolment, policy: Policy) -> tuple[int, ...]:
 def _roll(enrolment: Enrolment, features: Floats, columns: Indices, hysteresis: float) -> Triplet:
     table = unpack(enrolment.pairs)
     if enrolment.triplet is None:
-        return rolling.cheapest(features, columns, table, 0)
+        return rolling.begin(features, columns, table)
     first, second, third = map(enrolment.ids.index, enrolment.triplet)
     return rolling.follow(features, columns, table, (first, second, third), float(hysteresis))
 

@@ -7,7 +7,16 @@ import math
 
 import numpy as np
 
-from inkgate_core.comparison.pairs import BY_DTW, BY_HISTOGRAM, CONSISTENT, Pairs, between, farthest
+from inkgate_core.comparison.pairs import (
+    BY_DTW,
+    BY_HISTOGRAM,
+    CONSISTENT,
+    LOOSELY_CONSISTENT,
+    Pairs,
+    agreement_limit,
+    between,
+    farthest,
+)
 from inkgate_core.enrolment.cov import Triplet, triplet_cov
 from inkgate_core.jit import kernel
 from inkgate_core.trace import Floats, Indices
@@ -20,15 +29,15 @@ _COV_WEIGHT = 0.15
 _HISTOGRAM_WEIGHT = 0.5
 # Age counts later admissions and not days, so it suits any habit and no clock can distort it.
 _AGE_WEIGHT = 0.07
+# Drift costs a verifier more than a slightly worse triplet does, so it needs less of a margin.
+_DRIFT_SHARE = 0.25
 
 
 @kernel
 def cost(features: Floats, columns: Indices, table: Pairs, triplet: Triplet) -> float:
-    """Weigh a triplet's COV, its farthest pairs and its age. It is infinite if they disagree."""
+    """Weigh a triplet's COV, its farthest pairs and its age."""
     first, second, third = triplet
     by_dtw = farthest(table, first, second, third, BY_DTW)
-    if by_dtw > CONSISTENT:
-        return math.inf
     by_histogram = farthest(table, first, second, third, BY_HISTOGRAM)
     cov = triplet_cov(features, columns, first, second, third)
     age = len(features) - 1 - (first + second + third) / 3
@@ -41,16 +50,23 @@ def cost(features: Floats, columns: Indices, table: Pairs, triplet: Triplet) -> 
 
 
 @kernel
-def cheapest(features: Floats, columns: Indices, table: Pairs, since: int) -> Triplet:
-    """Find the best triplet whose newest signature is at `since` or later, or NO_TRIPLET."""
+def cheapest(features: Floats, columns: Indices, table: Pairs, since: int, limit: float) -> Triplet:
+    """Find the best triplet within a DTW limit, with its newest at `since` or later, if any."""
     best, lowest = (-1, -1, -1), math.inf
     for third in range(since, len(features)):
         for second in range(third):
             for first in range(second):
+                if farthest(table, first, second, third, BY_DTW) > limit:
+                    continue
                 own = cost(features, columns, table, (first, second, third))
                 if own < lowest:
                     best, lowest = (first, second, third), own
     return best
+
+
+def begin(features: Floats, columns: Indices, table: Pairs) -> Triplet:
+    """Give the triplet of a user who has none, or NO_TRIPLET."""
+    return cheapest(features, columns, table, 0, agreement_limit(len(features)))
 
 
 @kernel
@@ -63,14 +79,17 @@ def follow(
     newcomer lies outside the current one, which means that the hand has moved on.
     """
     newest = len(features) - 1
-    challenger = cheapest(features, columns, table, newest)
-    if challenger[0] < 0 or current[0] < 0:
-        return current if challenger[0] < 0 else challenger
     first, second, third = current
+    erratic = farthest(table, first, second, third, BY_DTW) > CONSISTENT
+    limit = LOOSELY_CONSISTENT if erratic else CONSISTENT
+    challenger = cheapest(features, columns, table, newest, limit)
+    if challenger[0] < 0:
+        return current
     within = outside = 0.0
     for earlier, later in ((first, second), (first, third), (second, third)):
         within += between(table, earlier, later, BY_DTW)
     for place in current:
         outside += between(table, place, newest, BY_DTW)
     gain = cost(features, columns, table, current) - cost(features, columns, table, challenger)
-    return challenger if gain > hysteresis or outside > (1 + hysteresis) * within else current
+    has_drifted = outside > (1 + _DRIFT_SHARE * hysteresis) * within
+    return challenger if gain > hysteresis or has_drifted else current

@@ -12,9 +12,9 @@ from inkgate_core.comparison.histograms import BINS, histogram_distance
 from inkgate_core.comparison.pairs import (
     BY_DTW,
     BY_HISTOGRAM,
-    CONSISTENT,
     COPY,
     Pairs,
+    agreement_limit,
     between,
     farthest,
     unpack,
@@ -160,7 +160,7 @@ def _has_consistent_triplet(table: Pairs, count: int) -> bool:
     for third in range(count):
         for second in range(third):
             for first in range(second):
-                if farthest(table, first, second, third, BY_DTW) <= CONSISTENT:
+                if farthest(table, first, second, third, BY_DTW) <= agreement_limit(count):
                     return True
     return False
 

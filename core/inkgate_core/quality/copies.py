@@ -1,42 +1,187 @@
-"""Recognising one capture that is sent again, even moved, rescaled or with another clock."""
+"""Recognising one capture that is sent again: moved, resampled, slowed, jittered or retimed.
+
+A sketch holds a few points of a signature's path, with their times. A copy's path runs through them
+all, once it is moved, turned and scaled, and its clock shifted and scaled. For a copy with quite
+another clock, a sketch also holds where a few of the samples lie. No hand repeats either so well.
+"""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inkgate_core.comparison.motion import smooth
 from inkgate_core.jit import kernel
-from inkgate_core.trace import Floats
+from inkgate_core.trace import Floats, Indices, stroke_end
 
-SKETCH_BYTES = 24
-# The mean gap between sketches, in 255ths of the width and height. No hand repeats itself so well.
-_LEAST_GAP = 1.5
+Bytes = NDArray[np.uint8]
+Points = NDArray[np.complex128]
+
+_STEPS = 128
+_POINTS = 12
+SKETCH_BYTES = 4 * _POINTS
+# Another sample rate moves a stroke's ends, so sketches keep this far from them.
+_MARGIN_MS = 30.0
+_ROUNDS = 6
+# The mean gap, as a share of the points' radius. One hand's is usually 0.15.
+_LEAST_GAP = 0.03
+# The radius counts as at most this many standard deviations across the line of writing.
+_WIDEST = 8.0
+# The mean shift of the samples, in 255ths of the width and height.
+_LEAST_SHIFT = 1.5
 
 
 @kernel
-def sketch_of(x: Floats, y: Floats) -> NDArray[np.uint8]:
-    """Give the places in the bounding box of twelve evenly spread samples."""
-    parts = SKETCH_BYTES // 2
-    sketch = np.zeros(SKETCH_BYTES, np.uint8)
+def path_of(t_ms: Floats, x: Floats, y: Floats) -> Bytes:
+    """Give a row of x and y at even steps of time, smoothed, in 255ths of the ink's longer side."""
+    count = 2 * _STEPS
+    fine, longer, i = np.empty((2, count)), 1e-300, 0
+    for k in range(count):
+        now_ms = t_ms[-1] * k / (count - 1)
+        while i < len(x) - 2 and t_ms[i + 1] < now_ms:
+            i += 1
+        share = (now_ms - t_ms[i]) / (t_ms[i + 1] - t_ms[i])
+        fine[0, k] = x[i] + share * (x[i + 1] - x[i])
+        fine[1, k] = y[i] + share * (y[i + 1] - y[i])
+        longer = max(longer, fine[0, k], fine[1, k])
+    path = np.empty((_STEPS, 2), np.uint8)
+    for axis in range(2):
+        smoothed = smooth(fine[axis])
+        for step in range(_STEPS):
+            path[step, axis] = np.rint(255 * (smoothed[2 * step] / longer))
+    return path
+
+
+@kernel
+def sketch_of(path: Bytes, t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> Bytes:
+    """Give a row of step, x and y for points spread evenly over the time on the pad.
+
+    A fourth column holds the x or the y, by turns, of evenly spread samples.
+    """
+    ends = np.empty((len(starts), 2))
+    contact_ms = 0.0
+    for stroke in range(len(starts)):
+        first_ms, last_ms = t_ms[starts[stroke]], t_ms[stroke_end(starts, stroke, len(t_ms)) - 1]
+        margin_ms = min(_MARGIN_MS, (last_ms - first_ms) / 2.5)
+        ends[stroke, 0], ends[stroke, 1] = first_ms + margin_ms, last_ms - margin_ms
+        contact_ms += ends[stroke, 1] - ends[stroke, 0]
+    sketch = np.empty((_POINTS, 4), np.uint8)
+    stroke, now_ms = 0, ends[0, 0] - contact_ms / (2 * _POINTS)
+    for point in range(_POINTS):
+        now_ms += contact_ms / _POINTS
+        while now_ms > ends[stroke, 1] and stroke + 1 < len(starts):
+            now_ms += ends[stroke + 1, 0] - ends[stroke, 1]
+            stroke += 1
+        step = min(int(now_ms / t_ms[-1] * (_STEPS - 0.5) + 0.5), _STEPS - 1)
+        sketch[point, 0], sketch[point, 1], sketch[point, 2] = step, path[step, 0], path[step, 1]
     for axis, values in enumerate((x, y)):
         extent = 1e-300
         for value in values:
             extent = max(extent, value)
-        for part in range(parts):
-            value = values[(2 * part + 1) * len(values) // (2 * parts)]
-            sketch[axis * parts + part] = np.rint(255 * (value / extent))
+        for point in range(axis, _POINTS, 2):
+            value = values[(2 * point + 1) * len(values) // (2 * _POINTS)]
+            sketch[point, 3] = np.rint(255 * (value / extent))
     return sketch
 
 
-def is_among(sketch: bytes, sketches: bytes) -> bool:
-    """Tell whether a sketch all but equals one of several, packed end to end."""
-    return _nearest_gap(np.frombuffer(sketch + sketches, np.uint8)) < _LEAST_GAP
+def is_among(path: bytes, sketch: bytes, sketches: bytes) -> bool:
+    """Tell whether a signature is a copy of one of those whose sketches are packed end to end."""
+    known = np.frombuffer(sketches, np.uint8)
+    return (
+        _least_shift(np.frombuffer(sketch, np.uint8), known) < _LEAST_SHIFT
+        or least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP
+    )
 
 
 @kernel
-def _nearest_gap(packed: NDArray[np.uint8]) -> float:
-    nearest = 255 * SKETCH_BYTES
-    for start in range(SKETCH_BYTES, len(packed), SKETCH_BYTES):
-        gap = 0
-        for i in range(SKETCH_BYTES):
-            gap += abs(int(np.int64(packed[start + i]) - np.int64(packed[i])))
-        nearest = min(nearest, gap)
-    return nearest / SKETCH_BYTES
+def least_gap(packed_path: Bytes, sketches: Bytes) -> float:
+    """Give the gap between a path and the nearest sketch."""
+    path, points = np.empty(_STEPS, np.complex128), np.empty(_POINTS, np.complex128)
+    for step in range(_STEPS):
+        path[step] = complex(packed_path[2 * step], packed_path[2 * step + 1])
+    least, steps = math.inf, np.empty(_POINTS)
+    for start in range(0, len(sketches), SKETCH_BYTES):
+        for k in range(_POINTS):
+            at = start + 4 * k
+            steps[k], points[k] = sketches[at], complex(sketches[at + 1], sketches[at + 2])
+        _centre(points)
+        least = min(least, _gap(path, steps, points))
+    return least
+
+
+@kernel
+def _least_shift(sketch: Bytes, sketches: Bytes) -> float:
+    least = math.inf
+    for start in range(0, len(sketches), SKETCH_BYTES):
+        shift = 0.0
+        for i in range(3, SKETCH_BYTES, 4):
+            shift += abs(float(sketches[start + i]) - float(sketch[i]))
+        least = min(least, shift / _POINTS)
+    return least
+
+
+@kernel
+def _gap(path: Points, steps: Floats, points: Points) -> float:
+    """Fit the points to the path in space, and their `steps` in time, by turns."""
+    found, velocities, gaps = np.empty((3, _POINTS), np.complex128)
+    for turn in range(_ROUNDS):
+        if turn:
+            _retime(steps, velocities, gaps)
+        for k in range(_POINTS):
+            place = min(max(steps[k], 0.0), _STEPS - 1.001)
+            velocities[k] = path[int(place) + 1] - path[int(place)]
+            found[k] = path[int(place)] + (place - int(place)) * velocities[k]
+        _centre(found)
+        # Multiplying by a complex number turns and scales.
+        factor = _dot(points, found) * (1 / (_dot(points, points).real + 1e-9))
+        for k in range(_POINTS):
+            gaps[k] = found[k] - factor * points[k]
+    total = 0.0
+    for gap in gaps:
+        total += math.sqrt(gap.real**2 + gap.imag**2)
+    # Points that all coincide say nothing, and must not count as a perfect fit.
+    return (total + 1e-3) / (_POINTS * _radius(found) + 1e-9)
+
+
+@kernel
+def _radius(points: Points) -> float:
+    """Give the root-mean-square radius, or less for a long line of writing.
+
+    Any two lines of writing are alike in running from left to right.
+    """
+    squares, squared = _dot(points, points).real, 0j
+    for point in points:
+        squared += point * point
+    across = max(0.0, squares - abs(squared)) / 2
+    return math.sqrt(min(squares, _WIDEST**2 * across) / _POINTS)
+
+
+@kernel
+def _retime(steps: Floats, velocities: Points, gaps: Points) -> None:
+    """Shift and scale time by one Gauss-Newton step, to close the gaps along the path."""
+    weight, first, second, pull, moment = 1e-9, 0.0, 1e-9, 0.0, 0.0
+    for k in range(_POINTS):
+        own = velocities[k].real ** 2 + velocities[k].imag ** 2
+        along = (velocities[k].conjugate() * gaps[k]).real
+        weight, first, second = weight + own, first + own * steps[k], second + own * steps[k] ** 2
+        pull, moment = pull - along, moment - along * steps[k]
+    rate = (weight * moment - first * pull) / max(weight * second - first**2, 1e-9)
+    for k in range(_POINTS):
+        steps[k] += (pull - rate * first) / weight + rate * steps[k]
+
+
+@kernel
+def _dot(a: Points, b: Points) -> complex:
+    total = 0j
+    for k in range(_POINTS):
+        total += a[k].conjugate() * b[k]
+    return total
+
+
+@kernel
+def _centre(points: Points) -> None:
+    total = 0j
+    for k in range(_POINTS):
+        total += points[k]
+    for k in range(_POINTS):
+        points[k] -= total * (1 / _POINTS)

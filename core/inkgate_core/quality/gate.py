@@ -12,7 +12,6 @@ from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
 from inkgate_core.quality.assessment import assess
 from inkgate_core.quality.consistency import Consistency, compare_with_pool, distances_to
-from inkgate_core.quality.copies import is_among
 from inkgate_core.quality.history import Held, History, Member
 from inkgate_core.quality.model import Model
 from inkgate_schemas.events import Decision
@@ -145,7 +144,7 @@ def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
     rows = (distances_to(member, members[:place]) for place, member in enumerate(members))
     history.pairs = b"".join(row.tobytes() for row in rows)
     for signature_id in history.kept():
-        if not is_among(profiles[signature_id].sketch, history.sketches):
+        if not history.remembers(profiles[signature_id]):
             history.remember(profiles[signature_id])
 
 
@@ -160,7 +159,7 @@ def _is_copy(
 ) -> bool:
     if consistency and consistency.is_copy:
         return True
-    return is_among(profile.sketch, history.sketches) or signature_id in history.kept()
+    return history.remembers(profile) or signature_id in history.kept()
 
 
 def _admit(

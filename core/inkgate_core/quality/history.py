@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from inkgate_core.comparison.pairs import without
 from inkgate_core.profile import Profile
-from inkgate_core.quality.copies import SKETCH_BYTES
+from inkgate_core.quality.copies import SKETCH_BYTES, is_among
 
 SESSION_GAP_MS = 10 * 60_000
 # More than a pool's worth, so that a copy is still known after its original has left.
@@ -61,6 +61,10 @@ class History(Struct, omit_defaults=True):
     def remember(self, profile: Profile) -> None:
         """Keep a signature's sketch, by which its copies are known."""
         self.sketches = (self.sketches + profile.sketch)[-REMEMBERED_SKETCHES * SKETCH_BYTES :]
+
+    def remembers(self, profile: Profile) -> bool:
+        """Tell whether a signature is a copy of one whose sketch is kept."""
+        return is_among(profile.path, profile.sketch, self.sketches)
 
     def admit(self, member: Member, row: bytes, pool_size: int) -> None:
         """Add a signature and its row of distances to the pool, in place of the oldest."""

@@ -17,43 +17,44 @@ from inkgate_core.trace import Floats, Indices
 Moves = NDArray[np.int8]
 
 # A move is the pen's displacement over this many steps at 100 Hz.
-_SPAN = 8
-# Moves are stored as bytes, with this many levels to the path's root-mean-square radius.
-_LEVELS = 60
+_SPAN = 4
+# Moves are stored as bytes, with this many levels to the signature's mean move.
+_LEVELS = 16
 # The same point of two signatures lies within this share of their durations.
-_SLACK = 0.08
+_SLACK = 0.05
 # Where the pen is mostly in the air, its path is a guess.
 _LEAST_CONTACT = 0.6
+# The flicks with which a signature starts and ends vary freely, so this many moves do not count.
+_ENDS = 3
 
 
 @kernel
 def moves_of(x: Floats, y: Floats, contact: Floats) -> Moves:
-    """Give a row for every second step of a motion: dx, dy, and whether the pen is on the pad."""
-    steps = len(x)
-    mean_x = mean_y = squares = 0.0
-    for i in range(steps):
-        mean_x, mean_y = mean_x + x[i] / steps, mean_y + y[i] / steps
-    for i in range(steps):
-        squares += (x[i] - mean_x) ** 2 + (y[i] - mean_y) ** 2
-    scale = _LEVELS / math.sqrt(squares / steps + 1e-200)
-    count = min(max(1, (steps - _SPAN) // 2), MAX_STEPS)
+    """Give a row for every second step of a motion: dx, dy, and whether the move counts."""
+    starts = max(0, len(x) - _SPAN)
+    count = min(max(1, starts // 2), MAX_STEPS)
+    exact, travel = np.empty((count, 2)), 1e-200
     moves = np.empty((count, 3), np.int8)
     for k in range(count):
-        first = k * max(0, steps - _SPAN) // count
-        last = min(first + _SPAN, steps - 1)
+        first = k * starts // count
+        last = min(first + _SPAN, len(x) - 1)
         touching = 0.0
         for i in range(first, last + 1):
             touching += contact[i]
-        moves[k, 0] = np.rint(min(max((x[last] - x[first]) * scale, -127.0), 127.0))
-        moves[k, 1] = np.rint(min(max((y[last] - y[first]) * scale, -127.0), 127.0))
-        moves[k, 2] = touching > _LEAST_CONTACT * (_SPAN + 1)
+        exact[k, 0], exact[k, 1] = x[last] - x[first], y[last] - y[first]
+        travel += math.sqrt(exact[k, 0] ** 2 + exact[k, 1] ** 2)
+        moves[k, 2] = touching > _LEAST_CONTACT * (_SPAN + 1) and _ENDS <= k < count - _ENDS
+    scale = _LEVELS * count / travel
+    for k in range(count):
+        for axis in range(2):
+            moves[k, axis] = np.rint(min(max(exact[k, axis] * scale, -127.0), 127.0))
     return moves
 
 
 def worst_lurch(own: bytes, others: Sequence[bytes]) -> float:
     """Give the greatest distance from one of a signature's moves to any of the others' near it.
 
-    It is divided by the square root of their mean move, as quick writers vary more.
+    Each signature's moves are in units of its mean move.
     """
     ends = np.cumsum([len(own), *map(len, others)]) // 3
     return _worst_lurch(np.frombuffer(b"".join([own, *others]), np.int8).reshape(-1, 3), ends)
@@ -74,7 +75,4 @@ def _worst_lurch(moves: Moves, ends: Indices) -> float:
                 nearest = min(nearest, dx * dx + dy * dy)
             other -= 1
         worst = max(worst, nearest)
-    travel = 1.0
-    for j in range(ends[0], len(moves)):
-        travel += math.sqrt(float(moves[j, 0]) ** 2 + float(moves[j, 1]) ** 2)
-    return math.sqrt(worst / (_LEVELS * travel / (len(moves) - ends[0])))
+    return math.sqrt(worst) / _LEVELS

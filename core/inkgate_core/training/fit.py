@@ -9,7 +9,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from inkgate_core.comparison.pairs import CONSISTENT, COPY
+from inkgate_core.comparison.pairs import COPY, LOOSELY_CONSISTENT
 from inkgate_core.corpus import Signer
 from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.profile import PROFILE_VERSION, Profile, describe
@@ -25,7 +25,7 @@ from inkgate_core.training.regression import fit_two_stage
 from inkgate_schemas.errors import InkgateError
 
 # The share of skilled forgeries that the limit of admission lets into a pool.
-FORGERIES_ADMITTED = 0.003
+FORGERIES_ADMITTED = 0.002
 
 # These always count, so that the gate can close however few signers it learned from. The histogram
 # distance serves a verifier of its own family at the cost of others, so it is left for tuning.
@@ -33,9 +33,9 @@ GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change"
 _SIGNIFICANT_DIGITS = 6
 _HALVINGS = 5
 # The part of the budget of repeat requests that may go on lurches.
-_LURCH_BUDGET = 0.05
+_LURCH_BUDGET = 0.15
 _CLOSEST = round(math.log(COPY), 2)
-_FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(CONSISTENT), 2)}
+_FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(LOOSELY_CONSISTENT), 2)}
 
 
 @dataclass(frozen=True)

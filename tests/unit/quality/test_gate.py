@@ -143,15 +143,14 @@ def test_the_lurch_kernel_matches_an_exhaustive_search(lengths):
             np.hypot(*(move - other[j])[:2])
             for other in others
             for j in range(len(other))
-            if abs(j - i * len(other) // len(own)) <= int(0.08 * len(other)) + 1
+            if abs(j - i * len(other) // len(own)) <= int(0.05 * len(other)) + 1
         )
         for i, move in enumerate(own)
         if move[2]
     ]
-    mean_move = np.hypot(*np.vstack(others).T[:2]).mean()
     own, *others = (moves.astype(np.int8).tobytes() for moves in (own, *others))
-    expected = max(gaps, default=0) / np.sqrt(60 * mean_move)
-    assert worst_lurch(own, others) == pytest.approx(expected, rel=0.02)
+    expected = max(gaps, default=0) / 16
+    assert worst_lurch(own, others) == pytest.approx(expected)
 
 
 def test_admission_is_stricter_than_acceptance():

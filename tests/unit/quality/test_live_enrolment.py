@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inkgate_core.comparison.pairs import CONSISTENT, unpack
 from inkgate_core.enrolment import rolling
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.enrolment.selection import choose
@@ -30,7 +31,8 @@ def test_the_cheapest_triplet_matches_brute_force(count, seed):
         return np.log(cov**0.15 * dtw * histogram**0.5) + 0.07 * age if dtw <= 0.38 else np.inf
 
     best = min(combinations(range(count), 3), key=cost)
-    found = rolling.cheapest(features, np.arange(6), pairs[np.tril_indices(count, -1)].ravel(), 0)
+    table = pairs[np.tril_indices(count, -1)].ravel()
+    found = rolling.cheapest(features, np.arange(6), table, 0, 0.38)
     assert found == (best if cost(best) < np.inf else rolling.NO_TRIPLET)
 
 
@@ -38,6 +40,23 @@ def test_three_signatures_that_disagree_enrol_nobody():
     till = Till()
     assert all(till.send(str(n), signature(signer=n)).admitted for n in (1, 2, 3))
     assert till.enrolment.triplet is None
+
+
+def erratic(take):
+    points = points_of(signature(take))
+    noise = np.random.default_rng(take).standard_normal((len(points), 2)) @ (1, 1j)
+    wobble = np.convolve(noise, np.hanning(25), "same")
+    return moved(signature(take), points + 0.17 * np.ptp(points.real) * wobble / wobble.std())
+
+
+def test_an_erratic_signer_enrols_at_the_sixth_signature_and_the_pool_then_closes():
+    till = Till()
+    for take in range(6):
+        assert till.enrolment.triplet is None
+        assert till.send(str(take), erratic(take)).admitted
+    assert unpack(till.history.pairs)[::2].min() > CONSISTENT
+    assert till.enrolment.triplet
+    assert not till.send("other", stranger()).admitted
 
 
 def triplets_over_visits(till, visits=20):
@@ -53,7 +72,7 @@ def test_the_triplet_follows_the_signer_from_visit_to_visit():
 
 
 def test_hysteresis_spares_the_verifier_some_enrolments():
-    eager, reluctant = (set(triplets_over_visits(Till(hysteresis=h))) for h in (0, 0.3))
+    eager, reluctant = (set(triplets_over_visits(Till(hysteresis=h))) for h in (0, 0.8))
     assert len(reluctant) < len(eager) / 2
 
 

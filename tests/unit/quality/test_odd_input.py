@@ -181,7 +181,7 @@ def test_a_minute_of_writing_is_accepted_and_enrols():
 
 def assert_is_judged_soundly(ink):
     profile, judgement = describe(ink), verdict(ink, good=3)
-    assert len(msgspec.msgpack.encode(profile)) < 12_000
+    assert len(msgspec.msgpack.encode(profile)) < 12_500
     assert np.isfinite(np.frombuffer(profile.features, np.float32)).all()
     assert judgement.utility is None or 0 <= judgement.utility <= 4
     for score in (judgement.score, *judgement.components.values()):

@@ -70,8 +70,8 @@ def measured(request, conditions):
 
 def test_dropping_a_tenth_removes_most_false_rejects(measured):
     by_dtw, by_other = (one.fall_at_10.value for one in measured.discard)
-    assert by_dtw > 0.58
-    assert by_other > 0.25
+    assert by_dtw > 0.6
+    assert by_other > 0.28
 
 
 def test_the_rolling_triplet_beats_the_first_three_under_both_judges(measured):
@@ -83,6 +83,7 @@ def test_the_rolling_triplet_beats_the_first_three_under_both_judges(measured):
 
 def test_few_signers_are_taken_over_or_stuck_and_no_copy_enrols(measured):
     assert measured.takeover.taken_over.value <= 2
+    assert measured.takeover.taken_over_by_even.value <= 2
     assert measured.takeover.stuck.value <= 2
     assert measured.takeover.with_a_copy.value == 0
 

@@ -7,10 +7,12 @@ from inkgate_core.evaluation.protocols.results import Junk
 from inkgate_core.evaluation.protocols.subjects import Subject, is_refused, with_at_least
 from inkgate_core.profile import describe
 from inkgate_core.synthetic import FAULTS, JUNK
+from inkgate_core.synthetic.canvas import points_of, redraw, size_of, times_of
+from inkgate_schemas.ink import Ink
 
 GOOD_FIRST = 6
 TRIALS = 8
-SPOILT = ("cut_short", "sparse", "second_finger", "palm", "jolt")
+SPOILT = ("cut_short", "sparse", "second_finger", "palm", "jolt", "soft_knock")
 
 
 def junk(subjects: list[Subject]) -> Junk:
@@ -27,9 +29,21 @@ def junk(subjects: list[Subject]) -> Junk:
     return Junk(kinds, genuine, once_a_visit)
 
 
+def soft_knock(ink: Ink, rng: np.random.Generator) -> Ink:
+    """The pen swings out by 30% of the signature's size and back, smoothly, in 100 to 200 ms."""
+    points, t_ms = points_of(ink), times_of(ink)
+    peak_ms = t_ms[int(len(t_ms) * rng.uniform(0.2, 0.8))]
+    phase = np.clip((t_ms - peak_ms) / rng.uniform(100, 200), -0.5, 0.5)
+    throw = 0.3 * size_of(points) * np.exp(2j * np.pi * rng.random())
+    return redraw(ink, points + throw * np.cos(np.pi * phase) ** 2)
+
+
+_SPOILERS = JUNK | FAULTS | {"soft_knock": soft_knock}
+
+
 def _refused(subject: Subject, kind: str, seed: int) -> tuple[int, int]:
     rng = np.random.default_rng(seed)
-    spoil, user = (JUNK | FAULTS)[kind], subject.after(0 if kind in JUNK else GOOD_FIRST)
+    spoil, user = _SPOILERS[kind], subject.after(0 if kind in JUNK else GOOD_FIRST)
     trials = subject.signer.genuine[GOOD_FIRST : GOOD_FIRST + TRIALS]
     verdicts = [user.twin().sign(-1, describe(spoil(s.ink, rng)), s.session) for s in trials]
     return sum(map(is_refused, verdicts)), len(trials)

@@ -7,13 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from inkgate_core.evaluation.measures import Estimate, bootstrap, pooled_rate
+from inkgate_core.evaluation.protocols.devices import at_rate
 from inkgate_core.evaluation.protocols.results import Takeover
 from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
 from inkgate_core.profile import Profile, describe
 from inkgate_core.synthetic import FAULTS
+from inkgate_core.synthetic.canvas import points_of, redraw, size_of, times_of
 
 GENUINE_FIRST = 8
-COPY_SCALES = (1.0, 1.0, 0.5, 1.3)
+# The standard deviation of the noise on a copy, as a share of its size.
+_JITTER = 0.004
 
 
 def takeover(subjects: list[Subject]) -> Takeover:
@@ -58,11 +61,19 @@ def _changes(subject: Subject) -> tuple[int, int]:
 
 def _copies(subject: Subject) -> list[Profile]:
     rng = np.random.default_rng(0)
-    copies = []
-    for scale in COPY_SCALES:
-        ink = FAULTS["shifted_copy"](subject.signer.genuine[GENUINE_FIRST - 1].ink, rng)
-        copies.append(replace(ink, x=[scale * x for x in ink.x], y=[scale * y for y in ink.y]))
-    return [describe(ink) for ink in copies]
+    ink = FAULTS["shifted_copy"](subject.signer.genuine[GENUINE_FIRST - 1].ink, rng)
+    points, t_ms = points_of(ink), times_of(ink)
+    noise = _JITTER * size_of(points) * (rng.standard_normal((len(points), 2)) @ (1, 1j))
+    slowed = replace(ink, t=(1.2 * t_ms).tolist())
+    copies = (
+        ink,
+        redraw(ink, 0.5 * points),
+        redraw(ink, points + noise),
+        replace(ink, t=None, sample_rate_hz=100),
+        at_rate(ink, 60),
+        at_rate(slowed, 60),
+    )
+    return [describe(copy) for copy in copies]
 
 
 def _count(flags: list[bool]) -> Estimate:
