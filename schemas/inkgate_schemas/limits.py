@@ -8,8 +8,6 @@ MAX_MAGNITUDE = 10**15
 MAX_EVENT_BYTES = 6 * 2**20
 # Holds a triplet of MAX_SAMPLES each, with every number written at its longest.
 MAX_RECORD_BYTES = 20 * 2**20
-# One open signature's events, packed. Sent by sample, each repeats the ids.
-MAX_OPEN_BYTES = 16 * 2**20
 MAX_OPEN_PER_USER = 64
-MAX_OPEN_PER_PARTITION = 20_000
+MAX_OPEN_PER_PARTITION = 10_000
 MAX_OPEN_BYTES_PER_PARTITION = 64 * 2**20

@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.msgpack import Decoder
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.stages.batch import Batch, Context, Outputs, Record
 from inkgate_streams.stages.state import State, Store, pack
 from inkgate_streams.stages.wiring import Stage
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_KEY = b"checkpoint"
 _MAX_BATCH_BYTES = 2**20
+# Changes are stored as one record batch, together with a few that came just before them.
+_MAX_CHANGE_BYTES = MAX_RECORD_BYTES // 2
 _ATTEMPTS = 3
 
 
@@ -55,6 +58,7 @@ class Step:
     intent: dict[bytes, bytes | None]
     outputs: Outputs
     changes: dict[bytes, bytes | None]
+    change_bytes: int
     erased: list[bytes]
     offsets: dict[str, int]
     records: int
@@ -70,7 +74,7 @@ class Partition:
         self._state = State(store)
         checkpoint = self._state.get(CHECKPOINT_KEY, _CHECKPOINT) or Checkpoint()
         self._plan = checkpoint.plan
-        self._suspects = 0
+        self._singly = 0  # How many more records to take one at a time.
         self.offsets = checkpoint.offsets
         self.queues: dict[str, list[Record]] = {t.under(context.prefix): [] for t in stage.inputs}
         self.lagging: set[str] = set()
@@ -95,16 +99,17 @@ class Partition:
         records = runs[0] if len(runs) == 1 else [*heapq.merge(*runs, key=attrgetter("timestamp"))]
         outputs = self._run(Batch(records, now_ms or 0))
         planned, self._plan = self._plan, None
-        if outputs is None:
-            self._suspects = len(records)
+        size = sum([len(key) + len(row or b"") for key, row in self._state.changes.items()])
+        if outputs is None or (size > _MAX_CHANGE_BYTES and len(records) > 1):
+            self._state, self._singly = State(self._store), len(records)
             return self.step()
-        self._suspects = max(0, self._suspects - len(records))
+        self._singly = max(0, self._singly - len(records))
         if not (records or planned or outputs.records or self._state.changes):
             return None
-        return self._advance(taken, now_ms or 0, outputs, len(records))
+        return self._advance(taken, now_ms or 0, outputs, size)
 
     def _advance(
-        self, taken: dict[str, list[Record]], now_ms: int, outputs: Outputs, records: int
+        self, taken: dict[str, list[Record]], now_ms: int, outputs: Outputs, size: int
     ) -> Step:
         ends = {topic: run[-1].offset + 1 for topic, run in taken.items()}
         intent: dict[bytes, bytes | None] = {}
@@ -115,13 +120,14 @@ class Partition:
         self.offsets = self.offsets | ends
         state = self._state
         state.put(CHECKPOINT_KEY, Checkpoint(self.offsets))
-        step = Step(intent, outputs, state.changes, state.erased, self.offsets, records)
+        records = sum(map(len, taken.values()))
+        step = Step(intent, outputs, state.changes, size, state.erased, self.offsets, records)
         state.changes, state.erased = {}, []
         return step
 
     def _cut(self) -> dict[str, list[Record]]:
         """Take the records that no unread record of another input could precede."""
-        most = 1 if self._suspects else self.stage.max_records
+        most = 1 if self._singly else self.stage.max_records
         runs = [(topic, _first(queue, most)) for topic, queue in self.queues.items()]
         # A record's place is its time, and among equal times the rank of its input.
         horizons = [
@@ -129,7 +135,7 @@ class Partition:
             for rank, (topic, run) in enumerate(runs)
             if topic in self.lagging or len(run) < len(self.queues[topic])
         ]
-        if self._suspects:
+        if self._singly:
             horizons += [(run[0].timestamp, rank) for rank, (_, run) in enumerate(runs) if run]
         taken = {}
         for rank, (topic, run) in enumerate(runs):

@@ -97,6 +97,7 @@ def grant_least_permissions(cluster):
         ("verifier", read, [topics.ENROL_READY]),
         ("gate", read, [*topics.INPUTS, *own]),
         ("gate", write, [*topics.OUTPUTS, *own]),
+        ("gate", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
     ]
     literal, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
     grants = [

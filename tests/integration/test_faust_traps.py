@@ -84,7 +84,7 @@ def test_a_former_owner_that_wakes_cannot_overwrite_newer_state(cluster, sabotag
     assert check_against_embedded(cluster)["quality"] == 12
 
 
-def test_a_signature_stays_open_across_a_restart_longer_than_its_time_out(cluster):
+def test_a_worker_that_falls_behind_times_out_only_what_really_was_unfinished(cluster):
     lifetimes = Lifetimes(signature_timeout_s=4)
     worker = cluster.worker("--signature-timeout-s", 4).wait_until_ready()
     *begun, last = signed(0, by="sample")
@@ -157,6 +157,15 @@ def test_a_second_worker_cannot_use_the_same_data_folder(cluster):
     first = cluster.worker().wait_until_ready()
     second = cluster.inkgate("run", "--data-dir", first.data_dir, "--metrics-port", 0, check=False)
     assert (second.returncode, "its own --data-dir" in second.stderr) == (1, True)
+
+
+def test_a_topic_that_takes_its_time_from_tills_is_refused(cluster):
+    cluster.configure(topics.PEN_SAMPLES, message_timestamp_type="CreateTime")
+    worker = cluster.worker()
+    assert worker.process.wait(120) == 1
+    cause = "pen-samples has message.timestamp.type=CreateTime, and needs LogAppendTime"
+    assert cause in worker.log
+    assert cause in cluster.inkgate("topics", "create", check=False).stderr
 
 
 def grow(cluster, *grown):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import TOPICS, Topic
@@ -13,9 +14,11 @@ from inkgate_streams.settings import Connection
 
 DEFAULT_PARTITIONS = 6
 
+_ESSENTIAL = ("message.timestamp.type", "cleanup.policy")
+
 
 class UnfitTopicsError(InkgateError):
-    """A topic is missing, or has another partition count than the rest."""
+    """A topic is missing, or has the wrong partition count or settings."""
 
 
 async def create_topics(
@@ -34,6 +37,7 @@ async def create_topics(
                 f"The topics under {connection.prefix} have {found} partitions, not {partitions}, "
                 "and the count cannot change"
             )
+        await _check_settings(admin, existing, connection.prefix)
         replicas = replicas or min(3, len((await admin.describe_cluster())["brokers"]))
         missing = [
             NewTopic(
@@ -65,6 +69,30 @@ async def count_partitions(connection: Connection, topics: Iterable[Topic] = TOP
                 "login: run `inkgate topics create`"
             )
     return _agreed_count(counts, connection.prefix)
+
+
+async def check_settings(connection: Connection) -> None:
+    """Refuse topics on which the gate would lose or mistime events."""
+    async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
+        await _check_settings(admin, TOPICS, connection.prefix)
+
+
+async def _check_settings(admin: AIOKafkaAdminClient, topics: Iterable[Topic], prefix: str) -> None:
+    """A broker that creates a topic for the first client to ask gives it other settings."""
+    named = {topic.under(prefix): topic for topic in topics}
+    asked = dict.fromkeys(_ESSENTIAL)
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name, asked) for name in named]
+    for answer in await admin.describe_configs(resources) if resources else ():
+        for code, _, _, name, entries in answer.resources:
+            if code:
+                cause = errors.for_code(code).__name__
+                raise UnfitTopicsError(f"Cannot read the settings of {name}: {cause}")
+            for setting, value, *_ in entries:
+                if value != (needed := str(named[name].config[setting])):
+                    raise UnfitTopicsError(
+                        f"Topic {name} has {setting}={value}, and needs {needed}: change it, or "
+                        "delete the topic and run `inkgate topics create`"
+                    )
 
 
 async def _partition_counts(admin: AIOKafkaAdminClient, prefix: str) -> dict[Topic, int]:

@@ -33,7 +33,7 @@ class Unsaved:
         """Take in a step whose outputs are sent."""
         self.rows.update(step.changes)
         self.steps.append((step, sent_at_ms))
-        self._size += sum([len(key) + len(row or b"") for key, row in step.changes.items()])
+        self._size += step.change_bytes
         self._due_at = min(self._due_at, time.monotonic() + _SAVE_WITHIN_S)
         step.outputs.records.clear()
 

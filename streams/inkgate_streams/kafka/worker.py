@@ -16,7 +16,7 @@ from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import CHANGELOGS, TOPICS
 from inkgate_streams import health
-from inkgate_streams.kafka.admin import UnfitTopicsError, count_partitions
+from inkgate_streams.kafka.admin import UnfitTopicsError, check_settings, count_partitions
 from inkgate_streams.kafka.app import build_app
 from inkgate_streams.kafka.connection import UNREACHABLE, BrokerAbsentError, client_options
 from inkgate_streams.kafka.recovery import check_table
@@ -95,6 +95,7 @@ async def _wait_for_broker(
     while True:
         try:
             partitions = await count_partitions(connection)
+            await check_settings(connection)
             for stage in stages:
                 changelog = CHANGELOGS[stage.name].under(connection.prefix)
                 await check_table(changelog, partitions, connection)

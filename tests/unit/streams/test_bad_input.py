@@ -138,6 +138,17 @@ def test_a_full_partition_refuses_to_open_more_but_finishes_what_is_open():
     assert [verdict["decision"] for verdict in read(outputs)] == ["accept"]
 
 
+def test_a_partition_with_too_much_open_ink_gives_up_its_largest_signature(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_OPEN_BYTES_PER_PARTITION", 100_000)
+    *begun, last = signed(0, by="sample")
+    flood = signed(0, "flood", ink=line(20_000, 1))[:-1]
+    outputs = EmbeddedGate().send([*begun[:50], *flood, *begun[50:], last])
+    assert [(v["user_id"], v["reasons"]) for v in read(outputs)] == [
+        ("flood", ["too_long"]),
+        ("user-1", []),
+    ]
+
+
 def test_the_largest_legal_triplet_fits_in_a_record():
     column = [-0.000012345678901234567] * limits.MAX_SAMPLES
     assert len(encode(column[0])) >= len(encode(-1.2345678901234567e-300))

@@ -44,9 +44,9 @@ def test_a_confirmed_signature_reaches_enrolment(gate):
 
 
 def test_a_held_signature_is_deleted_in_time_though_its_user_never_returns(gate):
-    assert user_key(USER) + digest("s8") in rows(gate, "quality")
+    assert any(digest("s8") in key for key in rows(gate, "quality"))
     gate.advance(DAY_MS)
-    assert user_key(USER) + digest("s8") not in rows(gate, "quality")
+    assert not any(digest("s8") in key for key in rows(gate, "quality"))
     gate.send([Command(USER, "confirm", "s8")], DAY_MS)
     assert not is_enrolment_candidate(gate, "s8")
 
@@ -129,7 +129,7 @@ def test_a_users_rows_are_bounded_however_much_they_sign():
     policy = Policy(pool_size=5, max_held=2)
     gate = EmbeddedGate(policy)
     gate.send(visit(range(30)) + visit(range(30, 40), signer=7))
-    assert len(rows(gate, "quality")) == 1 + 5 + 2
+    assert len(rows(gate, "quality")) == 1 + 2 * (5 + 2)
     assert len(rows(gate, "enrolment")) <= 1 + 5
 
 

@@ -13,8 +13,10 @@ from inkgate_core.quality.model import load_model
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
+from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.partition import Partition
 from inkgate_streams.simulation import simulate
+from inkgate_streams.stages.assembler import drafts
 from inkgate_streams.stages.batch import Context, Record
 from inkgate_streams.stages.messages import SIGNATURE_OR_ORDER
 from inkgate_streams.stages.state import MemoryStore
@@ -169,6 +171,33 @@ def test_a_message_that_was_sent_again_is_applied_once(stage, logs):
         Record(r.topic, 0, n, 0, r.key, r.value) for n, r in enumerate(log[:9] + log[3:] + log)
     ]
     assert run(stage, again) == run(stage, log)
+
+
+def test_a_batch_whose_changes_would_not_fit_in_a_record_is_taken_singly(logs):
+    def bloat(state, batch, context):
+        for each in batch.records:
+            state.put(b"bloat %d" % each.offset, bytes(2**20))
+        return QUALITY.run(state, batch, context)
+
+    store, outputs = MemoryStore(), []
+    partition = owner(dataclasses.replace(QUALITY, run=bloat), store, logs["quality"])
+    while step := partition.step():
+        assert sum(len(row or b"") for row in step.changes.values()) < MAX_RECORD_BYTES
+        store.apply(step.changes)
+        outputs += step.outputs.records
+    assert len(logs["quality"]) * 2**20 > MAX_RECORD_BYTES
+    assert outputs == run(QUALITY, logs["quality"])
+
+
+def test_rows_of_a_closed_signature_that_a_crash_left_are_deleted_and_not_judged_again(monkeypatch):
+    monkeypatch.setattr(drafts, "_DELETIONS_PER_BATCH", 10)
+    log = [record(event, n, 1000) for n, event in enumerate(signed(0, by="sample"))]
+    store = MemoryStore()
+    singly = dataclasses.replace(ASSEMBLER, max_records=1)
+    assert chain_of(drain(owner(singly, store, log), store)) == ["s0"]
+    assert any(key.startswith(b"d") for key in store.rows)
+    assert drain(owner(ASSEMBLER, store, log), store, now_ms=100_000) == []
+    assert not any(key.startswith(b"d") for key in store.rows)
 
 
 def failing(stage, fails):

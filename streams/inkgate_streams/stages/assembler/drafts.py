@@ -19,6 +19,8 @@ from inkgate_streams.stages.assembler.users import RECEIPT, Receipt, receipt_key
 from inkgate_streams.stages.state import State, digest, pack
 
 _PREFIX = b"d"
+# However many signatures close at once, the commit must fit in a record.
+_DELETIONS_PER_BATCH = 20_000
 
 
 class RefusedError(Exception):
@@ -88,11 +90,15 @@ class Drafts:
         self._by_user: dict[str, list[Draft]] = {}
         self._unsaved: dict[Draft, None] = {}
         self._receipts: dict[tuple[str, str], Receipt] = {}
+        self._spent: list[bytes] = []
         self._size = 0
         self._load()
 
     def add(self, event: PenSamples, sent_at_ms: int, chain: Chain) -> Draft | None:
-        """Take an event, and return its signature if that is now whole or has grown too long."""
+        """Take an event, and return a signature to close, if any.
+
+        That is its own, once whole or too long, or else the largest if the partition is full.
+        """
         packed = pack(event)
         name = (event.user_id, event.signature_id)
         draft = self._open.get(name)
@@ -114,8 +120,11 @@ class Drafts:
         self._size += len(packed)
         self._open.move_to_end(name)
         self._unsaved[draft] = None
-        overgrown = draft.samples > limits.MAX_SAMPLES or draft.size > limits.MAX_OPEN_BYTES
-        return draft if overgrown or (draft.has_last and draft.is_whole) else None
+        if draft.samples > limits.MAX_SAMPLES or (draft.has_last and draft.is_whole):
+            return draft
+        if self._size > limits.MAX_OPEN_BYTES_PER_PARTITION:
+            return max(self._open.values(), key=lambda draft: (draft.size, draft.opened))
+        return None
 
     def of(self, user_id: str) -> list[Draft]:
         """List a user's open signatures, oldest first."""
@@ -131,11 +140,11 @@ class Drafts:
         return sorted(drafts, key=lambda draft: draft.opened) if drafts else drafts
 
     def close(self, draft: Draft, now_ms: int) -> list[PenSamples]:
-        """Swap a signature's rows for a receipt, and return its events in order."""
+        """Give a signature its receipt, and return its events in order."""
         events = [event for event, _ in draft.unsaved]
         for key in map(draft.part_key, range(draft.saved_parts)):
             events += map(_EVENT.decode, self._state.require(key, _PART).events)
-            self._state.delete(key)
+            self._spent.append(key)
         events.sort(key=lambda event: event.seq)
         checksums = [draft.checksums[event.seq] for event in events] if draft.is_whole else []
         receipt = Receipt(now_ms, struct.pack(f">{len(checksums)}I", *checksums))
@@ -154,7 +163,7 @@ class Drafts:
         self._state.purge(_PREFIX + digest(user_id))
 
     def save(self) -> None:
-        """Write what this batch added to the signatures that stay open."""
+        """Write what this batch added to open signatures, and delete the rows of closed ones."""
         for draft in self._unsaved:
             events = [packed for _, packed in draft.unsaved]
             part = Part(draft.opened, draft.started_at_ms, draft.touched_at_ms, events)
@@ -163,6 +172,9 @@ class Drafts:
             draft.unsaved.clear()
         self._unsaved.clear()
         self._receipts.clear()
+        for key in self._spent[-_DELETIONS_PER_BATCH:]:
+            self._state.delete(key)
+        del self._spent[-_DELETIONS_PER_BATCH:]
 
     def _begin(self, draft: Draft) -> Draft:
         self._open[draft.user_id, draft.signature_id] = draft
@@ -180,17 +192,17 @@ class Drafts:
             raise RefusedError(
                 "limit", f"`user_id` already has {limits.MAX_OPEN_PER_USER} open signatures"
             )
-        if (
-            len(self._open) >= limits.MAX_OPEN_PER_PARTITION
-            or self._size >= limits.MAX_OPEN_BYTES_PER_PARTITION
-        ):
+        if len(self._open) >= limits.MAX_OPEN_PER_PARTITION:
             raise RefusedError("limit", "The partition has no room for another open signature")
 
     def _load(self) -> None:
-        for _, row in self._state.scan(_PREFIX):
+        for key, row in self._state.scan(_PREFIX):
             part = _PART.decode(row)
             events = list(map(_EVENT.decode, part.events))
             name = (events[0].user_id, events[0].signature_id)
+            if name not in self._open and self._receipt(name):
+                self._spent.append(key)
+                continue
             draft = self._open.get(name) or self._begin(
                 Draft(*name, part.opened, part.started_at_ms)
             )

@@ -1,0 +1,107 @@
+"""One user's rows in the quality table.
+
+A user has one small row, and two for each pooled or held signature, so that a visit does not
+rewrite the pool. Profiles lie together, apart from the ink, which is seldom read: it is kept for
+a `confirm`, and so that a later release can describe it afresh.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Raw, Struct
+from msgspec.msgpack import Decoder
+
+from inkgate_core.profile import PROFILE_VERSION, Profile
+from inkgate_core.quality import gate
+from inkgate_core.quality.history import History
+from inkgate_streams.stages.features import packed_profile
+from inkgate_streams.stages.messages import Signature
+from inkgate_streams.stages.state import State, digest, user_key
+
+
+class Standing(Struct, array_like=True, gc=False):
+    """A user's row."""
+
+    profile_version: int
+    history: History
+
+
+_STANDING, _PROFILE, _INK = Decoder(Standing), Decoder(Profile), Decoder(bytes)
+
+
+class Pool(Mapping[str, Profile]):
+    """A user's profiles by signature id, each read when it is first asked for."""
+
+    def __init__(self, state: State, user_id: str) -> None:
+        self._state = state
+        self._key = user_key(user_id)
+        self._profiles: dict[str, Profile] = {}
+        self._newcomer: Signature | None = None
+        standing = state.get(self._key, _STANDING)
+        self._existed = standing is not None
+        self.history = standing.history if standing else History()
+        self._stored = self.history.kept()
+        if standing and standing.profile_version != PROFILE_VERSION:
+            self._describe_afresh()
+
+    def __getitem__(self, signature_id: str) -> Profile:
+        profile = self._profiles.get(signature_id)
+        if profile is None:
+            profile = self._state.require(self._profile_key(signature_id), _PROFILE)
+            self._profiles[signature_id] = profile
+        return profile
+
+    def __contains__(self, signature_id: object) -> bool:
+        return signature_id in self._stored
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def ink(self, signature_id: str) -> bytes:
+        """Read a signature's packed ink."""
+        if self._newcomer and self._newcomer.signature_id == signature_id:
+            return self._newcomer.ink
+        return self._state.require(self._ink_key(signature_id), _INK)
+
+    def receive(self, signature: Signature) -> Profile:
+        """Take in a new signature, which is stored only if the history comes to keep it."""
+        if signature.profile_version != PROFILE_VERSION:
+            signature.profile = packed_profile(signature.ink)
+        self._newcomer = signature
+        profile = self._profiles[signature.signature_id] = _PROFILE.decode(signature.profile)
+        return profile
+
+    def erase(self) -> None:
+        """Forget the user."""
+        self.history = History()
+        if self._existed:
+            self._state.purge(self._key)
+
+    def save(self) -> None:
+        """Write the rows that changed."""
+        kept = self.history.kept()
+        for signature_id in self._stored:
+            if signature_id not in kept:
+                self._state.delete(self._profile_key(signature_id))
+                self._state.delete(self._ink_key(signature_id))
+        if (new := self._newcomer) and new.signature_id in kept:
+            self._state.put(self._profile_key(new.signature_id), Raw(new.profile))
+            self._state.put(self._ink_key(new.signature_id), new.ink)
+        if kept or self.history != History():
+            self._state.put(self._key, Standing(PROFILE_VERSION, self.history))
+        elif self._existed:
+            self._state.delete(self._key)
+
+    def _profile_key(self, signature_id: str) -> bytes:
+        return self._key + b"p" + digest(signature_id)
+
+    def _ink_key(self, signature_id: str) -> bytes:
+        return self._key + b"i" + digest(signature_id)
+
+    def _describe_afresh(self) -> None:
+        for signature_id in self._stored:
+            profile = packed_profile(self.ink(signature_id))
+            self._state.put(self._profile_key(signature_id), Raw(profile))
+        gate.remeasure(self.history, self)
