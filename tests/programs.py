@@ -14,19 +14,20 @@ TOOLS = Path(os.environ.get("INKGATE_TEST_TOOLS") or Path.home() / ".cache/inkga
 def program(name):
     """The path of a program. Without it the test skips, but never in CI."""
     search = os.pathsep.join([str(TOOLS / "compose/bin"), os.environ.get("PATH", "")])
-    return shutil.which(name, path=search) or _missing(name)
+    return shutil.which(name, path=search) or missing(name)
 
 
 def run_node(script, package, *arguments):
     """Run JavaScript that uses an npm package, and return what it prints."""
     if not (TOOLS / "node_modules" / package).is_dir():
-        _missing(package)
+        missing(package)
     command = [program("node"), "-e", script, *map(str, arguments)]
     done = subprocess.run(command, cwd=TOOLS, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def _missing(name):
+def missing(name, installer=".ci/tools"):
+    """Skip the test, but never in CI."""
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    give_up(f"{name} is not installed: .ci/tools installs it")
+    give_up(f"{name} is not installed: {installer} installs it")

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.programs import missing
 from tests.rig.broker import JAVA, Broker
 from tests.rig.cluster import Cluster
 
@@ -10,8 +11,7 @@ from tests.rig.cluster import Cluster
 def kafka_installed():
     """For tests that start a broker of their own."""
     if not JAVA.exists():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("Kafka is not installed: run `make kafka`")
+        missing("Kafka", "`make kafka`")
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import InvalidEventError
 from inkgate_schemas.events import Command
 from inkgate_streams.clients import Connection, Till, Verifier
+from tests.manual import examples
 from tests.tills import DOT, signed, visit
 
 
@@ -38,6 +39,14 @@ def test_each_till_gets_the_verdict_of_its_own_signature(cluster, connection):
         (f"user-{n}", False, None) for n in range(1, 5)
     ]
     assert (referred.verdict.decision, referred.ask_again) == ("refer", False)
+
+
+def test_the_manuals_example_gets_a_verdict(cluster, connection):
+    cluster.worker().wait_until_ready()
+    (example,) = examples("docs/tills.md", "python")
+    exec(example.replace("timeout_s=2", "timeout_s=60"), names := {})
+    strokes = [(event.t, event.x, event.y) for event in signed(0)]
+    assert asyncio.run(names["take_signature"](connection, "u17", strokes)).verdict.admitted
 
 
 def test_the_sale_goes_on_when_no_verdict_comes_and_the_signature_is_judged_later(

@@ -1,5 +1,4 @@
 import asyncio
-import re
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ from inkgate_schemas.capture import pen_events
 from inkgate_schemas.events import Command
 from inkgate_schemas.ink import Ink
 from inkgate_streams.clients import Connection
+from tests.manual import examples
 from tests.programs import REPOSITORY
 from tests.unit.formats.writers import signature_pad, svc
 
@@ -27,9 +27,7 @@ def test_the_examples_enrol_verify_and_export_until_the_user_is_erased(cluster, 
         return done.returncode, (done.stdout + done.stderr).partition(":")[0].strip()
 
     def follow_the_manual():
-        [code] = re.findall(
-            r"(?s)```python\n(.*?)```", (REPOSITORY / "docs/verifiers.md").read_text()
-        )
+        [code] = examples("docs/verifiers.md", "python")
         exec(code, names := {})
         connection = Connection(broker=cluster.broker, prefix=cluster.prefix)
         asyncio.run(names["keep_templates"](connection, templates, follow=False))

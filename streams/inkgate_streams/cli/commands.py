@@ -6,7 +6,7 @@ import typer
 
 from inkgate_schemas.events import Command, CommandName
 from inkgate_schemas.topics import COMMANDS
-from inkgate_streams.cli.run import on_kafka
+from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection
 
 User = Annotated[str, typer.Argument(help="The user's id.")]

@@ -7,8 +7,8 @@ import typer
 from inkgate_core.policy import Policy
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_ID_LENGTH
+from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.cli.options import variable
-from inkgate_streams.cli.run import on_kafka
 from inkgate_streams.settings import Connection, Lifetimes, Scoring
 
 

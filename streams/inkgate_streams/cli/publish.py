@@ -14,7 +14,8 @@ from inkgate_schemas.codec import encode, event_id
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import PenSamples
 from inkgate_schemas.topics import PEN_SAMPLES
-from inkgate_streams.cli.run import on_kafka
+from inkgate_streams.cli.batch import exit_with
+from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection
 
 _SYNTHETIC = "Synthetic tills"
@@ -55,7 +56,7 @@ def publish(
     """Send files, a corpus or synthetic signatures as tills would."""
     if bool(paths) == bool(tills):
         raise InkgateError("Give either files to send, or --tills N for synthetic ones")
-    failures: list[InkgateError] = []
+    problems: list[InkgateError] = []
     outgoing: Iterator[list[PenSamples]]
     if tills:
         import random
@@ -66,17 +67,14 @@ def publish(
         attempts = simulate(customers=customers, tills=tills, seed=seed, by=by)
         outgoing = (attempt.events for attempt in islice(attempts, signatures or None))
     else:
-        outgoing = _from_files(paths or [], reading, user, device, forgeries, by, failures)
+        outgoing = _from_files(paths or [], reading, user, device, forgeries, by, problems)
 
     if to_stdout:
         for events in outgoing:
             sys.stdout.buffer.writelines(encode(event) + b"\n" for event in events)
     else:
         print(f"Sent {on_kafka(_send(outgoing, connection, rate))} signatures.")
-    for failure in failures:
-        print(f"inkgate: {failure}", file=sys.stderr)
-    if failures:
-        raise typer.Exit(1)
+    exit_with(problems)
 
 
 def _from_files(
@@ -86,13 +84,13 @@ def _from_files(
     device: str,
     forgeries: bool,
     by: Granularity,
-    failures: list[InkgateError],
+    problems: list[InkgateError],
 ) -> Iterator[list[PenSamples]]:
     """Give the same events for the same files, so that sending them again changes nothing."""
     from inkgate_core.corpus import read_signers
 
     signers, unread = read_signers(paths, reading)
-    failures += unread
+    problems += unread
     if user is None and any(not signer.id for signer in signers):
         raise InkgateError("Some files name no signer: say whose they are with --user")
     for signer in signers:

@@ -1,31 +1,15 @@
 """`inkgate run` and `inkgate topics create`."""
 
-from collections.abc import Coroutine
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 import typer
 
 from inkgate_core.policy import Policy
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import AGENTS, TOPICS
+from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.cli.options import variable
 from inkgate_streams.settings import Connection, Lifetimes, Scoring, Worker
-
-T = TypeVar("T")
-
-
-def on_kafka(work: Coroutine[Any, Any, T]) -> T:
-    """Run a command's work, with aiokafka's errors as one line and its own chatter off."""
-    import logging
-
-    import uvloop
-    from aiokafka.errors import KafkaError
-
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    try:
-        return uvloop.run(work)
-    except KafkaError as error:
-        raise InkgateError(f"Kafka: {error}") from None
 
 
 def run(

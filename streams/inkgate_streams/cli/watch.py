@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from inkgate_schemas import topics
-from inkgate_streams.cli.run import on_kafka
+from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection
 
 

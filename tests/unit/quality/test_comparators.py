@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -76,13 +74,6 @@ def test_a_steady_line_to_the_right_fills_only_the_first_direction():
     early, late, _ = histogram_of(motion_of(repair(ink))).reshape(3, 12, 4) / 65535
     assert (early + late)[0].tolist() == pytest.approx([0, 0.4, 0.1, 0], abs=1e-3)
     assert (early + late)[1:].sum() == 0
-
-
-def test_the_docs_example_runs():
-    page = (Path(__file__).parents[3] / "docs" / "quality.md").read_text("utf-8")
-    names = {}
-    exec(page.split("```python\n")[1].split("```")[0], names)
-    assert len(names["template"][0]) == 3
 
 
 def test_a_long_signature_is_squeezed_so_that_its_comparisons_are_bounded():

@@ -21,6 +21,7 @@ from inkgate_core.training.train import train
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 from inkgate_streams.cli.main import app
+from tests.manual import examples
 from tests.unit.quality.signing import DOT, MODEL
 
 CORPUS = synthetic_corpus(8, 0, takes=6, forgeries=6)
@@ -158,10 +159,9 @@ def test_a_faulty_file_of_scores_names_the_cause(tmp_path, text, cause):
 
 
 def test_the_docs_plug_in_trains_a_model_that_verdicts_then_name(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs" / "training.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    Path("my_verifier.py").write_text(page.split("```python\n")[1].split("```")[0])
+    Path("my_verifier.py").write_text(examples("docs/training.md", "python")[0])
     for user, signer in enumerate(CORPUS.signers):
         for kind, specimens in (("genuine", signer.genuine), ("forgeries", signer.forgeries)):
             Path("corpus", str(user), kind).mkdir(parents=True)

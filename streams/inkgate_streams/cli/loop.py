@@ -1,0 +1,22 @@
+"""The event loop of the commands that talk to a broker."""
+
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from inkgate_schemas.errors import InkgateError
+
+T = TypeVar("T")
+
+
+def on_kafka(work: Coroutine[Any, Any, T]) -> T:
+    """Run a command's work, with aiokafka's errors as one line and its own chatter off."""
+    import logging
+
+    import uvloop
+    from aiokafka.errors import KafkaError
+
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    try:
+        return uvloop.run(work)
+    except KafkaError as error:
+        raise InkgateError(f"Kafka: {error}") from None
