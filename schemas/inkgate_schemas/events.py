@@ -1,11 +1,12 @@
 """The public events of contract version 1. Readers ignore fields that they do not know."""
 
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, ragged
 from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
 from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE, Reason
@@ -53,6 +54,9 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
             raise ragged("t", self.t, samples)
         if self.pressure is not None and len(self.pressure) != samples:
             raise ragged("pressure", self.pressure, samples)
+        if self.captured_at and self.captured_at.year in (MINYEAR, MAXYEAR):
+            # An unset clock with a time zone can lie outside the calendar in UTC.
+            self.captured_at = from_epoch_ms(to_epoch_ms(self.captured_at))
 
 
 class Command(Struct, omit_defaults=True):

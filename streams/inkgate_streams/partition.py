@@ -59,7 +59,6 @@ class Step:
     outputs: Outputs
     changes: dict[bytes, bytes | None]
     change_bytes: int
-    erased: list[bytes]
     offsets: dict[str, int]
     records: int
 
@@ -85,7 +84,7 @@ class Partition:
         `now_ms` is a time up to which every record has been queued.
         """
         if self._plan is None:
-            taken = self._cut()
+            taken = self._cut(now_ms)
             if any(self.queues.values()) or not self.stage.clocked:
                 now_ms = None
             if not taken and now_ms is None:
@@ -121,20 +120,22 @@ class Partition:
         state = self._state
         state.put(CHECKPOINT_KEY, Checkpoint(self.offsets))
         records = sum(map(len, taken.values()))
-        step = Step(intent, outputs, state.changes, size, state.erased, self.offsets, records)
-        state.changes, state.erased = {}, []
+        step = Step(intent, outputs, state.changes, size, self.offsets, records)
+        state.changes = {}
         return step
 
-    def _cut(self) -> dict[str, list[Record]]:
+    def _cut(self, now_ms: int | None) -> dict[str, list[Record]]:
         """Take the records that no unread record of another input could precede."""
         most = 1 if self._singly else self.stage.max_records
         runs = [(topic, _first(queue, most)) for topic, queue in self.queues.items()]
         # A record's place is its time, and among equal times the rank of its input.
-        horizons = [
+        horizons: list[tuple[int, float]] = [
             (run[-1].timestamp if run else -1, rank)
             for rank, (topic, run) in enumerate(runs)
             if topic in self.lagging or len(run) < len(self.queues[topic])
         ]
+        if len(runs) > 1 and (unsure := _first_unsure(runs[0][1], runs[-1][1], now_ms)):
+            horizons.append((unsure.timestamp, len(runs) - 1.5))
         if self._singly:
             horizons += [(run[0].timestamp, rank) for rank, (_, run) in enumerate(runs) if run]
         taken = {}
@@ -181,6 +182,18 @@ class Partition:
         outputs = Outputs()
         outputs.refuse(batch.records[0], "internal", failure)
         return outputs
+
+
+def _first_unsure(
+    samples: list[Record], commands: list[Record], now_ms: int | None
+) -> Record | None:
+    """Find the first command that an unread sample might still precede.
+
+    The two topics can have different leaders, so samples that seem to have been read to their end
+    may only be slow. A later sample, or the clock, settles it.
+    """
+    sure_ms = max(-1 if now_ms is None else now_ms, samples[-1].timestamp - 1 if samples else -1)
+    return next((command for command in commands if command.timestamp > sure_ms), None)
 
 
 def _first(queue: Sequence[Record], most: int) -> list[Record]:

@@ -9,7 +9,7 @@ import orjson
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
 from inkgate_streams.kafka.store import LocalStore, Position
-from inkgate_streams.stages.state import digest
+from inkgate_streams.stages.state import PURGE, digest
 from tests.faults.oracle import check_against_embedded
 from tests.rig.cluster import Cluster
 from tests.rig.processes import wait_until
@@ -68,6 +68,20 @@ def test_erasing_clears_tables_and_disk_and_survives_a_restart_and_a_redelivery(
     cluster.settle()
     check_against_embedded(cluster)
     assert ["s10", "s11", "s12"] in [triplet(e) for e in cluster.events(topics.ENROL_READY) if e]
+
+
+def test_a_copy_that_was_offline_during_an_erasure_is_purged_when_it_catches_up(cluster):
+    first = cluster.worker()
+    cluster.send(marked(visit(range(3), ERASED)))
+    cluster.settle()
+    assert first.stop() == 0
+    second = cluster.worker()
+    cluster.send([Command(ERASED, "erase")])
+    wait_until(lambda: None in cluster.events(topics.ENROL_READY), "the tombstone")
+    assert second.stop() == 0
+    assert in_files(first.data_dir, MARK)
+    first.start()
+    wait_until(lambda: not in_files(first.data_dir, MARK), "the ink to leave the disk")
 
 
 def test_compaction_removes_erased_ink_and_a_table_recovers_from_what_is_left(cluster):
@@ -139,6 +153,18 @@ def test_a_damaged_local_copy_is_started_again(tmp_path):
     (tmp_path / "0" / "CURRENT").write_text("nonsense")
     store = LocalStore(tmp_path / "0")
     assert (store.position, store.get(b"key")) == (Position(), None)
+
+
+def test_a_request_to_purge_outlasts_a_restart(tmp_path):
+    for changes in ({b"key": MARK.encode()}, {b"key": None, PURGE + b"k": None}):
+        store = LocalStore(tmp_path)
+        store.apply(changes, Position())
+        store.close()
+    store = LocalStore(tmp_path)
+    assert (store.needs_purge, in_files(tmp_path, MARK)) == (True, True)
+    store.purge()
+    store.close()
+    assert (LocalStore(tmp_path).needs_purge, in_files(tmp_path, MARK)) == (False, False)
 
 
 def test_deleted_rows_leave_the_disk_within_a_day(tmp_path):

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 from tests.rig.processes import free_port
 
@@ -15,6 +16,7 @@ class Proxy:
         self.port, self.target_port = self._server.getsockname()[1], free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.listener = ("PLAINTEXT", self.target_port, self.port)
+        self.delay_s = 0
         self._open = threading.Event()
         self.cut, self.mend = self._open.clear, self._open.set
         self.mend()
@@ -47,6 +49,7 @@ class Proxy:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(2**18):
                 self._open.wait()
+                time.sleep(self.delay_s)
                 sink.sendall(data)
         with contextlib.suppress(OSError):
             self._open.wait()

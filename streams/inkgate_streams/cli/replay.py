@@ -27,7 +27,7 @@ def replay(
     from inkgate_streams import replay as lines
     from inkgate_streams.embedded import EmbeddedGate
 
-    with open(sys.stdin.fileno() if file == "-" else file, "rb") as source:  # noqa: PTH123
+    with open(0 if file == "-" else file, "rb") as source:  # noqa: PTH123
         gate = EmbeddedGate(policy, scoring.load(), Lifetimes(), prefix)
         gc.freeze()
         for printed in lines.replay(source, gate, prefix):

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 
 from inkgate_schemas import topics
-from inkgate_schemas.codec import Decoder, encode
+from inkgate_schemas.codec import Decoder, InvalidEventError, encode
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.kafka.admin import count_partitions
@@ -39,7 +39,10 @@ class Sender:
         An event that would only become a dead letter raises `InvalidEventError` here.
         """
         topic = topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES
-        value = encode(event)
+        try:
+            value = encode(event)
+        except UnicodeEncodeError:
+            raise InvalidEventError("An id is not valid Unicode") from None
         _DECODERS[topic].decode(value)
         stored: asyncio.Future[Any] = await self._producer.send(
             topic.under(self._prefix), value, event.user_id.encode(), self.partition(event.user_id)
@@ -58,4 +61,6 @@ async def open_sender(connection: Connection, *needed: topics.Topic) -> AsyncIte
         max_request_size=MAX_RECORD_BYTES,
     )
     async with connected(producer, connection):
+        for topic in _DECODERS.keys() & needed:  # Or the first send would wait for this.
+            await producer.partitions_for(topic.under(connection.prefix))
         yield Sender(producer, connection.prefix, partitions)

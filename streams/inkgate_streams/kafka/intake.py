@@ -94,7 +94,7 @@ class Intake:
         }
         time_ms, ends = self._horizons.get(shard, (0, {}))
         if ends and all(position >= ends[tp] for tp, position in positions.items()):
-            shard.read_until_ms = time_ms
+            shard.read_until_ms = time_ms - 1
             del self._horizons[shard]
         for tp in shard.inputs:
             # An input that waits for another to catch up must not fill the memory meanwhile.

@@ -24,9 +24,10 @@ class Log:
         for tp, offset in starts.items():
             reader.seek(tp, offset)
         while follow or any([await reader.position(tp) < end for tp, end in self._ends.items()]):
-            for records in (await reader.getmany(timeout_ms=200)).values():
+            for tp, records in (await reader.getmany(timeout_ms=200)).items():
                 for record in records:
-                    yield record
+                    if follow or record.offset < self._ends[tp]:
+                        yield record
 
 
 @asynccontextmanager

@@ -88,7 +88,6 @@ class Shard:
         self._store.apply(self.unsaved.rows, position)
         for step, sent_at_ms in self.unsaved.steps:
             self.durable_offsets = step.offsets
-            self._store.unpurged += step.erased
             self._records.inc(step.records)
             self._resources.metrics.count(step.outputs.facts, sent_at_ms)
         self.unsaved.clear()

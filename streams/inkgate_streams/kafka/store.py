@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import rocksdict
@@ -18,7 +19,7 @@ from msgspec import Struct
 from msgspec.msgpack import Decoder
 
 from inkgate_schemas.topics import COMPACTION_LAG_MS
-from inkgate_streams.stages.state import Changes, pack
+from inkgate_streams.stages.state import PURGE, Changes, pack
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _MIB = 2**20
 _POSITION_KEY = b"\0position"
 # Past this many ranges, compacting everything is less work.
 _MOST_RANGES = 16
+_FILES_AT_ONCE = 8
 
 
 class Position(Struct, array_like=True):
@@ -46,7 +48,6 @@ class LocalStore:
         self._folder = folder
         self._purged = folder / "purged"
         self._purging = threading.Lock()
-        self.unpurged: list[bytes] = []
         try:
             self._open()
         except Exception as error:  # rocksdict raises nothing narrower
@@ -75,24 +76,32 @@ class LocalStore:
 
     def apply(self, changes: Changes, position: Position) -> None:
         """Write rows, delete those whose value is None, and move the position, all at once."""
-        batch = rocksdict.WriteBatch(raw_mode=True)
+        batch, requests = rocksdict.WriteBatch(raw_mode=True), []
         for key, value in changes.items():
-            if value is None:
-                batch.delete(key)
-            else:
+            if value is not None:
                 batch.put(key, value)
+            elif key.startswith(PURGE):
+                batch.put(key, b"")  # Until it is done, even across a restart.
+                requests.append(key)
+            else:
+                batch.delete(key)
         batch.put(_POSITION_KEY, pack(position))
         self._db.write(batch, _without_log())
         self.position = position
+        self._requests.update(requests)
 
     @property
     def needs_purge(self) -> bool:
         """Whether a user was erased, or it is a day since all old values were cleared out."""
-        return bool(self.unpurged) or self._is_overdue()
+        return bool(self._requests) or self._is_overdue()
 
     def purge(self) -> None:
-        """Rewrite the files that may hold old values. It is slow, and may run in another thread."""
-        prefixes = [self.unpurged.pop() for _ in range(len(self.unpurged))]
+        """Rewrite the files that may hold old values. It is slow, and may run in another thread.
+
+        It goes a few files at a time, so that closing the store never has to wait for long.
+        """
+        requests = [self._requests.pop() for _ in range(len(self._requests))]
+        everything = len(requests) > _MOST_RANGES or self._is_overdue()
         options = rocksdict.CompactOptions()
         options.set_bottommost_level_compaction(
             rocksdict.BottommostLevelCompaction.force_optimized()
@@ -100,12 +109,24 @@ class LocalStore:
         with self._purging:
             if not self._is_open:
                 return
-            everything = len(prefixes) > _MOST_RANGES or self._is_overdue()
-            self._db.flush()
-            for prefix in [b""] if everything else prefixes:
-                self._db.compact_range(prefix, prefix + b"\xff" * 32, options)
-            if everything:
-                self._purged.touch()
+            db = self._db
+            db.flush()
+            starts = sorted(file["start_key"] for file in db.live_files())
+        if everything:
+            ranges = list(pairwise([b"", *starts[_FILES_AT_ONCE::_FILES_AT_ONCE], b"\xff"]))
+        else:
+            ranges = [(key[len(PURGE) :], key[len(PURGE) :] + b"\xff" * 32) for key in requests]
+        for start, end in ranges:
+            with self._purging:
+                if not self._is_open or db is not self._db:
+                    return
+                db.compact_range(start, end, options)
+        with self._purging:
+            if self._is_open and db is self._db:
+                for key in set(requests) - self._requests:
+                    db.delete(key, _without_log())
+                if everything:
+                    self._purged.touch()
 
     def wipe(self) -> None:
         """Start again from nothing."""
@@ -115,8 +136,8 @@ class LocalStore:
 
     def close(self) -> None:
         """Write out what is in memory, and let go of the folder."""
+        self._is_open = False
         with self._purging:
-            self._is_open = False
             self._db.close()
 
     def _is_overdue(self) -> bool:
@@ -127,6 +148,8 @@ class LocalStore:
         self._is_open = True
         if not self._purged.exists():
             self._purged.touch()
+        keys = (key for key, _ in self.rows_from(PURGE))
+        self._requests = set(takewhile(lambda key: key.startswith(PURGE), keys))
         row = self.get(_POSITION_KEY)
         self.position = _POSITION.decode(row) if row else Position()
 

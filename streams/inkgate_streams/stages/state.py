@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 Changes = Mapping[bytes, bytes | None]
 
+PURGE = b"\0purge"
+
 pack = msgspec.msgpack.Encoder().encode
 
 
@@ -63,7 +65,6 @@ class State:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.changes: dict[bytes, bytes | None] = {}
-        self.erased: list[bytes] = []
         self.memo: Any = None
 
     def get(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
@@ -94,5 +95,8 @@ class State:
         return list(islice(takewhile(lambda row: row[0].startswith(prefix), rows), limit))
 
     def purge(self, prefix: bytes) -> None:
-        """Ask that old values under a prefix leave the disk soon, not when it suits the store."""
-        self.erased.append(prefix)
+        """Ask that old values under a prefix leave the disk soon, not when it suits the store.
+
+        The request is a tombstone, so that it reaches every copy that follows the changelog.
+        """
+        self.delete(PURGE + prefix)

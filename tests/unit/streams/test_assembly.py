@@ -1,5 +1,5 @@
 import random
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, zip_longest
 
 import pytest
@@ -147,9 +147,17 @@ def test_an_abandoned_signature_causes_no_request_after_the_new_one(finished):
     assert requests == ([] if finished else [("s1", 1)])
 
 
-@pytest.mark.parametrize("year", [1, 1970, 9999])
-def test_a_wild_clock_expires_and_freezes_nothing(year):
-    gate, wild = EmbeddedGate(), datetime(year, 12, 31, 23, 59, tzinfo=UTC)
+@pytest.mark.parametrize(
+    "clock",
+    [
+        "0001-01-01T00:00:00+14:00",
+        "1970-01-01T00:00:00Z",
+        "2999-01-01T00:00:00Z",
+        "9999-12-31T23:59:59-14:00",
+    ],
+)
+def test_a_wild_clock_expires_and_freezes_nothing(clock):
+    gate, wild = EmbeddedGate(), datetime.fromisoformat(clock)
     *begun, last = signed(0, "bystander", by="sample")
     gate.send(begun + visit(range(4)))
     outputs = gate.send(signed(4, captured_at=wild) + signed(5, ink=DOT, captured_at=wild) + [last])

@@ -69,7 +69,7 @@ def test_a_command_for_nobody_leaves_nothing(name):
     assert not any(rows(gate, agent) for agent in topics.AGENTS)
 
 
-def test_erasing_leaves_no_id_ink_or_checksum(gate):
+def test_erasing_leaves_no_id_no_ink_and_one_checksum_at_most(gate):
     gate.send(signed(9, by="sample")[:20] + visit(range(3), "other", signer=2))
     others = rows(gate, "quality", "other")
     outputs = gate.send([Command(USER, "erase")])
@@ -81,7 +81,7 @@ def test_erasing_leaves_no_id_ink_or_checksum(gate):
     for store in gate.stores.values():
         assert not any(USER.encode() in key + row for key, row in store.rows.items())
     receipts = [gate.stores["assembler"].rows[user_key(USER) + digest(f"s{n}")] for n in range(10)]
-    assert {RECEIPT.decode(receipt).checksums for receipt in receipts} == {b""}
+    assert {len(RECEIPT.decode(receipt).checksums) for receipt in receipts} == {0, 4}
 
     gate.advance(RECEIPT_LIFETIME_MS)
     assert rows(gate, "assembler") == {}
@@ -95,6 +95,12 @@ def test_an_erased_user_stays_erased_and_can_enrol_afresh_with_higher_versions()
     after = gate.send(visit(range(10, 13), signer=5), 30 * DAY_MS)
     assert triplet(read(after, topics.ENROL_READY)[0]) == ["s10", "s11", "s12"]
     assert versions(before + after) == list(range(1, len(versions(before + after)) + 1))
+
+
+def test_an_id_used_again_after_an_erasure_gets_a_dead_letter(gate):
+    gate.send([Command(USER, "erase")])
+    (refusal,) = gate.send(signed(0, ink=STRANGER, by="sample"))
+    assert read([refusal], topics.DEAD_LETTER)[0]["code"] == "conflict"
 
 
 def test_a_day_after_an_erasure_a_record_closes_the_log_for_compaction(gate):

@@ -84,6 +84,15 @@ def test_a_command_waits_for_a_backlog_of_older_signatures():
     assert chain_of(drain(partition, store)) == ["s1", "erase", "s2"]
 
 
+def test_a_command_waits_until_no_slow_leader_can_have_an_older_signature():
+    store = MemoryStore()
+    partition = owner(ASSEMBLER, store, [ERASE])
+    assert drain(partition, store, now_ms=19) == []
+    partition.queues[SAMPLES].append(whole(0, 0, 20))
+    assert chain_of(drain(partition, store)) == ["s0"]
+    assert chain_of(drain(partition, store, now_ms=20)) == ["erase"]
+
+
 def test_signatures_wait_for_a_backlog_of_older_commands():
     store = MemoryStore()
     partition = owner(ASSEMBLER, store, [whole(0, 0, 30)])
@@ -119,7 +128,7 @@ def test_the_next_owner_repeats_an_order_that_may_have_been_sent():
     assert second.step() is None
     second.queues[SAMPLES].append(log[1])
     second.lagging = set()
-    assert chain_of(drain(second, store)) == ["s0", "s1", "erase"]
+    assert chain_of(drain(second, store, now_ms=40)) == ["s0", "s1", "erase"]
 
 
 @pytest.fixture(scope="module")
@@ -235,14 +244,27 @@ def test_a_stage_that_raises_whatever_it_is_given_blames_no_record(logs):
 def test_a_record_on_the_wrong_partition_is_handled_once_on_the_right_one():
     log = [record(event, n, 10, partition=2) for n, event in enumerate(signed(0))]
     log += [record(Command("user-1", "revoke", "s0"), 0, 20, partition=2)]
-    moved = run(ASSEMBLER, log, dataclasses.replace(CONTEXT, owns=lambda user_id: False))
+    moved = run(ASSEMBLER, log, dataclasses.replace(CONTEXT, owns=lambda user_id: False), 20)
     assert {(sent.topic, sent.key) for sent in moved} == {(topics.REROUTED, b"user-1")}
     assert chain_of(run(ASSEMBLER, as_log(moved + moved))) == ["s0", "revoke"]
 
 
-def test_a_signature_that_an_erasure_overtook_on_its_detour_stays_erased():
+def on_a_detour(*records):
     elsewhere = dataclasses.replace(CONTEXT, owns=lambda user_id: False)
-    detour = as_log(run(ASSEMBLER, [whole(0, 0, 10), whole(1, 1, 30)], elsewhere))
+    detour = as_log(run(ASSEMBLER, records, elsewhere, now_ms=30))
     for late in detour:
         late.timestamp = 40
-    assert chain_of(run(ASSEMBLER, [ERASE, *detour])) == ["erase", "s1"]
+    return detour
+
+
+def test_a_signature_that_an_erasure_overtook_gets_its_verdict_and_stays_erased():
+    overtaken = [record(event, n, 10) for n, event in enumerate(signed(0, by="sample"))]
+    store, sent_again = MemoryStore(), whole(0, 0, 50)
+    outputs = drain(owner(ASSEMBLER, store, [ERASE, *on_a_detour(*overtaken), sent_again]), store)
+    assert chain_of(outputs) == ["erase", "abandoned"]
+    assert not any(b"user-1" in row for row in store.rows.values())
+
+
+def test_an_erasure_on_a_detour_spares_the_signatures_that_followed_it():
+    detour = on_a_detour(whole(0, 0, 10), ERASE, whole(1, 1, 30))
+    assert chain_of(run(ASSEMBLER, detour)) == ["s0", "erase", "s1"]

@@ -48,7 +48,7 @@ class Gate:
             self.partitions[stage.name] = Partition(stage, store, context)
             self.queues |= self.partitions[stage.name].queues
 
-    def feed(self, records, stages=4, now_ms=None):
+    def feed(self, records, stages=4, now_ms=1000):
         public = []
         for each in records:
             self.queues[each.topic].append(each)

@@ -126,6 +126,13 @@ class Drafts:
             return max(self._open.values(), key=lambda draft: (draft.size, draft.opened))
         return None
 
+    def find(self, event: PenSamples, sent_at_ms: int, chain: Chain) -> Draft | None:
+        """Return an event's signature, opened if need be, or None if it has had its verdict."""
+        name = (event.user_id, event.signature_id)
+        if name in self._open or self._receipt(name):
+            return self._open.get(name)
+        return self._begin(Draft(*name, chain.next_serial(), sent_at_ms))
+
     def of(self, user_id: str) -> list[Draft]:
         """List a user's open signatures, oldest first."""
         return sorted(self._by_user.get(user_id, ()), key=lambda draft: draft.opened)
@@ -147,7 +154,7 @@ class Drafts:
             self._spent.append(key)
         events.sort(key=lambda event: event.seq)
         checksums = [draft.checksums[event.seq] for event in events] if draft.is_whole else []
-        receipt = Receipt(now_ms, struct.pack(f">{len(checksums)}I", *checksums))
+        receipt = Receipt(now_ms, draft.is_whole, struct.pack(f">{len(checksums)}I", *checksums))
         self._state.put(receipt_key(draft.user_id, draft.signature_id), receipt)
 
         del self._open[draft.user_id, draft.signature_id]
@@ -231,5 +238,5 @@ def _check_late(event: PenSamples, packed: bytes, receipt: Receipt) -> None:
     """Check an event of a signature that has had its verdict."""
     if checksum := receipt.checksums[4 * event.seq : 4 * event.seq + 4]:
         _check_repeat(event, packed, int.from_bytes(checksum))
-    elif receipt.checksums:
+    elif receipt.is_whole:
         raise RefusedError("conflict", f"`seq` {event.seq} is beyond the event marked `last`")

@@ -70,9 +70,9 @@ class Assembler:
             if not self._owns(event.user_id):
                 self._reroute(record, event.user_id, chain.outputs)
             elif rerouted and self._users.was_erased_since(event.user_id, record.timestamp):
-                return  # The erasure overtook it on its detour.
+                self._discard(event, record.timestamp, chain)
             elif isinstance(event, Command):
-                self._obey(event, chain)
+                self._obey(event, record.timestamp, chain)
             elif draft := self._drafts.add(event, record.timestamp, chain):
                 self._close(draft, chain)
         except InvalidEventError as error:
@@ -86,14 +86,21 @@ class Assembler:
         outputs.send(topics.REROUTED, user_id, pack(moved))
         outputs.facts.append("reroute")
 
-    def _obey(self, command: Command, chain: Chain) -> None:
+    def _obey(self, command: Command, sent_at_ms: int, chain: Chain) -> None:
         if command.command == "erase":
             for draft in self._drafts.of(command.user_id):
                 self._close(draft, chain, Reason.ABANDONED)
             self._drafts.purge(command.user_id)
-            self._users.erase(command.user_id, chain.now_ms)
+            self._users.erase(command.user_id, sent_at_ms, chain.now_ms)
         chain.order(command.user_id, command.command, command.signature_id)
         chain.outputs.facts.append(command.command)
+
+    def _discard(self, event: PenSamples | Command, sent_at_ms: int, chain: Chain) -> None:
+        """Give its verdict to a signature that an erasure overtook on its detour, and no more."""
+        if isinstance(event, PenSamples) and (draft := self._drafts.find(event, sent_at_ms, chain)):
+            self._drafts.close(draft, chain.now_ms)
+            chain.send(join(draft, [event], Reason.ABANDONED, chain.next_serial(), chain.now_ms))
+            self._users.saw(event.user_id, 0, chain.now_ms, anonymously=True)
 
     def _time_out(self, chain: Chain) -> None:
         for draft in self._drafts.overdue(chain.now_ms):

@@ -22,11 +22,12 @@ _ROWS_PER_BATCH = 1000
 class Receipt(Struct, array_like=True, gc=False):
     """Proof that a signature has had its verdict, so that events sent again are dropped.
 
-    `checksums` has four bytes for each event, or none if the signature never became whole or
-    its user was erased.
+    If it `is_whole`, `checksums` has four bytes for each event. Single samples could be worked
+    out from those, so an erasure leaves only the first, which shows when the id is used again.
     """
 
     closed_at_ms: int
+    is_whole: bool
     checksums: bytes
 
 
@@ -38,6 +39,7 @@ class User(Struct, array_like=True, gc=False):
     newest_opened: int = 0
     tidied_at_ms: int = 0
     erased_at_ms: int = -1
+    erase_sent_at_ms: int = -1
     due_ms: int = _NEVER
     cursor: bytes = b""
 
@@ -65,23 +67,24 @@ class Users:
         return self._get(user_key(user_id)).newest_opened
 
     def was_erased_since(self, user_id: str, time_ms: int) -> bool:
-        """Say whether the user was erased at that time or later."""
-        return self._get(user_key(user_id)).erased_at_ms >= time_ms
+        """Say whether the broker stored a command to erase the user at that time or later."""
+        return self._get(user_key(user_id)).erase_sent_at_ms >= time_ms
 
-    def saw(self, user_id: str, opened: int, now_ms: int) -> None:
+    def saw(self, user_id: str, opened: int, now_ms: int, anonymously: bool = False) -> None:
         """Note that one of the user's signatures was closed."""
         key = user_key(user_id)
         user = self._get(key)
-        user.user_id, user.seen_at_ms = user_id, now_ms
+        user.user_id, user.seen_at_ms = user.user_id if anonymously else user_id, now_ms
         user.newest_opened = max(user.newest_opened, opened)
         wait_ms = min(self._hold_ms, self._expiry_ms, RECEIPT_LIFETIME_MS)
         self._save(key, user, min(user.due_ms, now_ms + wait_ms))
 
-    def erase(self, user_id: str, now_ms: int) -> None:
+    def erase(self, user_id: str, sent_at_ms: int, now_ms: int) -> None:
         """Forget the user's id at once, and the checksums of their events in the next batch."""
         key = user_key(user_id)
         user = self._get(key)
         user.user_id, user.erased_at_ms, user.cursor = None, now_ms, b""
+        user.erase_sent_at_ms = sent_at_ms
         self._save(key, user, min(user.due_ms, now_ms))
 
     def tend(self, chain: Chain) -> None:
@@ -109,8 +112,10 @@ class Users:
             receipt = RECEIPT.decode(row)
             if receipt.closed_at_ms + RECEIPT_LIFETIME_MS <= now_ms:
                 self._state.delete(row_key)
-            elif receipt.checksums and receipt.closed_at_ms <= user.erased_at_ms:
-                self._state.put(row_key, Receipt(receipt.closed_at_ms, b""))
+            elif receipt.is_whole and receipt.closed_at_ms <= user.erased_at_ms:
+                self._state.put(
+                    row_key, Receipt(receipt.closed_at_ms, False, receipt.checksums[:4])
+                )
         if len(receipts) == budget:
             user.cursor = receipts[-1][0]
             self._save(key, user, now_ms)
