@@ -38,7 +38,7 @@ def _at(rate):
 
 def _play(cluster, load, rate):
     """Send on a fixed schedule, and count each wait from when its signature was due."""
-    producer = cluster.new_producer(partitioner="murmur2_random")
+    producer = cluster.new_producer(partitioner="murmur2_random", **{"max.in.flight": 5})
     consumer = cluster.consumer()
     verdicts = [TopicPartition(cluster.name(topics.QUALITY), n) for n in range(cluster.partitions)]
     for tp in verdicts:
@@ -55,6 +55,7 @@ def _play(cluster, load, rate):
             due_at[user, signature_id] = next_due
             for value in values:
                 producer.produce(topic, value, user)
+            producer.poll(0)
         elif message := consumer.poll(0):
             verdict = orjson.loads(message.value())
             due = due_at[verdict["user_id"], verdict["signature_id"]]

@@ -16,7 +16,8 @@ QUIET = {"log_level": 0}
 
 def java(*arguments, heap="1g"):
     options = ["-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", f"-Xmx{heap}"]
-    options.append("-Dzookeeper.jmx.log4j.disable=true")
+    # The optimising compiler would take a core for longer than most runs last.
+    options += ["-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true"]
     return [JAVA, *options, "-cp", f"{HOME}/jars/*", *map(str, arguments)]
 
 

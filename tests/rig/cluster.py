@@ -62,9 +62,9 @@ class Cluster:
         return self.workers[-1]
 
     def new_producer(self, **config):
-        config |= {"message.max.bytes": MAX_RECORD_BYTES, "linger.ms": 1}
-        config |= {"max.in.flight": 1, "acks": "all", "reconnect.backoff.max.ms": 500}
-        return Producer(self._client | config)
+        usual = {"message.max.bytes": MAX_RECORD_BYTES, "linger.ms": 1}
+        usual |= {"max.in.flight": 1, "acks": "all", "reconnect.backoff.max.ms": 500}
+        return Producer(self._client | usual | config)
 
     def send(self, events, flush=True):
         """Send pen-sample events and commands, keyed by user."""
