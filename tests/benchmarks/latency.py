@@ -14,7 +14,7 @@ from tests.benchmarks.workload import FILLING, MEASURED, events, signature
 _SECONDS = 15
 
 
-def measure(rates=(20, 500, 1000)):
+def measure(rates=(20, 500, 1200)):
     return {f"{rate} signatures a second": _at(rate) for rate in rates}
 
 

@@ -11,6 +11,9 @@ from inkgate_streams.stages.wiring import Stage
 
 log = logging.getLogger(__name__)
 
+# Fewer records than this in a fetch mean that there is no backlog.
+_TRICKLE = 200
+
 Fold = dict[Shard, dict[str, list[Record]]]
 
 
@@ -52,14 +55,19 @@ class Intake:
 
     async def fetch(self, timeout_ms: int) -> Fold:
         """Wait for records. Every shard is in the fold, since time passes for all of them."""
+        if self.is_trickling:
+            self._kafka.resume(*self._flowing())
         fetched = await self._kafka.getmany(timeout_ms=timeout_ms)
         fold: Fold = {shard: {} for shard in self.shards.values()}
-        self.is_trickling = 0 < sum(map(len, fetched.values())) < 100
+        self.is_trickling = 0 < sum(map(len, fetched.values())) < _TRICKLE
         for tp, records in fetched.items():
             fold[self.shards[tp.partition]][tp.topic] = records
         if self._stage.clocked:
             for shard in fold:
                 await self._note_progress(shard)
+        if self.is_trickling:
+            # A fetch made ahead would bring the next few records, and make the rest wait a turn.
+            self._kafka.pause(*self._flowing())
         return fold
 
     async def probe(self) -> int:
@@ -78,6 +86,9 @@ class Intake:
                     waiting += unread + len(shard.partition.queues[tp.topic])
                     self._horizons.setdefault(shard, (time_ms, ends))
         return waiting
+
+    def _flowing(self) -> list[TopicPartition]:
+        return [tp for s in self.shards.values() for tp in s.inputs if tp not in self._held_back]
 
     async def _note_progress(self, shard: Shard) -> None:
         try:
