@@ -19,7 +19,7 @@ _SIGNING = 10_000
 
 def measure(sizes=(10_000, 1_000_000)):
     results = {f"{users} users, 3 signatures each": _at(users, takes=3) for users in sizes}
-    return results | {f"{_SIGNING} users, 18 signatures each": _at(_SIGNING, takes=18)}
+    return results | {f"{_SIGNING} users, 19 signatures each": _at(_SIGNING, takes=19)}
 
 
 def _at(users, takes):
@@ -35,11 +35,9 @@ def _at(users, takes):
         result["changelog bytes a user"] = bench.changelog_bytes(cluster) // users
         result["recovery with the local store, s"] = _start_up(worker)
 
-        for turn in (1, 2):  # The first opens the store's files, which a worker does only once.
-            signing = random.Random(turn).sample(range(users), _SIGNING)
-            load = (event for user in signing for event in signature(user, takes + turn - 1))
-            counts = {topics.QUALITY: turn * _SIGNING}
-            cpu_s, seconds = bench.work_off(cluster, [worker.process], load, counts)
+        signing = random.Random(1).sample(range(users), _SIGNING)
+        load = (event for user in signing for event in signature(user, takes))
+        cpu_s, seconds = bench.work_off(cluster, [worker.process], load, {topics.QUALITY: _SIGNING})
         result["CPU µs a signature"] = round(1e6 * cpu_s / _SIGNING)
         result["signatures a second"] = round(_SIGNING / seconds)
         result["memory after recovery, MB"] = peak_mb

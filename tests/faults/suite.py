@@ -60,6 +60,8 @@ class Suite:
         """Wait until the two workers are ready, with each agent's partitions shared by both."""
 
         def shared(worker):
+            for each in self._workers:
+                assert each.is_running, each.log
             return worker.get("/readyz")[0] == 200 and all(
                 0 < worker.metric("inkgate_partitions", agent=agent) < self._cluster.partitions
                 for agent in topics.AGENTS

@@ -1,14 +1,22 @@
 """Erasure, and the copies of state that outlive a worker."""
 
+import asyncio
 import os
 import shutil
 import time
+from types import SimpleNamespace
 
 import orjson
+from aiokafka import TopicPartition
+from aiokafka.client import AIOKafkaClient
 
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
+from inkgate_streams.kafka.recovery import take_over
 from inkgate_streams.kafka.store import LocalStore, Position
+from inkgate_streams.kafka.writer import Writer
+from inkgate_streams.metrics import Metrics
+from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import PURGE, digest
 from tests.faults.oracle import check_against_embedded
 from tests.rig.cluster import Cluster
@@ -144,6 +152,36 @@ def test_a_data_folder_from_earlier_topics_of_the_same_name_is_not_trusted(broke
         later.send(visit(range(3)))
         later.settle()
         assert check_against_embedded(later)["quality"] == 11
+
+
+def test_a_takeover_that_a_rebalance_cancels_never_goes_on(cluster):
+    """aiokafka swallows a cancellation that comes while a consumer closes."""
+    connection = Connection(broker=cluster.broker, prefix=cluster.prefix)
+    changelog = TopicPartition(cluster.name(topics.CHANGELOGS["quality"]), 0)
+    store = LocalStore(cluster.folder / "copy")
+
+    async def cancel_at_each_turn_of_the_end():
+        client = AIOKafkaClient(bootstrap_servers=cluster.broker)
+        await client.bootstrap()
+        shared = SimpleNamespace(
+            writer=Writer(client, Metrics()), connection=connection, partitions=3
+        )
+        cancelled = 0
+        for turns in range(15):
+            before = store.position.offset
+            task = asyncio.create_task(take_over("quality", changelog, store, shared))
+            while store.position.offset <= before and not task.done():
+                await asyncio.sleep(0)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            if task.cancel():
+                await asyncio.wait([task])
+                assert task.cancelled()
+                cancelled += 1
+        await client.close()
+        return cancelled
+
+    assert asyncio.run(cancel_at_each_turn_of_the_end()) > 1
 
 
 def test_a_damaged_local_copy_is_started_again(tmp_path):

@@ -1,5 +1,6 @@
 """Connection settings as aiokafka takes them."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -53,6 +54,12 @@ async def connected(client: Any, connection: Connection) -> AsyncIterator[Any]:
         yield client
     finally:
         await (client.stop() if hasattr(client, "stop") else client.close())
+
+
+def stop_if_cancelled() -> None:
+    """Raise a cancellation of this task that aiokafka swallowed, as it does while closing."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 async def _diagnose(connection: Connection) -> InkgateError:

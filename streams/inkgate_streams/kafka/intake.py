@@ -5,6 +5,7 @@ import logging
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
+from inkgate_streams.kafka.connection import stop_if_cancelled
 from inkgate_streams.kafka.shard import Shard
 from inkgate_streams.stages.batch import Record
 from inkgate_streams.stages.wiring import Stage
@@ -34,6 +35,7 @@ class Intake:
         starts, ends = await asyncio.gather(
             self._kafka.beginning_offsets(shard.inputs), self._kafka.end_offsets(shard.inputs)
         )
+        stop_if_cancelled()
         for tp in shard.inputs:
             offset = shard.partition.offsets.get(tp.topic, starts[tp])
             if not starts[tp] <= offset <= ends[tp]:

@@ -11,7 +11,7 @@ from msgspec.msgpack import Decoder
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import TOMBSTONE_RETENTION_MS
-from inkgate_streams.kafka.connection import client_options
+from inkgate_streams.kafka.connection import client_options, stop_if_cancelled
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.store import LocalStore, Position
 from inkgate_streams.kafka.writer import Ack, Claim, Write
@@ -54,11 +54,13 @@ async def take_over(
             origin = Origin(TABLE_FORMAT, partitions, os.urandom(16))
             await writer.send([Write(claim, changelog, [(_ORIGIN_KEY, pack(origin), ())])])
         _check(origin, changelog, partitions)
+        stop_if_cancelled()
         if not _is_usable(store.position, origin, barrier.ack):
             if store.position != Position():
                 store.wipe()
             store.apply({}, Position(origin.id, origin_offset, barrier.ack.time_ms))
         await _catch_up(reader, changelog, store, barrier.ack)
+    stop_if_cancelled()
     return claim, barrier.ack
 
 
@@ -142,6 +144,7 @@ async def _catch_up(
     while store.position.offset < barrier.end_offset:
         records = (await reader.getmany(timeout_ms=500)).get(changelog, ())
         offset = min(await reader.position(changelog), barrier.end_offset)
+        stop_if_cancelled()
         changes = {record.key: record.value for record in records if record.offset < offset}
         store.apply(changes, Position(origin, offset, whole_at_ms))
         await asyncio.sleep(0)

@@ -18,7 +18,7 @@ from faust.types import TP
 
 from inkgate_schemas.topics import CHANGELOGS
 from inkgate_streams.kafka import commit
-from inkgate_streams.kafka.connection import UNREACHABLE
+from inkgate_streams.kafka.connection import UNREACHABLE, stop_if_cancelled
 from inkgate_streams.kafka.intake import Fold, Intake
 from inkgate_streams.kafka.recovery import check_partition_count, take_over
 from inkgate_streams.kafka.resources import Resources
@@ -152,6 +152,7 @@ class FencedTable(faust.Table[bytes, bytes]):
             if number not in self._stores:
                 self._stores[number] = LocalStore(self._folder / str(number))
             while True:
+                stop_if_cancelled()
                 try:
                     await self._hold(await self._claim(number))
                 except UNREACHABLE:
