@@ -1,10 +1,11 @@
 """Sixteen numbers that kernels handle as one. LLVM maps them to any CPU's vector unit.
 
-The compiler's own vectoriser gives up on loops as short as a diagonal of a DTW band. These
+The compiler's own vectoriser gives up on a loop in which each turn needs the last, as in DTW. These
 operations exist only inside kernels, and check no bounds: callers pad their arrays by LANES.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
@@ -13,9 +14,10 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+_WHOLE = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_SUMS = ir.VectorType(ir.IntType(32), LANES)
-_BYTES = ir.VectorType(ir.IntType(8), LANES)
+_SUMS = ir.VectorType(_WHOLE, LANES)
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class _Lanes(types.Type):
@@ -39,6 +41,15 @@ def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
+def _constants(values: Iterable[int]) -> Any:
+    return ir.Constant(_SUMS, list(values))
+
+
+def _repeated(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.Constant(vector, None), value, _WHOLE(0))
+    return builder.shuffle_vector(first, first, ir.Constant(_SUMS, None))
+
+
 @_operation
 def zeros(_: Any) -> Any:
     """Start a sum of whole numbers."""
@@ -46,39 +57,66 @@ def zeros(_: Any) -> Any:
 
 
 @_operation
-def add_squared_gaps(_: Any, total: Any, array: Any, here: Any, there: Any) -> Any:
-    """Add (array[here + k] − array[there + k])² to each lane k, from an array of int8."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[1])
-        a, b = (builder.load(_address(builder, source, at, _BYTES), align=1) for at in values[2:])
-        gap = builder.sub(builder.sext(a, _SUMS), builder.sext(b, _SUMS))
-        return builder.add(values[0], builder.mul(gap, gap))
-
-    return _sums(_sums, array, types.intp, types.intp), emit
-
-
-@_operation
-def add_root(_: Any, total: Any, square: Any) -> Any:
-    """Give total + √square."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        root = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")  # type: ignore[no-untyped-call]
-        return builder.fadd(values[0], builder.call(root, [builder.sitofp(values[1], _FLOATS)]))
-
-    return _floats(_floats, _sums), emit
+def infinities(_: Any) -> Any:
+    """Give infinity in each lane."""
+    return _floats(), lambda *_: ir.Constant(_FLOATS, [math.inf] * LANES)
 
 
 @_operation
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read array[index : index + LANES], from an array of float32."""
+    """Read array[index : index + LANES], from an array of int32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
-        return builder.load(_address(builder, source, values[1], _FLOATS), align=4)
+        return builder.load(_address(builder, source, values[1], _SUMS), align=4)
 
-    return _floats(array, types.intp), emit
+    return _sums(array, types.intp), emit
+
+
+@_operation
+def add_squared_gaps(_: Any, total: Any, here: Any, there: Any) -> Any:
+    """Add to each lane the squared distance between two points. Each is two int16 in an int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b = (builder.bitcast(points, _PAIRS) for points in values[1:])
+        gaps = builder.sext(builder.sub(a, b), ir.VectorType(_WHOLE, 2 * LANES))
+        squares = builder.mul(gaps, gaps)
+        x, y = (
+            builder.shuffle_vector(squares, squares, _constants(range(axis, 2 * LANES, 2)))
+            for axis in (0, 1)
+        )
+        return builder.add(values[0], builder.add(x, y))
+
+    return _sums(_sums, _sums, _sums), emit
+
+
+@_operation
+def root_within(_: Any, square: Any, first: Any, width: Any) -> Any:
+    """Give √square in each lane k where 0 ≤ first + 2k < width, and infinity in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")  # type: ignore[no-untyped-call]
+        start, end = (_repeated(builder, _SUMS, builder.trunc(v, _WHOLE)) for v in values[1:])
+        places = builder.add(start, _constants(range(0, 2 * LANES, 2)))
+        return builder.select(
+            builder.icmp_unsigned("<", places, end),
+            builder.call(sqrt, [builder.sitofp(values[0], _FLOATS)]),
+            ir.Constant(_FLOATS, [math.inf] * LANES),
+        )
+
+    return _floats(_sums, types.intp, types.intp), emit
+
+
+@_operation
+def shifted(_: Any, lanes: Any, last: Any) -> Any:
+    """Drop the first lane, and append a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        appended = _repeated(builder, _FLOATS, values[1])
+        return builder.shuffle_vector(values[0], appended, _constants(range(1, LANES + 1)))
+
+    return _floats(_floats, types.float32), emit
 
 
 @_operation
@@ -90,6 +128,12 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(builder, target, values[1], _FLOATS), align=4)
 
     return types.void(array, types.intp, _floats), emit
+
+
+@_operation
+def add(_: Any, a: Any, b: Any) -> Any:
+    """Give the sum in each lane."""
+    return _floats(_floats, _floats), lambda _, builder, __, values: builder.fadd(*values)
 
 
 @_operation

@@ -9,7 +9,8 @@ from inkgate_core.jit import kernel
 
 Series = NDArray[np.int8]
 
-_FAR = 1e30
+# So many pairs of channels, the gate's eight, stay in registers along a strip.
+_HELD_PAIRS = 4
 
 
 @kernel
@@ -17,44 +18,60 @@ def warp(a: Series, b: Series, window: int) -> float:
     """Give the least sum of Euclidean distances between steps, over all alignments in the band.
 
     The band holds the diagonals between the two corners, and `window` − 1 more on each side.
-    No cell of an anti-diagonal depends on another, so each is filled a vector at a time.
+    No cell of an anti-diagonal depends on another, so a vector sweeps along a strip of LANES rows,
+    with its last lane in the top row and each earlier lane a row lower and a column behind.
     """
     if a.shape[1] > b.shape[1]:
         a, b = b, a
-    channels, rows, columns = len(a), a.shape[1], b.shape[1]
-    stride = columns + LANES + 2
-    steps = _side_by_side(a, b, stride)
-    # Three anti-diagonals take turns. The cell of row i is at i + 1, so that row −1 has a place.
-    best = np.full(3 * stride, _FAR, np.float32)
-    before, previous, current = 0, stride, 2 * stride
-    best[before] = 0
-    for diagonal in range(rows + columns - 1):
-        first = max(0, diagonal - columns + 1, (diagonal - (columns - rows) - window + 2) >> 1)
-        last = min(rows - 1, diagonal, (diagonal + window - 1) >> 1)
-        for i in range(first, last + 1, LANES):
-            j = columns - 1 - diagonal + i
-            square = lanes.zeros()
-            for channel in range(channels):
-                at = 2 * channel * stride
-                square = lanes.add_squared_gaps(square, steps, at + i, at + stride + j)
-            way = lanes.least(lanes.load(best, previous + i), lanes.load(best, previous + i + 1))
-            way = lanes.least(way, lanes.load(best, before + i))
-            lanes.store(best, current + i + 1, lanes.add_root(way, square))
-        best[current + first] = best[current + last + 2] = _FAR
-        before, previous, current = previous, current, before
-    return float(best[previous + rows])
+    rows, columns = a.shape[1], b.shape[1]
+    stride = columns + 2 * LANES
+    steps = _in_pairs(a, b, stride)
+    width = columns - rows + 2 * window - 1
+    # The row above the strip, with column j at j + LANES. Each store leaves its first lane there.
+    edge = np.full(columns + 2 * LANES, np.inf, np.float32)
+    edge[LANES - 1] = 0
+    for top in range(0, rows, LANES):
+        height, first = min(LANES, rows - top), max(0, top - window + 1)
+        last = min(columns, top + height + width - window) + height - 1
+        here, step = rows - top, 2 * stride
+        held = (
+            lanes.load(steps, here),
+            lanes.load(steps, here + step),
+            lanes.load(steps, here + 2 * step),
+            lanes.load(steps, here + 3 * step),
+        )
+        left = lanes.infinities()
+        corner = lanes.shifted(left, edge[first + LANES - 1])
+        for j in range(first, last):
+            square, at, there = lanes.zeros(), 0, stride + j + 1
+            for pair in held:
+                square = lanes.add_squared_gaps(square, pair, lanes.load(steps, there + at))
+                at += step
+            while at < len(steps):
+                pair = lanes.load(steps, here + at)
+                square = lanes.add_squared_gaps(square, pair, lanes.load(steps, there + at))
+                at += step
+            cost = lanes.root_within(square, j - top + window - 1 - 2 * (LANES - 1), width)
+            above = lanes.shifted(left, edge[np.uint64(j + LANES)])
+            left = lanes.add(lanes.least(lanes.least(left, corner), above), cost)
+            corner = above
+            lanes.store(edge, j + 1, left)
+    return float(edge[columns - 1 + LANES])
 
 
 @kernel
-def _side_by_side(a: Series, b: Series, stride: int) -> Series:
-    """Lay out each channel of `a`, then the same of `b` backwards, as an anti-diagonal meets it."""
-    steps = np.zeros(2 * len(a) * stride, np.int8)
-    for channel in range(len(a)):
-        source, target = a[channel], steps[2 * channel * stride :]
-        for i in range(len(source)):
-            target[i] = source[i]
-        source, target = b[channel], target[stride:]
-        for i in range(len(source)):
+def _in_pairs(a: Series, b: Series, stride: int) -> NDArray[np.int32]:
+    """Lay out two channels of `a` backwards, as a vector meets them, then the same of `b`."""
+    steps = np.zeros(max(_HELD_PAIRS, (len(a) + 1) // 2) * 2 * stride, np.int32)
+    for channel in range(0, len(a), 2):
+        other = min(channel + 1, len(a) - 1)
+        high = (other - channel) << 16
+        target, x, y = steps[channel * stride + LANES :], a[channel], a[other]
+        for i in range(len(x)):
             # An unsigned index spares the check for negative ones, which blocks vectorising.
-            target[i] = source[np.uint64(len(source) - 1 - i)]
+            back = np.uint64(len(x) - 1 - i)
+            target[i] = np.uint16(x[back]) + high * y[back]
+        target, x, y = target[stride:], b[channel], b[other]
+        for i in range(len(x)):
+            target[i] = np.uint16(x[i]) + high * y[i]
     return steps
