@@ -2,16 +2,19 @@
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from inkgate_core.comparison.dtw import live_series
-from inkgate_core.comparison.histograms import histogram_of
-from inkgate_core.comparison.motion import motion_of
-from inkgate_core.features import features_2006
+from inkgate_core.comparison.histograms import Histogram, histogram_of
+from inkgate_core.comparison.motion import follow_pen
+from inkgate_core.comparison.warping import Series
+from inkgate_core.features.table_2006 import measure_2006
+from inkgate_core.jit import kernel
 from inkgate_core.quality.character import LEAST_SWEEPS, is_jitter, sweeps
-from inkgate_core.quality.copies import path_of, sketch_of
-from inkgate_core.quality.fidelity import capture_faults, size_of
-from inkgate_core.quality.lurches import moves_of
-from inkgate_core.trace import UnusableInkError, repair, resample
+from inkgate_core.quality.copies import Bytes, path_of, sketch_of
+from inkgate_core.quality.fidelity import CAPTURE_FAULTS, severities, size_of
+from inkgate_core.quality.lurches import Moves, moves_of
+from inkgate_core.trace import Floats, Indices, UnusableInkError, repair, resampled
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason
 
@@ -46,33 +49,56 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
 def describe(ink: Ink) -> Profile:
     """Measure any valid ink. Pressure plays no part, as few tills report it well."""
     try:
-        samples = repair(ink, with_pressure=False)
+        t_ms, x, y, _, starts, units_per_mm = repair(ink, with_pressure=False)
     except UnusableInkError as error:
         return Profile(error.reason)
-    size = size_of(samples.t_ms, samples.x, samples.y)
-    if size < _LEAST_SIZE_MM * (ink.units_per_mm or 1 / _LARGEST):
+    size, faults, jitter, writing, features = _inspect(t_ms, x, y, starts, units_per_mm or 1.0)
+    if size < _LEAST_SIZE_MM * (units_per_mm or 1 / _LARGEST):
         return Profile(Reason.TOO_SIMPLE, 0.0)
-    faults = capture_faults(samples, size)
-    fault = next((reason for reason, severity in faults.items() if severity > 1), None)
-    if fault is not Reason.LOW_SAMPLE_RATE and is_jitter(samples.x, samples.y, size):
+    severity, fault = max(faults), None
+    if severity > 1:
+        fault = next(reason for reason, own in zip(CAPTURE_FAULTS, faults, strict=True) if own > 1)
+    if jitter and fault is not Reason.LOW_SAMPLE_RATE:
         return Profile(Reason.TOO_SIMPLE, 0.0)
-    trace = resample(samples)
-    severity = max(faults.values())
-    writing = sweeps(trace.x, trace.y, trace.stroke_starts, size)
     if fault or writing < LEAST_SWEEPS:
         # The corner of a tick is as sharp as a jolt.
         plain = fault is None or (fault is Reason.JOLT and writing < LEAST_SWEEPS)
         return Profile(Reason.TOO_SIMPLE if plain else fault, severity, writing)
-    motion = motion_of(samples)
-    path = path_of(samples.t_ms, samples.x, samples.y)
+    series, histogram, moves, path, sketch = _for_comparing(t_ms, x, y, starts)
     return Profile(
         severity=severity,
         sweeps=writing,
-        strokes=len(samples.stroke_starts),
-        series=live_series(motion).tobytes(),
-        histogram=histogram_of(motion).tobytes(),
-        moves=moves_of(motion.x, motion.y, motion.contact).tobytes(),
-        features=features_2006(trace).clip(-_LARGEST, _LARGEST).astype(np.float32).tobytes(),
+        strokes=len(starts),
+        series=series.tobytes(),
+        histogram=histogram.tobytes(),
+        moves=moves.tobytes(),
+        features=features.tobytes(),
         path=path.tobytes(),
-        sketch=sketch_of(path, samples.t_ms, samples.x, samples.y, samples.stroke_starts).tobytes(),
+        sketch=sketch.tobytes(),
     )
+
+
+# Passing arrays between Python and a kernel costs as much as most measures do, hence only two.
+@kernel
+def _inspect(
+    t_ms: Floats, x: Floats, y: Floats, starts: Indices, units_per_mm: float
+) -> tuple[float, tuple[float, ...], bool, float, NDArray[np.float32]]:
+    """Give the size, the severities, whether the ink is jitter, its sweeps and its features."""
+    size = size_of(t_ms, x, y)
+    even_ms, even_x, even_y, _, even_starts = resampled(t_ms, x, y, starts)
+    exact = measure_2006(even_ms, even_x, even_y, even_starts, units_per_mm)
+    features = np.empty(len(exact), np.float32)
+    for k in range(len(exact)):
+        features[k] = min(max(exact[k], -_LARGEST), _LARGEST)
+    writing = sweeps(even_x, even_y, even_starts, size)
+    return size, severities(t_ms, x, y, starts, size), is_jitter(x, y, size), writing, features
+
+
+@kernel
+def _for_comparing(
+    t_ms: Floats, x: Floats, y: Floats, starts: Indices
+) -> tuple[Series, Histogram, Moves, Bytes, Bytes]:
+    motion, path = follow_pen(t_ms, x, y, starts), path_of(t_ms, x, y)
+    moves = moves_of(motion.x, motion.y, motion.contact)
+    sketch = sketch_of(path, t_ms, x, y, starts)
+    return live_series(motion), histogram_of(motion), moves, path, sketch

@@ -73,7 +73,7 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
 
 def resample(samples: Trace) -> Trace:
     """Interpolate each stroke at 100 Hz. Pen lifts keep their duration, and hold no samples."""
-    t_ms, x, y, places, starts = _resampled(
+    t_ms, x, y, places, starts = resampled(
         samples.t_ms, samples.x, samples.y, samples.stroke_starts
     )
     pressure = samples.pressure
@@ -167,7 +167,7 @@ def _spread_ties(t_ms: Floats, stroke: Floats) -> None:
 
 
 @kernel
-def _resampled(
+def resampled(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats, Indices]:
     """Give new times, x, y, each sample's place among the old ones, and the strokes' starts."""

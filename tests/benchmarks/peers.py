@@ -24,6 +24,9 @@ class Rows:
     def __init__(self, get, put, delete):
         self.get, self.put, self.delete = get, put, delete
 
+    def get_all(self, keys):
+        return [*map(self.get, keys)]
+
     def rows_from(self, start):
         return ()
 

@@ -20,15 +20,16 @@ _LEVELS = 24
 _AT_REST = 0.1
 
 
+@kernel
 def live_series(motion: Motion) -> Series:
     """Give the time functions that the gate keeps. They need no pressure, so devices can mix."""
-    return _standardised(_time_functions(*motion[1:6]), LIVE_STRIDE)
+    return _standardised(_time_functions(motion), LIVE_STRIDE)
 
 
 def full_series(samples: Trace) -> Series:
     """Give the time functions at 100 Hz, with pressure and its slope where there is any."""
     motion = motion_of(samples)
-    functions = _time_functions(*motion[1:6])
+    functions = _time_functions(motion)
     if samples.pressure is not None:
         pressure = np.interp(motion.places, np.arange(len(samples.x)), samples.pressure)
         pressure = smooth(pressure * motion.contact)
@@ -52,7 +53,8 @@ DTW = Comparator("dtw", full_series, dtw_distance)
 
 
 @kernel(vectorised=True)
-def _time_functions(y: Floats, vx: Floats, vy: Floats, ax: Floats, ay: Floats) -> Floats:
+def _time_functions(motion: Motion) -> Floats:
+    y, vx, vy, ax, ay = motion.y, motion.vx, motion.vy, motion.ax, motion.ay
     functions = np.empty((CHANNELS, len(y)))
     height, rise, cosine, sine = functions[0], functions[1], functions[2], functions[3]
     speed, turning = functions[4], functions[5]
@@ -75,14 +77,11 @@ def _standardised(functions: Floats, stride: int) -> Series:
     steps = max(1, min(count // stride, MAX_STEPS))
     width = stride if steps == count // stride else count / steps
     series = np.empty((len(functions), steps), np.int8)
-    sums, means = np.zeros(count + 1), np.empty(steps)
+    means = np.empty(steps)
     for channel in range(len(functions)):
+        _average(functions[channel], width, means)
         total, squares = 0.0, 1e-18
-        for i in range(count):
-            sums[i + 1] = sums[i] + (functions[channel, i] - functions[channel, 0])
         for k in range(steps):
-            first, end = int(k * width), min(int((k + 1) * width), count)
-            means[k] = (sums[np.uint64(end)] - sums[np.uint64(first)]) / (end - first)
             total += means[k]
         for k in range(steps):
             means[k] -= total / steps
@@ -91,3 +90,19 @@ def _standardised(functions: Floats, stride: int) -> Series:
         for k in range(steps):
             series[channel, k] = np.rint(min(max(means[k] * scale, -127.0), 127.0))
     return series
+
+
+@kernel(vectorised=True)
+def _average(values: Floats, width: float, means: Floats) -> None:
+    """Average runs of `width` values. Offsets from the first keep a constant exactly zero."""
+    origin = values[0]
+    if width == 2:  # The live gate's usual case, in a form that vectorises.
+        for k in range(len(means)):
+            means[k] = ((values[2 * k] - origin) + (values[2 * k + 1] - origin)) / 2
+        return
+    for k in range(len(means)):
+        first, end = int(k * width), min(int((k + 1) * width), len(values))
+        total = 0.0
+        for i in range(first, end):
+            total += values[i] - origin
+        means[k] = total / (end - first)

@@ -22,9 +22,25 @@ BINS = 3 * _CELLS
 _WHOLE = 2**16 - 1
 
 
+@kernel
 def histogram_of(motion: Motion) -> Histogram:
     """Give the share of time in contact that falls in each bin. The shares sum to _WHOLE."""
-    return _histogram(motion.vx, motion.vy, motion.ax, motion.ay, motion.contact)
+    contact = motion.contact
+    velocity_cells, velocity_shares = _polar(motion.vx, motion.vy, contact)
+    acceleration_cells, acceleration_shares = _polar(motion.ax, motion.ay, contact)
+    bins = np.zeros(BINS)
+    for i in range(len(contact)):
+        lateness = (i + 0.5) * (1 / len(contact))
+        for corner in range(4):
+            cell, share = velocity_cells[corner, i], velocity_shares[corner, i]
+            bins[cell] += share * (1 - lateness)
+            bins[cell + np.uint32(_CELLS)] += share * lateness
+            cell = acceleration_cells[corner, i] + np.uint32(2 * _CELLS)
+            bins[cell] += acceleration_shares[corner, i]
+    histogram = np.empty(BINS, np.uint16)
+    for k in range(BINS):
+        histogram[k] = bins[k] * _WHOLE + 0.5
+    return histogram
 
 
 @kernel
@@ -39,43 +55,28 @@ def histogram_distance(a: Histogram, b: Histogram) -> float:
 HISTOGRAM = Comparator("histogram", lambda pen: histogram_of(motion_of(pen)), histogram_distance)
 
 
-@kernel
-def _histogram(vx: Floats, vy: Floats, ax: Floats, ay: Floats, contact: Floats) -> Histogram:
-    count = len(vx)
-    time = speeds = accelerations = 1e-12
+@kernel(vectorised=True)
+def _polar(x: Floats, y: Floats, contact: Floats) -> tuple[NDArray[np.uint32], Floats]:
+    """Share each vector among the four nearest cells, so that a small change moves little of it.
+
+    All shares sum to a half. Direction is measured round a diamond, which needs no arctangent.
+    """
+    count = len(x)
+    lengths, time, travel = np.empty(count), 1e-12, 1e-12
     for i in range(count):
-        time += contact[i]
-        speeds += contact[i] * math.sqrt(vx[i] ** 2 + vy[i] ** 2)
-        accelerations += contact[i] * math.sqrt(ax[i] ** 2 + ay[i] ** 2)
-    bins = np.zeros(BINS)
+        lengths[i] = math.sqrt(x[i] ** 2 + y[i] ** 2)
+        time, travel = time + contact[i], travel + contact[i] * lengths[i]
+    cells, shares = np.empty((4, count), np.uint32), np.empty((4, count))
     for i in range(count):
-        weight, lateness = contact[i] / (2 * time), (i + 0.5) / count
-        direction, magnitude = _polar(vx[i], vy[i], speeds / time)
-        _count(bins, 0, direction, magnitude, weight * (1 - lateness))
-        _count(bins, _CELLS, direction, magnitude, weight * lateness)
-        direction, magnitude = _polar(ax[i], ay[i], accelerations / time)
-        _count(bins, 2 * _CELLS, direction, magnitude, weight)
-    histogram = np.empty(BINS, np.uint16)
-    for k in range(BINS):
-        histogram[k] = bins[k] * _WHOLE + 0.5
-    return histogram
-
-
-@kernel
-def _polar(x: float, y: float, mean: float) -> tuple[float, float]:
-    """Place a vector among the bins. Direction is measured round a diamond: no arctangent."""
-    quarter = y / (abs(x) + abs(y) + 1e-12)
-    turn = (2 - quarter if x < 0 else 4 + quarter) / 4
-    magnitude = min(math.sqrt(x * x + y * y) / (_TOP * mean), 0.999)
-    return turn * _DIRECTIONS, magnitude * (_MAGNITUDES - 1)
-
-
-@kernel
-def _count(bins: Floats, offset: int, direction: float, magnitude: float, weight: float) -> None:
-    """Share a weight among the four nearest bins, so that a small change moves little of it."""
-    row, column = int(direction), int(magnitude)
-    across, along = direction - row, magnitude - column
-    for step, share in ((0, 1 - across), (1, across)):
-        at = offset + (row + step) % _DIRECTIONS * _MAGNITUDES + column
-        bins[at] += weight * share * (1 - along)
-        bins[at + 1] += weight * share * along
+        quarter = y[i] / (abs(x[i]) + abs(y[i]) + 1e-12)
+        direction = (2 - quarter if x[i] < 0 else 4 + quarter) / 4 * _DIRECTIONS
+        magnitude = min(lengths[i] * (time / (_TOP * travel)), 0.999) * (_MAGNITUDES - 1)
+        row, column = np.uint32(direction), np.uint32(magnitude)
+        across, along, weight = direction - row, magnitude - column, contact[i] / (2 * time)
+        for step in range(2):
+            turned = row + step - (_DIRECTIONS if row + step >= _DIRECTIONS else 0)
+            share = weight * (across if step else 1 - across)
+            cells[2 * step, i] = turned * _MAGNITUDES + column
+            cells[2 * step + 1, i] = turned * _MAGNITUDES + column + 1
+            shares[2 * step, i], shares[2 * step + 1, i] = share * (1 - along), share * along
+    return cells, shares

@@ -34,7 +34,7 @@ class Motion(NamedTuple):
 
 def motion_of(samples: Trace) -> Motion:
     """Follow the pen through a trace, which need not have been resampled."""
-    return Motion(*_motion(samples.t_ms, samples.x, samples.y, samples.stroke_starts))
+    return follow_pen(samples.t_ms, samples.x, samples.y, samples.stroke_starts)
 
 
 @kernel(vectorised=True)
@@ -67,9 +67,8 @@ def smooth(values: Floats) -> Floats:
 
 
 @kernel
-def _motion(
-    t_ms: Floats, x: Floats, y: Floats, starts: Indices
-) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
+def follow_pen(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> Motion:
+    """Do what `motion_of` does, for a kernel that has the trace's columns."""
     path_x, path_y, contact, places = _bridged(t_ms, x, y, starts)
     vx, vy = smooth(slope(path_x)), smooth(slope(path_y))
     travel = 1e-100
@@ -79,7 +78,7 @@ def _motion(
     for i in range(len(vx)):
         vx[i] *= scale
         vy[i] *= scale
-    return path_x, path_y, vx, vy, slope(vx), slope(vy), smooth(contact), places
+    return Motion(path_x, path_y, vx, vy, slope(vx), slope(vy), smooth(contact), places)
 
 
 @kernel

@@ -63,13 +63,14 @@ FEATURES_2006 = tuple(
 
 def features_2006(trace: Trace) -> Floats:
     """Return the values of `FEATURES_2006`. All are finite, whatever the trace."""
-    return _measure(trace.t_ms, trace.x, trace.y, trace.stroke_starts, trace.units_per_mm or 1.0)
+    return measure_2006(*trace[:3], trace.stroke_starts, trace.units_per_mm or 1.0)
 
 
 @kernel
-def _measure(
+def measure_2006(
     t_ms: Floats, x: Floats, y: Floats, stroke_starts: Indices, units_per_mm: float
 ) -> Floats:
+    """Do what `features_2006` does, for a kernel that has the trace's columns."""
     values = np.zeros(33)
     width, height, midpoint, above_bottom, moment = _outline(x, y)
     least_side = LEAST_SIDE * max(width, height)

@@ -10,6 +10,7 @@ from inkgate_schemas.reasons import Reason
 
 # Far finer than a score, and coarse enough that processors which round differently agree.
 _DECIMALS = 4
+_COMPONENTS = ("fidelity", "character", "consistency")
 
 
 class Assessment(NamedTuple):
@@ -22,7 +23,7 @@ class Assessment(NamedTuple):
 
 def assess(profile: Profile, consistency: Consistency | None, model: Model) -> Assessment:
     """Score a signature. `consistency` is None for a faulty capture or an empty pool."""
-    components: dict[str, float | None] = dict.fromkeys(("fidelity", "character", "consistency"))
+    components: dict[str, float | None] = dict.fromkeys(_COMPONENTS)
     if profile.severity is None:
         return Assessment(None, None, components)
     components["fidelity"] = max(1, int(101 / (1 + profile.severity**4) - 0.01))

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct
 
 from inkgate_core.comparison.dtw import CHANNELS, dtw_distance
 from inkgate_core.comparison.histograms import BINS, histogram_distance
@@ -36,7 +35,7 @@ _NEIGHBOURS = 4
 _HISTOGRAM_POWER, _SPACING_POWER = 0.25, 0.5
 
 
-class Consistency(NamedTuple):
+class Consistency(Struct, frozen=True, gc=False):
     """A signature against a pool that is not empty.
 
     `row` holds its distances to the members, and `measures` the values of MEASURES. The pool is
@@ -59,29 +58,29 @@ def compare_with_pool(
         return None
     members = [profiles[member.signature_id] for member in history.pool]
     row = distances_to(profile, members)
-    sessions = np.array([*(member.session for member in history.pool), session])
-    strokes = np.array([*(member.strokes for member in members), profile.strokes])
+    sessions = np.array([member.session for member in history.pool] + [session])
+    strokes = np.array([member.strokes for member in members] + [profile.strokes])
     values, novelty, established, nearest = _measure(row, unpack(history.pairs), sessions, strokes)
     measures = dict(zip(MEASURES, values, strict=True))
     # A movement that a held signature shares is a new habit, and no knock.
-    held = [profiles[one.signature_id] for one in history.held]
-    lurch = worst_lurch(profile.moves, [other.moves for other in members + held])
+    for held in history.held:
+        members.append(profiles[held.signature_id])
+    lurch = worst_lurch(profile.moves, [other.moves for other in members])
     return Consistency(row.tobytes(), measures, lurch, novelty, established, nearest < COPY)
 
 
 def distances_to(profile: Profile, others: Sequence[Profile]) -> Pairs:
     """Give a signature's row of pairs."""
-    series = [profile.series, *(other.series for other in others)]
-    histograms = b"".join([profile.histogram, *(other.histogram for other in others)])
-    return _distances(
-        np.frombuffer(b"".join(series), np.int8),
-        np.array([len(one) for one in series]),
-        np.frombuffer(histograms, np.uint16),
-    )
+    profiles = [profile, *others]
+    series = [one.series for one in profiles]
+    histograms = b"".join([one.histogram for one in profiles])
+    return _distances(b"".join(series), np.array([*map(len, series)]), histograms)
 
 
 @kernel
-def _distances(series: NDArray[np.int8], sizes: Indices, histograms: NDArray[np.uint16]) -> Pairs:
+def _distances(packed_series: bytes, sizes: Indices, packed_histograms: bytes) -> Pairs:
+    series = np.frombuffer(packed_series, np.int8)
+    histograms = np.frombuffer(packed_histograms, np.uint16)
     row = np.empty(2 * (len(sizes) - 1), np.float32)
     own, start = series[: sizes[0]].reshape(CHANNELS, -1), sizes[0]
     for k in range(len(sizes) - 1):

@@ -84,29 +84,14 @@ def sketch_of(path: Bytes, t_ms: Floats, x: Floats, y: Floats, starts: Indices) 
     return sketch
 
 
+@kernel
 def is_among(path: bytes, sketch: bytes, sketches: bytes) -> bool:
     """Tell whether a signature is a copy of one of those whose sketches are packed end to end."""
     known = np.frombuffer(sketches, np.uint8)
     return (
         _least_shift(np.frombuffer(sketch, np.uint8), known) < _LEAST_SHIFT
-        or least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP
+        or _least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP
     )
-
-
-@kernel
-def least_gap(packed_path: Bytes, sketches: Bytes) -> float:
-    """Give the gap between a path and the nearest sketch."""
-    path, points = np.empty(_STEPS, np.complex128), np.empty(_POINTS, np.complex128)
-    for step in range(_STEPS):
-        path[step] = complex(packed_path[2 * step], packed_path[2 * step + 1])
-    least, steps = math.inf, np.empty(_POINTS)
-    for start in range(0, len(sketches), SKETCH_BYTES):
-        for k in range(_POINTS):
-            at = start + 4 * k
-            steps[k], points[k] = sketches[at], complex(sketches[at + 1], sketches[at + 2])
-        _centre(points)
-        least = min(least, _gap(path, steps, points))
-    return least
 
 
 @kernel
@@ -121,26 +106,83 @@ def _least_shift(sketch: Bytes, sketches: Bytes) -> float:
 
 
 @kernel
-def _gap(path: Points, steps: Floats, points: Points) -> float:
-    """Fit the points to the path in space, and their `steps` in time, by turns."""
-    found, velocities, gaps = np.empty((3, _POINTS), np.complex128)
+def _least_gap(packed_path: Bytes, sketches: Bytes) -> float:
+    """Fit each sketch's points to the path in space, and their steps in time, by turns."""
+    path = np.empty(_STEPS, np.complex128)
+    for step in range(_STEPS):
+        path[step] = complex(packed_path[2 * step], packed_path[2 * step + 1])
+    count = len(sketches) // SKETCH_BYTES
+    steps = np.empty((count, _POINTS))
+    points, found, velocities, gaps = np.empty((4, count, _POINTS), np.complex128)
+    for one in range(count):
+        for k in range(_POINTS):
+            at = one * SKETCH_BYTES + 4 * k
+            steps[one, k], points[one, k] = sketches[at], complex(sketches[at + 1], sketches[at + 2])
+    _centre(points)
+    # Each pass covers all sketches, so the processor works on several while one awaits a sum.
     for turn in range(_ROUNDS):
         if turn:
             _retime(steps, velocities, gaps)
-        for k in range(_POINTS):
-            place = min(max(steps[k], 0.0), _STEPS - 1.001)
-            velocities[k] = path[int(place) + 1] - path[int(place)]
-            found[k] = path[int(place)] + (place - int(place)) * velocities[k]
+        _follow(path, steps, found, velocities)
         _centre(found)
-        # Multiplying by a complex number turns and scales.
-        factor = _dot(points, found) * (1 / (_dot(points, points).real + 1e-9))
+        _align(points, found, gaps)
+    least = math.inf
+    for one in range(count):
+        total = 0.0
         for k in range(_POINTS):
-            gaps[k] = found[k] - factor * points[k]
-    total = 0.0
-    for gap in gaps:
-        total += math.sqrt(gap.real**2 + gap.imag**2)
-    # Points that all coincide say nothing, and must not count as a perfect fit.
-    return (total + 1e-3) / (_POINTS * _radius(found) + 1e-9)
+            total += math.sqrt(_square(gaps[one, k]))
+        # Points that all coincide say nothing, and must not count as a perfect fit.
+        least = min(least, (total + 1e-3) / (_POINTS * _radius(found[one]) + 1e-9))
+    return least
+
+
+@kernel(vectorised=True)
+def _follow(path: Points, steps: Floats, found: Points, velocities: Points) -> None:
+    """Look up where the path is at each step, and how it moves there."""
+    for one in range(len(steps)):
+        for k in range(_POINTS):
+            place = min(max(steps[one, k], 0.0), _STEPS - 1.001)
+            step = np.uint32(place)
+            velocity = velocities[one, k] = path[step + np.uint32(1)] - path[step]
+            found[one, k] = path[step] + (place - step) * velocity
+
+
+@kernel(vectorised=True)
+def _align(points: Points, found: Points, gaps: Points) -> None:
+    """Turn and scale centred points, which is to multiply them, and note the gaps that remain."""
+    for one in range(len(points)):
+        product, squares = 0j, 1e-9
+        for k in range(_POINTS):
+            product += points[one, k].conjugate() * found[one, k]
+            squares += _square(points[one, k])
+        factor = product * (1 / squares)
+        for k in range(_POINTS):
+            gaps[one, k] = found[one, k] - factor * points[one, k]
+
+
+@kernel(vectorised=True)
+def _retime(steps: Floats, velocities: Points, gaps: Points) -> None:
+    """Shift and scale time by one Gauss-Newton step, to close the gaps along the path."""
+    for one in range(len(steps)):
+        weight, first, second, pull, moment = 1e-9, 0.0, 1e-9, 0.0, 0.0
+        for k in range(_POINTS):
+            step, own = steps[one, k], _square(velocities[one, k])
+            along = (velocities[one, k].conjugate() * gaps[one, k]).real
+            weight, first, second = weight + own, first + own * step, second + own * step**2
+            pull, moment = pull - along, moment - along * step
+        rate = (weight * moment - first * pull) / max(weight * second - first**2, 1e-9)
+        for k in range(_POINTS):
+            steps[one, k] += (pull - rate * first) / weight + rate * steps[one, k]
+
+
+@kernel(vectorised=True)
+def _centre(points: Points) -> None:
+    for one in range(len(points)):
+        total = 0j
+        for k in range(_POINTS):
+            total += points[one, k]
+        for k in range(_POINTS):
+            points[one, k] -= total * (1 / _POINTS)
 
 
 @kernel
@@ -149,39 +191,13 @@ def _radius(points: Points) -> float:
 
     Any two lines of writing are alike in running from left to right.
     """
-    squares, squared = _dot(points, points).real, 0j
+    squares, squared = 0.0, 0j
     for point in points:
-        squared += point * point
-    across = max(0.0, squares - abs(squared)) / 2
+        squares, squared = squares + _square(point), squared + point * point
+    across = max(0.0, squares - math.sqrt(_square(squared))) / 2
     return math.sqrt(min(squares, _WIDEST**2 * across) / _POINTS)
 
 
-@kernel
-def _retime(steps: Floats, velocities: Points, gaps: Points) -> None:
-    """Shift and scale time by one Gauss-Newton step, to close the gaps along the path."""
-    weight, first, second, pull, moment = 1e-9, 0.0, 1e-9, 0.0, 0.0
-    for k in range(_POINTS):
-        own = velocities[k].real ** 2 + velocities[k].imag ** 2
-        along = (velocities[k].conjugate() * gaps[k]).real
-        weight, first, second = weight + own, first + own * steps[k], second + own * steps[k] ** 2
-        pull, moment = pull - along, moment - along * steps[k]
-    rate = (weight * moment - first * pull) / max(weight * second - first**2, 1e-9)
-    for k in range(_POINTS):
-        steps[k] += (pull - rate * first) / weight + rate * steps[k]
-
-
-@kernel
-def _dot(a: Points, b: Points) -> complex:
-    total = 0j
-    for k in range(_POINTS):
-        total += a[k].conjugate() * b[k]
-    return total
-
-
-@kernel
-def _centre(points: Points) -> None:
-    total = 0j
-    for k in range(_POINTS):
-        total += points[k]
-    for k in range(_POINTS):
-        points[k] -= total * (1 / _POINTS)
+@kernel(vectorised=True)
+def _square(point: complex) -> float:
+    return point.real**2 + point.imag**2

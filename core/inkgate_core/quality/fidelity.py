@@ -9,8 +9,11 @@ import math
 import numpy as np
 
 from inkgate_core.jit import kernel
-from inkgate_core.trace import STEP_MS, Floats, Indices, Trace, stroke_end
+from inkgate_core.trace import STEP_MS, Floats, Indices, stroke_end
 from inkgate_schemas.reasons import Reason
+
+# Causes come before the faults that they can mimic.
+CAPTURE_FAULTS = (Reason.LOW_SAMPLE_RATE, Reason.GAPS, Reason.STRAY_TOUCH, Reason.JOLT)
 
 # A step is blind if it is both slow and long. A pause that a pad left out is only slow.
 _BLIND_MS, _BLIND_LENGTH = 45.0, 0.08
@@ -53,23 +56,11 @@ def size_of(t_ms: Floats, x: Floats, y: Floats) -> float:
     return min(longer, max(_USUAL_ASPECT * across, longer * _USUAL_LONGEST_MS / t_ms[-1]))
 
 
-def capture_faults(samples: Trace, size: float) -> dict[Reason, float]:
-    """Give each fault's severity, with causes before the faults that they can mimic."""
-    sparse, gaps, stray, jolt = _severities(
-        samples.t_ms, samples.x, samples.y, samples.stroke_starts, size
-    )
-    return {
-        Reason.LOW_SAMPLE_RATE: sparse,
-        Reason.GAPS: gaps,
-        Reason.STRAY_TOUCH: stray,
-        Reason.JOLT: jolt,
-    }
-
-
 @kernel
-def _severities(
+def severities(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
 ) -> tuple[float, float, float, float]:
+    """Give the severity of each of CAPTURE_FAULTS."""
     blind, slow, spikes = _long_steps(t_ms, x, y, starts, size)
     jolt, jumps = _sudden_changes(t_ms, x, y, starts, size)
     stray = max(spikes, jumps, _stray_dots(x, y, starts, size))

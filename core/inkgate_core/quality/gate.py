@@ -4,7 +4,8 @@ Each function changes a user's history in place, and reads no clock.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from inkgate_core.comparison.pairs import PAIR_BYTES
 from inkgate_core.enrolment.live import Candidate
@@ -20,7 +21,7 @@ from inkgate_schemas.reasons import Reason
 MAX_REQUESTS_IN_A_ROW = 2
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True, gc=False):
     """A signature to judge. One that the assembler gave up on has a `fault` and no `profile`."""
 
     signature_id: str
@@ -31,7 +32,7 @@ class Arrival(NamedTuple):
     fault: Reason | None = None
 
 
-class Judgement(NamedTuple):
+class Judgement(Struct, frozen=True, gc=False):
     """What a verdict says, and what enrolment must hear of.
 
     `attempt` counts this signature and those in a row before it that were not accepted.

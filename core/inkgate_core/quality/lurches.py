@@ -26,6 +26,7 @@ _SLACK = 0.05
 _LEAST_CONTACT = 0.6
 # The flicks with which a signature starts and ends vary freely, so this many moves do not count.
 _ENDS = 3
+_FARTHEST = 2**62
 
 
 @kernel
@@ -56,23 +57,25 @@ def worst_lurch(own: bytes, others: Sequence[bytes]) -> float:
 
     Each signature's moves are in units of its mean move.
     """
-    ends = np.cumsum([len(own), *map(len, others)]) // 3
-    return _worst_lurch(np.frombuffer(b"".join([own, *others]), np.int8).reshape(-1, 3), ends)
+    moves = [own, *others]
+    return _worst_lurch(b"".join(moves), np.array([*map(len, moves)]))
 
 
 @kernel
-def _worst_lurch(moves: Moves, ends: Indices) -> float:
-    worst = 0.0
-    for i in range(ends[0]):
-        nearest = math.inf if moves[i, 2] else 0.0
-        other = len(ends) - 1
+def _worst_lurch(packed: bytes, sizes: Indices) -> float:
+    moves, own = np.frombuffer(packed, np.int8), sizes[0] // 3
+    worst = 0
+    for i in range(own):
+        x, y = np.int64(moves[3 * i]), np.int64(moves[3 * i + 1])
+        nearest = _FARTHEST if moves[3 * i + 2] else 0
+        other, start = len(sizes) - 1, len(moves) // 3
         # Once a move has a match closer than the worst so far, it cannot change the result.
         while other and nearest > worst:
-            start, count = ends[other - 1], ends[other] - ends[other - 1]
-            middle, slack = i * count // ends[0], int(_SLACK * count) + 1
+            count = sizes[other] // 3
+            start, other = start - count, other - 1
+            middle, slack = i * count // own, int(_SLACK * count) + 1
             for j in range(start + max(0, middle - slack), start + min(count, middle + slack + 1)):
-                dx, dy = float(moves[i, 0]) - moves[j, 0], float(moves[i, 1]) - moves[j, 1]
+                dx, dy = x - moves[np.uint64(3 * j)], y - moves[np.uint64(3 * j + 1)]
                 nearest = min(nearest, dx * dx + dy * dy)
-            other -= 1
         worst = max(worst, nearest)
     return math.sqrt(worst) / _LEVELS

@@ -22,14 +22,13 @@ def replay(
     ] = DEFAULT_PREFIX,
 ) -> None:
     """Run events through the embedded gate, and print each public output as a line of JSON."""
-    import gc
-
     from inkgate_streams import replay as lines
     from inkgate_streams.embedded import EmbeddedGate
+    from inkgate_streams.collector import settle_collector
 
     with open(0 if file == "-" else file, "rb") as source:  # noqa: PTH123
         gate = EmbeddedGate(policy, scoring.load(), Lifetimes(), prefix)
-        gc.freeze()
+        settle_collector()
         for printed in lines.replay(source, gate, prefix):
             sys.stdout.buffer.write(printed)
             sys.stdout.buffer.flush()

@@ -62,6 +62,13 @@ class LocalStore:
         except Exception as error:
             raise OSError(f"Cannot read {self._folder}: {error}") from None
 
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        """Read several rows."""
+        try:
+            return self._db.get(keys)
+        except Exception as error:
+            raise OSError(f"Cannot read {self._folder}: {error}") from None
+
     def rows_from(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield the rows whose key is `start` or later."""
         rows = self._db.iter()

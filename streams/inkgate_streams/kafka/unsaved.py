@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from inkgate_streams.partition import Step
-from inkgate_streams.stages.state import Store
+from inkgate_streams.stages.state import Store, overlaid
 
 _SAVE_WITHIN_S = 0.2
 _SAVE_AT_BYTES = 2**20
@@ -45,6 +45,10 @@ class Unsaved:
     def get(self, key: bytes) -> bytes | None:
         """Read a row."""
         return self.rows[key] if key in self.rows else self._store.get(key)
+
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        """Read several rows."""
+        return overlaid(self.rows, keys, self._store)
 
     def rows_from(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield the rows whose key is `start` or later."""

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import fcntl
-import gc
 import logging
 import signal
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import CHANGELOGS, TOPICS
 from inkgate_streams import health
+from inkgate_streams.collector import settle_collector
 from inkgate_streams.kafka.admin import UnfitTopicsError, check_settings, count_partitions
 from inkgate_streams.kafka.app import build_app
 from inkgate_streams.kafka.connection import UNREACHABLE, BrokerAbsentError, client_options
@@ -70,9 +70,7 @@ async def run_worker(
             apps = [build_app(stage, resources) for stage in stages]
             stack.push_async_callback(lambda: asyncio.gather(*(app.leave() for app in apps)))
             await asyncio.gather(*(app.start() for app in apps))
-            # What start-up made lives for ever, and would only slow each collection down.
-            gc.freeze()
-            gc.set_threshold(20_000)
+            settle_collector()
             await watchdog.watch(apps)
 
         working = asyncio.create_task(work())

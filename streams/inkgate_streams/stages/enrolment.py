@@ -69,16 +69,14 @@ def _announce(user_id: str, user: Enrolled, state: State, policy: Policy, output
         _send(user_id, user.version, None, outputs)
         return
     key = user_key(user_id)
+    inks = state.require_all([key + digest(each) for each in user.enrolment.triplet], _INK)
     ready = EnrolReady(
         event_id=event_id("enrol-ready", user_id, user.version),
         user_id=user_id,
         version=user.version,
         cov=user.enrolment.cov,
         strategy=policy.strategy,
-        signatures=[
-            unpack_ink(state.require(key + digest(signature_id), _INK))
-            for signature_id in user.enrolment.triplet
-        ],
+        signatures=[*map(unpack_ink, inks)],
     )
     _send(user_id, user.version, encode_with_ink(ready), outputs)
 

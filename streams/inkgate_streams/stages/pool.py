@@ -5,8 +5,6 @@ rewrite the pool. Profiles lie together, apart from the ink, which is seldom rea
 a `confirm`, and so that a later release can describe it afresh.
 """
 
-from collections.abc import Iterator, Mapping
-
 from msgspec import Raw, Struct
 from msgspec.msgpack import Decoder
 
@@ -28,36 +26,28 @@ class Standing(Struct, array_like=True, gc=False):
 _STANDING, _PROFILE, _INK = Decoder(Standing), Decoder(Profile), Decoder(bytes)
 
 
-class Pool(Mapping[str, Profile]):
-    """A user's profiles by signature id, each read when it is first asked for."""
+class Pool:
+    """A user's history, and the profiles and ink of the signatures that it keeps."""
 
     def __init__(self, state: State, user_id: str) -> None:
         self._state = state
         self._key = user_key(user_id)
-        self._profiles: dict[str, Profile] = {}
         self._newcomer: Signature | None = None
         standing = state.get(self._key, _STANDING)
         self._existed = standing is not None
         self.history = standing.history if standing else History()
-        self._stored = self.history.kept()
+        self._profile_prefix = prefix = self._key + b"p"
+        self._profile_keys = {each: prefix + digest(each) for each in self.history.kept()}
         if standing and standing.profile_version != PROFILE_VERSION:
             self._describe_afresh()
 
-    def __getitem__(self, signature_id: str) -> Profile:
-        profile = self._profiles.get(signature_id)
-        if profile is None:
-            profile = self._state.require(self._profile_key(signature_id), _PROFILE)
-            self._profiles[signature_id] = profile
-        return profile
-
     def __contains__(self, signature_id: object) -> bool:
-        return signature_id in self._stored
+        return signature_id in self._profile_keys
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
-
-    def __len__(self) -> int:
-        return len(self._stored)
+    def profiles(self) -> dict[str, Profile]:
+        """Read the stored profiles, by signature id."""
+        profiles = self._state.require_all([*self._profile_keys.values()], _PROFILE)
+        return dict(zip(self._profile_keys, profiles, strict=True))
 
     def ink(self, signature_id: str) -> bytes:
         """Read a signature's packed ink."""
@@ -70,8 +60,7 @@ class Pool(Mapping[str, Profile]):
         if signature.profile_version != PROFILE_VERSION:
             signature.profile = packed_profile(signature.ink)
         self._newcomer = signature
-        profile = self._profiles[signature.signature_id] = _PROFILE.decode(signature.profile)
-        return profile
+        return _PROFILE.decode(signature.profile)
 
     def erase(self) -> None:
         """Forget the user."""
@@ -81,27 +70,23 @@ class Pool(Mapping[str, Profile]):
 
     def save(self) -> None:
         """Write the rows that changed."""
-        kept = self.history.kept()
-        for signature_id in self._stored:
+        kept = set(self.history.kept())
+        for signature_id, key in self._profile_keys.items():
             if signature_id not in kept:
-                self._state.delete(self._profile_key(signature_id))
+                self._state.delete(key)
                 self._state.delete(self._ink_key(signature_id))
         if (new := self._newcomer) and new.signature_id in kept:
-            self._state.put(self._profile_key(new.signature_id), Raw(new.profile))
+            self._state.put(self._profile_prefix + digest(new.signature_id), Raw(new.profile))
             self._state.put(self._ink_key(new.signature_id), new.ink)
         if kept or self.history != History():
             self._state.put(self._key, Standing(PROFILE_VERSION, self.history))
         elif self._existed:
             self._state.delete(self._key)
 
-    def _profile_key(self, signature_id: str) -> bytes:
-        return self._key + b"p" + digest(signature_id)
-
     def _ink_key(self, signature_id: str) -> bytes:
         return self._key + b"i" + digest(signature_id)
 
     def _describe_afresh(self) -> None:
-        for signature_id in self._stored:
-            profile = packed_profile(self.ink(signature_id))
-            self._state.put(self._profile_key(signature_id), Raw(profile))
-        gate.remeasure(self.history, self)
+        for signature_id, key in self._profile_keys.items():
+            self._state.put(key, Raw(packed_profile(self.ink(signature_id))))
+        gate.remeasure(self.history, self.profiles())

@@ -42,7 +42,8 @@ def _judge(signature: Signature, pool: Pool, context: Context, outputs: Outputs)
         profile=None if signature.fault else pool.receive(signature),
         fault=signature.fault,
     )
-    judgement = gate.judge(pool.history, arrival, pool, context.policy, context.model)
+    profiles = pool.profiles() if arrival.profile else {}
+    judgement = gate.judge(pool.history, arrival, profiles, context.policy, context.model)
     verdict = verdict_for(signature, judgement, context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
     if request := request_for(signature, judgement):
@@ -58,7 +59,7 @@ def _obey(order: Order, pool: Pool, context: Context, outputs: Outputs) -> None:
     match order.command:
         case "confirm":
             joined = gate.confirm(
-                pool.history, signature_id, order.received_at_ms, pool, context.policy
+                pool.history, signature_id, order.received_at_ms, pool.profiles(), context.policy
             )
             _announce(order, pool, joined, [], outputs)
         case "revoke":

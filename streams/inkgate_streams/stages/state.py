@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from typing import Any, Protocol, TypeVar
 
 import msgspec
-from sortedcontainers import SortedDict
+from sortedcontainers import SortedList
 
 T = TypeVar("T")
 
@@ -14,12 +14,16 @@ Changes = Mapping[bytes, bytes | None]
 
 PURGE = b"\0purge"
 
+_HASH = blake2b(digest_size=16)
+
 pack = msgspec.msgpack.Encoder().encode
 
 
 def digest(identifier: str) -> bytes:
     """Stand for an id in a row's key, since the tombstone of a row keeps its key."""
-    return blake2b(identifier.encode(), digest_size=16).digest()
+    hashed = _HASH.copy()
+    hashed.update(identifier.encode())
+    return hashed.digest()
 
 
 def user_key(user_id: str) -> bytes:
@@ -32,27 +36,45 @@ class Store(Protocol):
 
     def get(self, key: bytes, /) -> bytes | None: ...
 
+    def get_all(self, keys: list[bytes], /) -> list[bytes | None]: ...
+
     def rows_from(self, start: bytes, /) -> Iterable[tuple[bytes, bytes]]: ...
+
+
+def overlaid(changes: Changes, keys: list[bytes], store: Store) -> list[bytes | None]:
+    """Read rows as they will be once the store has the changes."""
+    rows = store.get_all(keys)
+    return rows if changes.keys().isdisjoint(keys) else [*map(changes.get, keys, rows)]
 
 
 class MemoryStore:
     """The store of the embedded gate."""
 
     def __init__(self) -> None:
-        self.rows = SortedDict()
+        self.rows: dict[bytes, bytes] = {}
         self.get: Callable[[bytes], bytes | None] = self.rows.get
+        self._order: SortedList | None = None  # Kept only for a stage that scans its table.
+
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        """Read several rows."""
+        return [*map(self.get, keys)]
 
     def rows_from(self, start: bytes) -> Iterable[tuple[bytes, bytes]]:
         """Yield the rows whose key is `start` or later."""
-        return ((key, self.rows[key]) for key in self.rows.irange(start))
+        if self._order is None:
+            self._order = SortedList(self.rows)
+        return ((key, self.rows[key]) for key in self._order.irange(start))
 
     def apply(self, changes: Changes) -> None:
         """Write rows, and delete those whose value is None."""
+        rows, order = self.rows, self._order
         for key, value in changes.items():
-            if value is None:
-                self.rows.pop(key, None)
-            else:
-                self.rows[key] = value
+            if value is not None:
+                if order is not None and key not in rows:
+                    order.add(key)
+                rows[key] = value
+            elif rows.pop(key, None) is not None and order is not None:
+                order.remove(key)
 
 
 class State:
@@ -74,10 +96,14 @@ class State:
 
     def require(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T:
         """Read a row that another row refers to."""
-        row = self.get(key, decoder)
-        if row is None:
+        return self.require_all([key], decoder)[0]
+
+    def require_all(self, keys: list[bytes], decoder: msgspec.msgpack.Decoder[T]) -> list[T]:
+        """Read several such rows, which a store on disk does faster than one by one."""
+        rows: list[Any] = overlaid(self.changes, keys, self._store)
+        if not all(rows):
             raise LookupError("A row that the table refers to is missing")
-        return row
+        return [*map(decoder.decode, rows)]
 
     def put(self, key: bytes, row: object) -> None:
         """Write a row."""

@@ -91,7 +91,7 @@ def test_shadow_mode_accepts_everything_and_changes_nothing_else():
     for n, ink in enumerate([DOT, stranger(), DOT, signature(5)]):
         real, shadowed = live.send(str(n), ink), shadow.send(str(n), ink)
         assert real.shadow_decision is None
-        assert shadowed == real._replace(decision=ACCEPT, shadow_decision=real.decision)
+        assert shadowed == replace(real, decision=ACCEPT, shadow_decision=real.decision)
     assert shadow.history == live.history
 
 
