@@ -26,6 +26,8 @@ def kernel(function: Any = None, /, *, vectorised: bool = False) -> Any:
 
     def compiled(function: Function) -> Function:
         options: dict[str, Any] = {"error_model": "numpy", "fastmath": vectorised}
+        # A call between kernels counts references to each array, which inlining spares.
+        options["forceinline"] = True
         # Nothing calls kernels from C, and that wrapper takes time to compile.
         options["no_cfunc_wrapper"] = True
         # Machine code includes the kernels and constants of other files, whose edits numba misses.

@@ -91,7 +91,8 @@ def _inspect(
     for k in range(len(exact)):
         features[k] = min(max(exact[k], -_LARGEST), _LARGEST)
     writing = sweeps(even_x, even_y, even_starts, size)
-    return size, severities(t_ms, x, y, starts, size), is_jitter(x, y, size), writing, features
+    faults = severities(t_ms, x, y, starts, max(size, 1 / _LARGEST))
+    return size, faults, is_jitter(x, y, size), writing, features
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
-from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, ragged
+from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, check_lengths
 from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
 from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE, Reason
 
@@ -45,15 +45,7 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
     device_model: Label | None = None
 
     def __post_init__(self) -> None:
-        samples = len(self.x or ())
-        if len(self.y or ()) != samples:
-            raise ragged("y", self.y, samples)
-        if len(self.stroke or ()) != samples:
-            raise ragged("stroke", self.stroke, samples)
-        if self.t is not None and len(self.t) != samples:
-            raise ragged("t", self.t, samples)
-        if self.pressure is not None and len(self.pressure) != samples:
-            raise ragged("pressure", self.pressure, samples)
+        check_lengths(len(self.x or ()), self.y or (), self.stroke or (), self.t, self.pressure)
         if self.captured_at and self.captured_at.year in (MINYEAR, MAXYEAR):
             # An unset clock with a time zone can lie outside the calendar in UTC.
             self.captured_at = from_epoch_ms(to_epoch_ms(self.captured_at))

@@ -1,5 +1,6 @@
 """A signature's samples, exactly as the device reported them."""
 
+from collections.abc import Sized
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -33,12 +34,22 @@ class Ink(Struct, kw_only=True, gc=False):
     sample_rate_hz: SampleRate | None = None
 
     def __post_init__(self) -> None:
-        for name in ("t", "y", "stroke", "pressure"):
-            column = getattr(self, name)
-            if column is not None and len(column) != len(self.x):
-                raise ragged(name, column, len(self.x))
+        check_lengths(len(self.x), self.y, self.stroke, self.t, self.pressure)
 
 
-def ragged(name: str, column: Column | None, samples: int) -> ValueError:
-    """The error for a column whose length is not that of `x`."""
-    return ValueError(f"`{name}` has {len(column or ())} values but `x` has {samples}")
+def check_lengths(
+    samples: int, y: Sized, stroke: Sized, t: Sized | None, pressure: Sized | None
+) -> None:
+    """Refuse a column whose length is not that of `x`."""
+    if len(y) != samples:
+        raise _ragged("y", y, samples)
+    if len(stroke) != samples:
+        raise _ragged("stroke", stroke, samples)
+    if t is not None and len(t) != samples:
+        raise _ragged("t", t, samples)
+    if pressure is not None and len(pressure) != samples:
+        raise _ragged("pressure", pressure, samples)
+
+
+def _ragged(name: str, column: Sized, samples: int) -> ValueError:
+    return ValueError(f"`{name}` has {len(column)} values but `x` has {samples}")

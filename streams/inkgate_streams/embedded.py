@@ -66,7 +66,8 @@ class EmbeddedGate:
                 public += self._drain()
                 topic = record.topic
             self._queues[topic].append(record)
-            self._now_ms = max(self._now_ms, record.timestamp)
+            if record.timestamp > self._now_ms:
+                self._now_ms = record.timestamp
         return public + self._drain()
 
     def advance(self, now_ms: int) -> list[Outgoing]:

@@ -117,7 +117,10 @@ def _least_gap(packed_path: Bytes, sketches: Bytes) -> float:
     for one in range(count):
         for k in range(_POINTS):
             at = one * SKETCH_BYTES + 4 * k
-            steps[one, k], points[one, k] = sketches[at], complex(sketches[at + 1], sketches[at + 2])
+            steps[one, k], points[one, k] = (
+                sketches[at],
+                complex(sketches[at + 1], sketches[at + 2]),
+            )
     _centre(points)
     # Each pass covers all sketches, so the processor works on several while one awaits a sum.
     for turn in range(_ROUNDS):

@@ -73,9 +73,13 @@ def _worst_lurch(packed: bytes, sizes: Indices) -> float:
         while other and nearest > worst:
             count = sizes[other] // 3
             start, other = start - count, other - 1
-            middle, slack = i * count // own, int(_SLACK * count) + 1
-            for j in range(start + max(0, middle - slack), start + min(count, middle + slack + 1)):
-                dx, dy = x - moves[np.uint64(3 * j)], y - moves[np.uint64(3 * j + 1)]
-                nearest = min(nearest, dx * dx + dy * dy)
+            middle = i * count // own
+            for away in range(int(_SLACK * count) + 2):
+                for j in (max(middle - away, 0), min(middle + away, count - 1)):
+                    at = np.uint64(3 * (start + j))
+                    dx, dy = x - moves[at], y - moves[at + np.uint64(1)]
+                    nearest = min(nearest, dx * dx + dy * dy)
+                if nearest <= worst:
+                    break
         worst = max(worst, nearest)
     return math.sqrt(worst) / _LEVELS

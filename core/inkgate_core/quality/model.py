@@ -5,10 +5,10 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
 from inkgate_core.features import FEATURES_2006
@@ -28,6 +28,7 @@ _STEADY = (
     *("midpoint_height", "midpoint_crossings", "pen_lifts", "velocity_correlation"),
 )
 _COLUMNS = {feature.name: k for k, feature in enumerate(FEATURES_2006) if feature.name in _STEADY}
+_steady_among = itemgetter(*_COLUMNS.values())
 CHARACTER = (*_COLUMNS, "sweeps")
 
 
@@ -82,25 +83,27 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
 
     def score(self, utility: float) -> int:
         """Map a utility to 1-100, along straight lines between the knots."""
-        utilities, scores = (0.0, *self.knots), (1.0, *KNOT_SCORES)
-        k = min(max(bisect_right(utilities, utility), 1), len(self.knots))
-        share = min(1.0, (utility - utilities[k - 1]) / (utilities[k] - utilities[k - 1]))
-        return max(1, int(scores[k - 1] + share * (scores[k] - scores[k - 1]) + 0.5))
+        knots = self.knots
+        k = bisect_right(knots, utility)
+        if k == len(knots):
+            return 100
+        start, least = (knots[k - 1], KNOT_SCORES[k - 1]) if k else (0.0, 1.0)
+        share = (utility - start) / (knots[k] - start)
+        return max(1, int(least + share * (KNOT_SCORES[k] - least) + 0.5))
 
 
 def character_of(profile: Profile) -> dict[str, float]:
     """Give the values of CHARACTER."""
-    features = np.frombuffer(profile.features, np.float32).tolist()
-    return {name: features[column] for name, column in _COLUMNS.items()} | {
-        "sweeps": profile.sweeps
-    }
+    features = _steady_among(memoryview(profile.features).cast("f"))
+    return dict(zip(CHARACTER, (*features, profile.sweeps), strict=True))
 
 
 def expected_utility(regression: OrdinalModel, values: Mapping[str, float]) -> float:
     """Give one signature's expected bin. For a single row, this is 20 times as fast as arrays."""
     linear = 0.0
     for term in regression.terms:
-        value = min(max(values[term.name], term.low), term.high)
+        value = values[term.name]
+        value = term.low if value < term.low else term.high if value > term.high else value
         linear += term.weight * (value - term.mean) / term.scale
     bins = regression.bins
     utility = float(bins[0])

@@ -5,7 +5,7 @@ copy, and written as JSON without ever becoming Python numbers.
 """
 
 import struct
-from typing import cast
+from typing import Any
 
 import numpy as np
 import orjson
@@ -54,12 +54,17 @@ def pack_column(column: Column) -> PackedColumn:
 def unpack_ink(packed: bytes) -> Reference:
     """Give the signature with read-only arrays for columns."""
     ink = _INK.decode(packed)
+    columns: list[Any] = [
+        column and np.frombuffer(column[1], _TYPES[column[0]])
+        for column in (ink.t, ink.x, ink.y, ink.stroke, ink.pressure)
+    ]
+    t, x, y, stroke, pressure = columns
     return Reference(
-        t=_array(ink.t) if ink.t else None,
-        x=_array(ink.x),
-        y=_array(ink.y),
-        stroke=_array(ink.stroke),
-        pressure=_array(ink.pressure) if ink.pressure else None,
+        t=t,
+        x=x,
+        y=y,
+        stroke=stroke,
+        pressure=pressure,
         units_per_mm=ink.units_per_mm,
         y_axis=ink.y_axis,
         sample_rate_hz=ink.sample_rate_hz,
@@ -72,7 +77,3 @@ def unpack_ink(packed: bytes) -> Reference:
 def encode_with_ink(ready: EnrolReady) -> bytes:
     """Write an event whose signatures came from `unpack_ink` as JSON."""
     return orjson.dumps(ready, asdict, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
-
-
-def _array(column: PackedColumn) -> Column:
-    return cast(Column, np.frombuffer(column[1], _TYPES[column[0]]))
