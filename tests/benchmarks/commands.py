@@ -8,6 +8,8 @@ import time
 import zipfile
 from pathlib import Path
 
+import numpy as np
+
 from inkgate_schemas.codec import encode
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, MEASURED, events, task_2
@@ -16,21 +18,23 @@ from tests.rig.processes import INKGATE
 
 def measure_replay():
     """CPU time for each signature with full pools: a file that only fills them is subtracted."""
-    script = (sys.executable, Path(__file__).with_name("plain_script.py"))
+    runs = ((*INKGATE, "replay"), (sys.executable, Path(__file__).with_name("plain_script.py")))
     results = {}
     for name, users, length in (("usual", 600, 1), ("long", 40, 10)):
         with tempfile.TemporaryDirectory() as folder:
             filling, everything = Path(folder, "filling"), Path(folder, "everything")
             for path, takes in ((filling, FILLING), (everything, [*FILLING, *MEASURED])):
                 path.write_bytes(b"\n".join(map(encode, events(users, takes, length=length))))
-            ours, theirs = (
-                1e6 * (_best(*run, everything)[0] - _best(*run, filling)[0]) / users / len(MEASURED)
-                for run in ((*INKGATE, "replay"), script)
-            )
+            # They take turns, so that a slow spell of the machine falls on both.
+            rounds = [
+                [[_time(*run, path)[0] for path in (filling, everything)] for run in runs]
+                for _ in range(7)
+            ]
+            ours, theirs = 1e6 * np.diff(np.min(rounds, axis=0))[:, 0] / users / len(MEASURED)
         results[name] = {
             "replay CPU µs a signature": round(ours),
             "plain script CPU µs a signature": round(theirs),
-            "times": round(theirs / ours, 1),
+            "times": round(float(theirs / ours), 1),
         }
     return results
 
@@ -62,17 +66,16 @@ def measure():
             "publish, 800 files": ["publish", corpus, *where],
             "publish, 800 files by sample": ["publish", corpus, "--by", "sample", *where],
         }
-        return {name: round(_best(*INKGATE, *run, tries=2)[1], 2) for name, run in runs.items()}
+        return {
+            name: round(min(_time(*INKGATE, *run)[1] for _ in range(2)), 2)
+            for name, run in runs.items()
+        }
 
 
-def _best(*command, tries=3):
-    """The least CPU seconds and the least seconds of several runs."""
-
-    def once():
-        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-        done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert done.returncode == 0, done.stderr
-        return sum(after[:2]) - sum(before[:2]), time.monotonic() - started
-
-    return tuple(map(min, zip(*(once() for _ in range(tries)), strict=True)))
+def _time(*command):
+    """The CPU seconds and the seconds of one run."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert done.returncode == 0, done.stderr
+    return sum(after[:2]) - sum(before[:2]), time.monotonic() - started

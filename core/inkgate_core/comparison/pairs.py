@@ -4,6 +4,8 @@ A pair is two float32 numbers: its DTW distance, then its histogram distance. A 
 signature's pairs with all earlier ones, so a newcomer's row is simply appended.
 """
 
+import struct
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +28,11 @@ COPY = 0.08
 def unpack(table: bytes) -> Pairs:
     """View a row or a table as numbers."""
     return np.frombuffer(table, np.float32)
+
+
+def split(row: bytes) -> tuple[bytes, ...]:
+    """Cut a row into its pairs."""
+    return struct.unpack(f"{PAIR_BYTES}s" * (len(row) // PAIR_BYTES), row)
 
 
 @kernel

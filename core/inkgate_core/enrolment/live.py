@@ -122,7 +122,7 @@ def _features(enrolment: Enrolment) -> Floats:
     """Releases only append features, so candidates from any two share the shorter list."""
     size = min(map(len, enrolment.features))
     packed = b"".join([features[:size] for features in enrolment.features])
-    return np.frombuffer(packed, np.float32).astype(np.float64).reshape(len(enrolment.ids), -1)
+    return np.ndarray((len(enrolment.ids), size // 4), np.float32, packed).astype(np.float64)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Puts fidelity, character and consistency together into one utility and one score."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from inkgate_core.profile import Profile
 from inkgate_core.quality.character import LEAST_SWEEPS
@@ -13,7 +13,7 @@ _DECIMALS = 4
 _COMPONENTS = ("fidelity", "character", "consistency")
 
 
-class Assessment(NamedTuple):
+class Assessment(Struct, frozen=True, gc=False):
     """Each component runs from 1 to 100, and is None where it cannot be assessed."""
 
     utility: float | None

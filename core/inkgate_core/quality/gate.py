@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import PAIR_BYTES
+from inkgate_core.comparison.pairs import split
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
@@ -66,7 +66,8 @@ def judge(
     if not abandoned:
         history.visit(arrival.captured_at_ms, arrival.session_id)
     consistency = compare_with_pool(profile, history.session, history, profiles)
-    utility, score, components = assess(profile, consistency, model)
+    assessment = assess(profile, consistency, model)
+    score = assessment.score
     accepted = not profile.fault and score is not None and score >= policy.threshold
 
     attempt = 1 if abandoned else history.requests + 1
@@ -86,9 +87,9 @@ def judge(
         decision=Decision.ACCEPT if policy.shadow else decision,
         score=score,
         bin=None if score is None else (score + 24) // 25,
-        utility=utility,
+        utility=assessment.utility,
         reasons=[] if accepted else [profile.fault or Reason.LOW_QUALITY],
-        components=components,
+        components=assessment.components,
         attempt=attempt,
         admitted=bool(candidates),
         held=held,
@@ -125,7 +126,7 @@ def confirm(
 def revoke(history: History, signature_id: str) -> None:
     """Drop a signature, pooled or held. Its sketch stays, so that no copy can take its place."""
     history.held = [held for held in history.held if held.signature_id != signature_id]
-    pooled = [member.signature_id for member in history.pool]
+    pooled = history.pooled()
     if signature_id in pooled:
         history.drop(pooled.index(signature_id))
 
@@ -171,10 +172,7 @@ def _admit(
     policy: Policy,
 ) -> Candidate:
     row = consistency.row if consistency else b""
-    pairs = {
-        earlier.signature_id: row[place * PAIR_BYTES : (place + 1) * PAIR_BYTES]
-        for place, earlier in enumerate(history.pool)
-    }
+    pairs = dict(zip(history.pooled(), split(row), strict=True))
     history.admit(member, row, policy.pool_size)
     return Candidate(member.signature_id, member.session, profile.features, pairs)
 

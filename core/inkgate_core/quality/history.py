@@ -42,9 +42,13 @@ class History(Struct, omit_defaults=True):
     captured_at_ms: int = 0
     requests: int = 0
 
+    def pooled(self) -> list[str]:
+        """List the signatures of the pool."""
+        return [member.signature_id for member in self.pool]
+
     def kept(self) -> list[str]:
         """List the signatures whose profiles are still needed."""
-        return [member.signature_id for member in self.pool] + [h.signature_id for h in self.held]
+        return [one.signature_id for one in self.pool + self.held]
 
     def starts_session(self, captured_at_ms: int, session_id: str | None) -> bool:
         """Tell whether a signature belongs to another session than the latest did."""

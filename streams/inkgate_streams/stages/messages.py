@@ -69,11 +69,12 @@ _SERIAL = Decoder(int)
 def unapplied(
     state: State, records: Sequence[Record], decoder: Decoder[M]
 ) -> Iterator[tuple[Record, M]]:
-    """Yield each message that the state does not reflect yet, and note that it will."""
-    applied = state.get(_SERIAL_KEY, _SERIAL) or 0
+    """Yield each message that the state does not reflect yet, and at the end note that it does."""
+    applied = before = state.get(_SERIAL_KEY, _SERIAL) or 0
     for record in records:
         message = decoder.decode(record.value or b"")
         if message.serial > applied:
             applied = message.serial
-            state.put(_SERIAL_KEY, applied)
             yield record, message
+    if applied != before:
+        state.put(_SERIAL_KEY, applied)

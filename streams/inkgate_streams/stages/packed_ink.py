@@ -5,6 +5,7 @@ copy, and written as JSON without ever becoming Python numbers.
 """
 
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,13 @@ _INK = Decoder(PackedInk)
 
 def pack_column(column: Column) -> PackedColumn:
     """Pack whole numbers in 2, 4 or 8 bytes each, and any others as floats."""
-    for code in "hiq":
+    # Timestamps seldom fit in two bytes, and a try that fails costs as much as one that works.
+    for code in "iq" if column and column[-1] >= 2**15 else "hiq":
         try:
-            return code, struct.pack(f"<{len(column)}{code}", *column)
+            return code, _layout(len(column), code).pack(*column)
         except struct.error:
             continue
-    return "d", struct.pack(f"<{len(column)}d", *column)
+    return "d", _layout(len(column), "d").pack(*column)
 
 
 def unpack_ink(packed: bytes) -> Reference:
@@ -77,3 +79,8 @@ def unpack_ink(packed: bytes) -> Reference:
 def encode_with_ink(ready: EnrolReady) -> bytes:
     """Write an event whose signatures came from `unpack_ink` as JSON."""
     return orjson.dumps(ready, asdict, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
+@lru_cache(4096)
+def _layout(count: int, code: str) -> struct.Struct:
+    return struct.Struct(f"<{count}{code}")

@@ -6,7 +6,7 @@ however finely a signature is split. Memory holds only a checksum of each event.
 
 import struct
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from operator import attrgetter
 from zlib import crc32
 
 from msgspec import Struct
@@ -42,10 +42,10 @@ class Part(Struct, array_like=True, gc=False):
 
 _PART = Decoder(Part)
 _EVENT = Decoder(PenSamples)
+_SEQ = attrgetter("seq")
 
 
-@dataclass(slots=True, eq=False)
-class Draft:
+class Draft(Struct, eq=False):
     """An open signature. `opened` is a serial number, which tells which of two began later."""
 
     user_id: str
@@ -53,13 +53,13 @@ class Draft:
     opened: int
     started_at_ms: int
     touched_at_ms: int = 0
-    checksums: dict[int, int] = field(default_factory=dict)
+    checksums: dict[int, int] = {}
     highest_seq: int = -1
     has_last: bool = False
     samples: int = 0
     size: int = 0
     saved_parts: int = 0
-    unsaved: list[tuple[PenSamples, bytes]] = field(default_factory=list)
+    unsaved: list[tuple[PenSamples, bytes]] = []
 
     @property
     def is_whole(self) -> bool:
@@ -152,9 +152,10 @@ class Drafts:
         for key in map(draft.part_key, range(draft.saved_parts)):
             events += map(_EVENT.decode, self._state.require(key, _PART).events)
             self._spent.append(key)
-        events.sort(key=lambda event: event.seq)
-        checksums = [draft.checksums[event.seq] for event in events] if draft.is_whole else []
-        receipt = Receipt(now_ms, draft.is_whole, struct.pack(f">{len(checksums)}I", *checksums))
+        events.sort(key=_SEQ)
+        is_whole = draft.is_whole
+        checksums = [draft.checksums[event.seq] for event in events] if is_whole else []
+        receipt = Receipt(now_ms, is_whole, struct.pack(f">{len(checksums)}I", *checksums))
         self._state.put(receipt_key(draft.user_id, draft.signature_id), receipt)
 
         del self._open[draft.user_id, draft.signature_id]
