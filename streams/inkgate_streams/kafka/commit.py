@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 
 from inkgate_streams.kafka.shard import Shard
-from inkgate_streams.kafka.writer import Writer
+from inkgate_streams.kafka.writer import Write, Writer
 from inkgate_streams.partition import Step
 from inkgate_streams.stages.state import Changes
 
@@ -30,13 +30,14 @@ async def store_intents(steps: Steps, writer: Writer) -> None:
     await _save({shard: step.intent for shard, step in steps.items() if step.intent}, writer)
 
 
-async def send_outputs(steps: Steps, writer: Writer) -> None:
+async def send_outputs(steps: Steps, writer: Writer) -> list[Write]:
     """Second, send the outputs. Only once the broker has them may the changes be saved."""
     writes = [write for shard, step in steps.items() for write in shard.output_writes(step)]
     await writer.send(writes)
     sent_at_ms = max((write.ack.time_ms for write in writes), default=0)
     for shard, step in steps.items():
         shard.unsaved.add(step, sent_at_ms)
+    return writes
 
 
 async def store_changes(shards: Collection[Shard], writer: Writer, force: bool = False) -> None:

@@ -65,7 +65,7 @@ class LocalStore:
     def get_all(self, keys: list[bytes]) -> list[bytes | None]:
         """Read several rows."""
         try:
-            return self._db.get(keys)
+            return self._db.get(keys)  # type: ignore[arg-type, return-value]
         except Exception as error:
             raise OSError(f"Cannot read {self._folder}: {error}") from None
 

@@ -64,6 +64,9 @@ class FencedTable(faust.Table[bytes, bytes]):
         """Take the consumer that feeds this table's agent."""
         self._kafka = kafka
         self.intake = Intake(self.stage, kafka)
+        if not self.stage.clocked:
+            (topic,) = self.stage.inputs
+            self.resources.takers[topic.under(self.resources.connection.prefix)] = self.intake.take
 
     @property
     def recovering(self) -> int:
@@ -86,7 +89,9 @@ class FencedTable(faust.Table[bytes, bytes]):
                 self.busy_since = time.monotonic()
                 steps = await commit.run_stage(fold) if not self.app.rebalancing else {}
                 await commit.store_intents(steps, writer)
-                await commit.send_outputs(steps, writer)
+                for write in await commit.send_outputs(steps, writer):
+                    if take := self.resources.takers.get(write.target.topic):
+                        take(write)
                 await commit.store_changes(fold, writer)
                 if not any(shard.has_work for shard in steps):
                     break

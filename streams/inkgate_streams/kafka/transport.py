@@ -153,7 +153,11 @@ class FoldingConsumer(consumer.Consumer):
     async def _drain_messages(self, fetcher: Any) -> None:
         table = self.app.table
         # Faust takes a cancellation during a rebalance for a crash.
-        with table.resources.ending_on_error(), contextlib.suppress(asyncio.CancelledError):
+        with (
+            table.resources.ending_on_error(),
+            contextlib.suppress(asyncio.CancelledError),
+            contextlib.closing(table.intake),
+        ):
             while not fetcher.should_stop:
                 fold: Any = await table.intake.fetch(_TICK_MS)
                 if fold and self.flow_active:

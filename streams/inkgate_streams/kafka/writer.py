@@ -63,13 +63,13 @@ class Ack(NamedTuple):
 class Write:
     """Records for one log, stored all together or not at all."""
 
-    __slots__ = ("ack", "batch", "claim", "count", "target")
+    __slots__ = ("ack", "batch", "claim", "rows", "target")
 
     def __init__(self, claim: Claim, target: TopicPartition, rows: Sequence[Row]) -> None:
-        self.claim, self.target, self.count = claim, target, len(rows)
+        self.claim, self.target, self.rows = claim, target, rows
         self.ack = Ack(0, 0)
         sequence = claim.sequences.get(target, 0)
-        claim.sequences[target] = (sequence + self.count) % 2**31
+        claim.sequences[target] = (sequence + len(rows)) % 2**31
         builder = DefaultRecordBatchBuilder(
             2, 0, 0, claim.producer_id, claim.epoch, sequence, _NO_SIZE_LIMIT
         )
@@ -147,7 +147,7 @@ class Writer:
             for partition, code, offset, time_ms, *_ in partitions:
                 write = by_target[topic, partition]
                 if code == 0:
-                    write.ack = Ack(offset + write.count, time_ms)
+                    write.ack = Ack(offset + len(write.rows), time_ms)
                 elif code in _LOST:
                     write.claim.is_held = False
                     self._metrics.fenced.labels(write.claim.agent).inc()
