@@ -4,6 +4,6 @@ import gc
 
 
 def settle_collector() -> None:
-    """Call once started. What start-up made lives for ever, and what a batch makes has no cycles."""
+    """Call after start-up, whose objects live for ever. Those of a batch have no cycles."""
     gc.freeze()
     gc.set_threshold(20_000)

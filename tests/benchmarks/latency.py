@@ -1,5 +1,6 @@
 """Time from sending a signature's last event to receiving its verdict, under steady load."""
 
+import gc
 import time
 
 import numpy as np
@@ -9,31 +10,39 @@ from confluent_kafka import TopicPartition
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from tests.benchmarks import bench
+from tests.benchmarks.throughput import full_load
 from tests.benchmarks.workload import FILLING, MEASURED, events, signature
 
 _SECONDS = 15
 
 
-def measure(rates=(20, 500, 1200)):
-    return {f"{rate} signatures a second": _at(rate) for rate in rates}
+def measure():
+    """Full load is the rate at which one worker clears a backlog, measured in the same run."""
+    full = full_load("inkgate")
+    rates = (20, 500, full // 2)
+    return {"full load": full} | {f"{rate} signatures a second": _at(rate) for rate in rates}
 
 
 def _at(rate):
     users = max(40, rate * _SECONDS // len(MEASURED))
+    early, late = FILLING[: -len(MEASURED)], FILLING[-len(MEASURED) :]
     load = [
         (f"user-{user}", f"s{take}", [encode(event) for event in signature(user, take)])
-        for take in MEASURED
+        for take in (*late, *MEASURED)
         for user in range(users)
     ]
+    gc.collect()
+    gc.freeze()  # Or collecting in this process would count as the gate's delay.
     with bench.fresh_cluster() as cluster:
         worker = cluster.worker()
-        cluster.send(events(users, FILLING, "signature"))
+        cluster.send(events(users, early, "signature"))
         cluster.settle()
         bench.wait_until_quiet(worker.process)
-        waits_ms = _play(cluster, load, rate)
-    # The first fifth warms up the broker's Java.
-    median, high = np.percentile(waits_ms[len(waits_ms) // 5 :], [50, 99])
-    return {"signatures": len(load), "median ms": round(median, 1), "p99 ms": round(high, 1)}
+        # The first half fills the pools, and gives the broker's Java time to be compiled.
+        waits_ms = _play(cluster, load, rate)[len(load) // 2 :]
+    gc.unfreeze()
+    median, high = np.percentile(waits_ms, [50, 99]).tolist()
+    return {"signatures": len(waits_ms), "median ms": round(median, 1), "p99 ms": round(high, 1)}
 
 
 def _play(cluster, load, rate):

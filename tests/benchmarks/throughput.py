@@ -24,11 +24,16 @@ def measure(cases=CASES):
 
 
 def measure_second_worker():
-    case = Case("stroke", 1, 2400)
     return {
-        f"signatures a second, {count} workers": round(case.signatures / case.run(runner)[1])
+        f"signatures a second, {count} workers": full_load(runner)
         for count, runner in ((1, "inkgate"), (2, "two workers"))
     }
+
+
+def full_load(runner):
+    """Signatures a second, by stroke, with a backlog to clear."""
+    case = Case("stroke", 1, 2400)
+    return round(case.signatures / case.run(runner)[1])
 
 
 def _side_by_side(by, length, users, runners):

@@ -61,20 +61,28 @@ async def create_topics(
 async def count_partitions(connection: Connection, topics: Iterable[Topic] = TOPICS) -> int:
     """Return the partition count, having checked that the topics exist and agree on it."""
     async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
-        counts = await _partition_counts(admin, connection.prefix)
+        return await _count_partitions(admin, topics, connection.prefix)
+
+
+async def check_topics(connection: Connection) -> int:
+    """Do as `count_partitions`, and refuse settings that would lose or mistime events."""
+    async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
+        partitions = await _count_partitions(admin, TOPICS, connection.prefix)
+        await _check_settings(admin, TOPICS, connection.prefix)
+    return partitions
+
+
+async def _count_partitions(
+    admin: AIOKafkaAdminClient, topics: Iterable[Topic], prefix: str
+) -> int:
+    counts = await _partition_counts(admin, prefix)
     for topic in topics:
         if topic not in counts:
             raise UnfitTopicsError(
-                f"Topic {topic.under(connection.prefix)} does not exist, or is hidden from this "
+                f"Topic {topic.under(prefix)} does not exist, or is hidden from this "
                 "login: run `inkgate topics create`"
             )
-    return _agreed_count(counts, connection.prefix)
-
-
-async def check_settings(connection: Connection) -> None:
-    """Refuse topics on which the gate would lose or mistime events."""
-    async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as admin:
-        await _check_settings(admin, TOPICS, connection.prefix)
+    return _agreed_count(counts, prefix)
 
 
 async def _check_settings(admin: AIOKafkaAdminClient, topics: Iterable[Topic], prefix: str) -> None:

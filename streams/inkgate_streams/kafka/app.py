@@ -10,10 +10,11 @@ from inkgate_streams.kafka.intake import Fold
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.table import FencedTable, table_folder
 from inkgate_streams.kafka.transport import FoldingApp, FoldSchema, Tables
+from inkgate_streams.kafka.writer import Writer
 from inkgate_streams.stages.wiring import Stage
 
 
-def build_app(stage: Stage, resources: Resources) -> FoldingApp:
+def build_app(stage: Stage, resources: Resources, writer: Writer) -> FoldingApp:
     """Wire a stage to Faust."""
     prefix, settings = resources.connection.prefix, resources.settings
     app = FoldingApp(
@@ -33,7 +34,9 @@ def build_app(stage: Stage, resources: Resources) -> FoldingApp:
     names = [topic.under(prefix) for topic in stage.inputs]
     inputs = app.topic(*names, schema=FoldSchema(), acks=False)
     changelog = app.topic(CHANGELOGS[stage.name].under(prefix))
-    table = app.Table(stage.name, changelog_topic=changelog, stage=stage, resources=resources)
+    table = app.Table(
+        stage.name, changelog_topic=changelog, stage=stage, resources=resources, writer=writer
+    )
     assert isinstance(table, FencedTable)
     app.table = table
 

@@ -18,7 +18,7 @@ async def run_stage(shards: Collection[Shard]) -> Steps:
         if shard.claim.is_held and shard.has_work:
             if step := shard.partition.step(shard.read_until_ms):
                 steps[shard] = step
-                if step.records > 64:
+                if step.records > 64 or not shard.partition.stage.is_urgent:
                     await asyncio.sleep(0)  # Heartbeats and the other agents share this thread.
             else:
                 shard.read_until_ms = None

@@ -14,7 +14,7 @@ from inkgate_schemas.topics import TOMBSTONE_RETENTION_MS
 from inkgate_streams.kafka.connection import client_options, stop_if_cancelled
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.store import LocalStore, Position
-from inkgate_streams.kafka.writer import Ack, Claim, Write
+from inkgate_streams.kafka.writer import Ack, Claim, Write, Writer
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import pack
 
@@ -36,10 +36,10 @@ _ORIGIN = Decoder(Origin)
 
 
 async def take_over(
-    agent: str, changelog: TopicPartition, store: LocalStore, resources: Resources
+    agent: str, changelog: TopicPartition, store: LocalStore, resources: Resources, writer: Writer
 ) -> tuple[Claim, Ack]:
     """Claim a changelog partition, and bring the local store up to date with it."""
-    writer, partitions = resources.writer, resources.partitions
+    partitions = resources.partitions
     while True:
         claim = await writer.claim(agent, f"{changelog.topic}-{changelog.partition}")
         # After this record no former owner can append, so what precedes it is the whole table.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from inkgate_streams.kafka.writer import Write, Writer
+from inkgate_streams.kafka.writer import Write
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Connection, Worker
 from inkgate_streams.stages.batch import Context
@@ -22,7 +22,6 @@ class Resources:
     settings: Worker
     context: Context
     partitions: int
-    writer: Writer
     metrics: Metrics
     ended: asyncio.Future[None]
     takers: dict[str, Callable[[Write], None]] = field(default_factory=dict)

@@ -24,6 +24,7 @@ from inkgate_streams.kafka.recovery import check_partition_count, take_over
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.shard import Shard
 from inkgate_streams.kafka.store import LocalStore
+from inkgate_streams.kafka.writer import Writer
 from inkgate_streams.stages.wiring import Stage
 
 log = logging.getLogger(__name__)
@@ -44,10 +45,13 @@ class FencedTable(faust.Table[bytes, bytes]):
 
     logger = logging.getLogger("faust")
 
-    def __init__(self, app: faust.App, *, stage: Stage, resources: Resources, **options: Any):
+    def __init__(
+        self, app: faust.App, *, stage: Stage, resources: Resources, writer: Writer, **options: Any
+    ):
         super().__init__(app, **options)
         self.stage = stage
         self.resources = resources
+        self._writer = writer
         self.busy_since: float | None = None
         self.idle = asyncio.Event()
         self.idle.set()
@@ -80,7 +84,7 @@ class FencedTable(faust.Table[bytes, bytes]):
 
     async def process(self, fold: Fold) -> None:
         """Run the stage over a fold, batch by batch, and commit each batch."""
-        writer = self.resources.writer
+        writer = self._writer
         async with self._working:
             for shard, fetched in fold.items():
                 for topic, records in fetched.items():
@@ -102,7 +106,7 @@ class FencedTable(faust.Table[bytes, bytes]):
         """Save all changes now, so that the next owner need not repeat their outputs."""
         async with self._working:
             shards = list(self.intake.shards.values())
-            await commit.store_changes(shards, self.resources.writer, force=True)
+            await commit.store_changes(shards, self._writer, force=True)
 
     def durable_offsets(self) -> dict[TopicPartition, int]:
         """The input offsets that the changelog has."""
@@ -165,7 +169,9 @@ class FencedTable(faust.Table[bytes, bytes]):
 
     async def _claim(self, number: int) -> Shard:
         changelog, store = TopicPartition(self._changelog, number), self._stores[number]
-        claim, barrier = await take_over(self.stage.name, changelog, store, self.resources)
+        claim, barrier = await take_over(
+            self.stage.name, changelog, store, self.resources, self._writer
+        )
         shard = Shard(self.stage, changelog, store, self.resources, claim, barrier)
         await self.intake.add(shard)
         return shard
@@ -178,7 +184,7 @@ class FencedTable(faust.Table[bytes, bytes]):
             if store.needs_purge:
                 await asyncio.to_thread(store.purge)
         async with self._working:
-            await commit.store_changes([shard], self.resources.writer, force=True)
+            await commit.store_changes([shard], self._writer, force=True)
             was_fenced = not shard.claim.is_held
             self.intake.remove(shard)
         if was_fenced:

@@ -16,7 +16,7 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import CHANGELOGS, TOPICS
 from inkgate_streams import health
 from inkgate_streams.collector import settle_collector
-from inkgate_streams.kafka.admin import UnfitTopicsError, check_settings, count_partitions
+from inkgate_streams.kafka.admin import UnfitTopicsError, check_topics
 from inkgate_streams.kafka.app import build_app
 from inkgate_streams.kafka.connection import UNREACHABLE, BrokerAbsentError, client_options
 from inkgate_streams.kafka.recovery import check_table
@@ -62,12 +62,13 @@ async def run_worker(
             )
 
         async def work() -> None:
-            client = AIOKafkaClient(**client_options(connection))
-            stack.push_async_callback(client.close)
-            partitions = await _wait_for_broker(client, stages, connection)
-            writer = Writer(client, metrics)
-            resources = Resources(connection, settings, context, partitions, writer, metrics, ended)
-            apps = [build_app(stage, resources) for stage in stages]
+            # A broker serves a connection's requests one by one, so each agent has its own.
+            clients = {stage: AIOKafkaClient(**client_options(connection)) for stage in stages}
+            for client in clients.values():
+                stack.push_async_callback(client.close)
+            partitions = await _wait_for_broker(clients, connection)
+            resources = Resources(connection, settings, context, partitions, metrics, ended)
+            apps = [build_app(s, resources, Writer(clients[s], metrics)) for s in stages]
             stack.push_async_callback(lambda: asyncio.gather(*(app.leave() for app in apps)))
             await asyncio.gather(*(app.start() for app in apps))
             settle_collector()
@@ -85,24 +86,17 @@ async def run_worker(
             raise InkgateError(f"This login lacks a permission: {error}") from None
 
 
-async def _wait_for_broker(
-    client: AIOKafkaClient, stages: Sequence[Stage], connection: Connection
-) -> int:
+async def _wait_for_broker(clients: dict[Stage, AIOKafkaClient], connection: Connection) -> int:
     """Return the partition count once the broker answers and the topics prove fit."""
     complaint, looks = None, 0
     while True:
         try:
-            partitions = await count_partitions(connection)
-            await check_settings(connection)
-            for stage in stages:
+            partitions = await check_topics(connection)
+            for stage in clients:
                 changelog = CHANGELOGS[stage.name].under(connection.prefix)
                 await check_table(changelog, partitions, connection)
-            await client.bootstrap()
-            names = [topic.under(connection.prefix) for topic in TOPICS]
-            await client.set_topics(names)
-            if all(client.cluster.partitions_for_topic(name) for name in names):
+            if all([await _learn_topics(client, connection) for client in clients.values()]):
                 return partitions
-            await client.force_metadata_update()
         except UnfitTopicsError:
             if (looks := looks + 1) == _LOOKS_AT_TOPICS:
                 raise
@@ -111,6 +105,16 @@ async def _wait_for_broker(
                 complaint = str(error)
                 log.warning("%s; waiting for it", complaint)
         await asyncio.sleep(1)
+
+
+async def _learn_topics(client: AIOKafkaClient, connection: Connection) -> bool:
+    await client.bootstrap()
+    names = [topic.under(connection.prefix) for topic in TOPICS]
+    await client.set_topics(names)
+    if all(client.cluster.partitions_for_topic(name) for name in names):
+        return True
+    await client.force_metadata_update()
+    return False
 
 
 @contextlib.contextmanager

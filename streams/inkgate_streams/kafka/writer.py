@@ -3,7 +3,7 @@
 An owner takes the next producer epoch of the partition's transactional id, and writes with it.
 Once a log has seen that epoch, the broker rejects every older one. No transaction is opened:
 a table's changes go in one record batch, which is atomic. That spares each hop a transaction's
-round trips, and lets one request carry the batches of all the partitions that a worker owns.
+round trips, and lets one request carry the batches of all the partitions that an agent owns.
 """
 
 import asyncio
@@ -80,7 +80,7 @@ class Write:
 
 
 class Writer:
-    """Sends for all of a worker's claims."""
+    """Sends for all of an agent's claims."""
 
     def __init__(self, client: AIOKafkaClient, metrics: Metrics) -> None:
         self._client = client
