@@ -163,13 +163,12 @@ def test_a_takeover_that_a_rebalance_cancels_never_goes_on(cluster):
     async def cancel_at_each_turn_of_the_end():
         client = AIOKafkaClient(bootstrap_servers=cluster.broker)
         await client.bootstrap()
-        shared = SimpleNamespace(
-            writer=Writer(client, Metrics()), connection=connection, partitions=3
-        )
+        shared = SimpleNamespace(connection=connection, partitions=3)
+        writer = Writer(client, Metrics())
         cancelled = 0
         for turns in range(15):
             before = store.position.offset
-            task = asyncio.create_task(take_over("quality", changelog, store, shared))
+            task = asyncio.create_task(take_over("quality", changelog, store, shared, writer))
             while store.position.offset <= before and not task.done():
                 await asyncio.sleep(0)
             for _ in range(turns):
