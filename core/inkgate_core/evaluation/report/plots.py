@@ -5,6 +5,7 @@ from io import BytesIO
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
@@ -45,8 +46,7 @@ def over_feature_counts(
 
 
 def confusion_matrix(shares: list[list[float]]) -> bytes:
-    figure = Figure((5.5, 4.2), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = _one_panel(5.5, 4.2)
     axes.pcolormesh(BINS, BINS, shares, cmap="Blues", vmin=0)
     for (row, column), share in np.ndenumerate(shares):
         colour = "white" if share > 0.6 * np.max(shares) else "black"
@@ -61,9 +61,7 @@ def confusion_matrix(shares: list[list[float]]) -> bytes:
 
 def det(curves: Mapping[str, Points]) -> bytes:
     """Draw (false accepts, false rejects) on normal-deviate axes."""
-    figure = Figure((6.5, 5), layout="constrained")
-    axes = figure.subplots()
-    axes.set_prop_cycle(color=_COLOURS)
+    figure, axes = _one_panel(6.5, 5)
     for name, points in curves.items():
         axes.plot(*ndtri(np.clip(points, 1e-4, 1 - 1e-4)), label=name)
     ticks, labels = ndtri(_DET_TICKS / 100), [f"{tick:g}%" for tick in _DET_TICKS]
@@ -79,9 +77,7 @@ def det(curves: Mapping[str, Points]) -> bytes:
 
 def error_versus_discard(curves: Mapping[str, Points]) -> bytes:
     """Draw (share discarded, false rejects), beside what discarding at random would leave."""
-    figure = Figure((7, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.set_prop_cycle(color=_COLOURS)
+    figure, axes = _one_panel(7, 4)
     for name, (discarded, error) in curves.items():
         axes.step(discarded, error, where="post", label=name)
     start = float(np.mean([error[0] for _, error in curves.values()]))
@@ -93,6 +89,13 @@ def error_versus_discard(curves: Mapping[str, Points]) -> bytes:
     axes.grid(alpha=0.3)
     axes.legend()
     return _svg(figure)
+
+
+def _one_panel(width_in: float, height_in: float) -> tuple[Figure, Axes]:
+    figure = Figure((width_in, height_in), layout="constrained")
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=_COLOURS)
+    return figure, axes
 
 
 def _svg(figure: Figure) -> bytes:
