@@ -69,7 +69,7 @@ def severities(
     return 0.0, blind, stray, jolt
 
 
-@kernel(vectorised=True)
+@kernel
 def _long_steps(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
 ) -> tuple[float, float, float]:
@@ -93,7 +93,7 @@ def _long_steps(
     return blind_ms / contact_ms / _MOST_BLIND_TIME, slow_share, spike / _SPIKE_LENGTH
 
 
-@kernel(vectorised=True)
+@kernel
 def _sudden_changes(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
 ) -> tuple[float, float]:
@@ -115,7 +115,7 @@ def _sudden_changes(
     return min(peak / _JOLT_CHANGE, peak * count / total / _JOLT_RATIO), jumps / _MOST_JUMPS
 
 
-@kernel(vectorised=True)
+@kernel
 def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float:
     """Give the change of velocity at b, in length per step, by the clock or as if it ticked evenly.
 
@@ -131,7 +131,7 @@ def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float
     return min(_gap(timed_first, timed_second), _gap(even_first, even_second)) / math.sqrt(steps)
 
 
-@kernel(vectorised=True)
+@kernel
 def _gap(first: complex, second: complex) -> float:
     """Give the distance between two velocities, forgiving part of a change in speed alone."""
     slow, fast = first.real**2 + first.imag**2, second.real**2 + second.imag**2
