@@ -192,6 +192,16 @@ def test_a_damaged_local_copy_is_started_again(tmp_path):
     assert (store.position, store.get(b"key")) == (Position(), None)
 
 
+def test_a_copy_has_its_filters_and_the_shared_cache_after_a_restart_too(tmp_path):
+    for _ in range(2):
+        store = LocalStore(tmp_path)
+        store.apply({b"key": b"row"}, Position())
+        store._db.flush()
+        assert store._db.property_int_value("rocksdb.block-cache-capacity") == 160 * 2**20
+        store.close()
+        assert "filter_policy: bloomfilter" in (tmp_path / "LOG").read_text()
+
+
 def test_a_request_to_purge_outlasts_a_restart(tmp_path):
     for changes in ({b"key": MARK.encode()}, {b"key": None, PURGE + b"k": None}):
         store = LocalStore(tmp_path)

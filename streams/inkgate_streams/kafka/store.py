@@ -151,7 +151,8 @@ class LocalStore:
         return (time.time() - self._purged.stat().st_mtime) * 1000 > COMPACTION_LAG_MS
 
     def _open(self) -> None:
-        self._db = rocksdict.Rdict(str(self._folder), _options())
+        # Unless its options are named, an existing store opens with no filter and a small cache.
+        self._db = rocksdict.Rdict(str(self._folder), _options(), {"default": _options()})
         self._is_open = True
         if not self._purged.exists():
             self._purged.touch()
@@ -182,7 +183,10 @@ def _options() -> rocksdict.Options:
     options.set_write_buffer_size(8 * _MIB)
     options.set_max_bytes_for_level_base(64 * _MIB)
     options.set_target_file_size_base(16 * _MIB)
-    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_memtable_prefix_bloom_ratio(0.005)
+    options.set_memtable_whole_key_filtering(True)
+    # Packed ink and profiles shrink by less than a tenth.
+    options.set_compression_type(rocksdict.DBCompressionType.none())
     options.set_max_open_files(256)
     options.set_keep_log_file_num(1)
     return options
