@@ -8,6 +8,7 @@ import heapq
 import logging
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import attrgetter
@@ -18,7 +19,7 @@ from msgspec.msgpack import Decoder
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.stages.batch import Batch, Context, Outputs, Record
-from inkgate_streams.stages.state import State, Store, pack
+from inkgate_streams.stages.state import Foresight, State, Store, pack, user_key
 from inkgate_streams.stages.wiring import Stage
 
 log = logging.getLogger(__name__)
@@ -106,6 +107,16 @@ class Partition:
         if not (records or planned or outputs.records or self._state.changes):
             return None
         return self._advance(taken, now_ms or 0, outputs, size)
+
+    def foresee(self) -> Foresight:
+        """Name rows that the next step is likely to read. No result depends on that."""
+        if self.stage.foresee:
+            keys = {record.key for run in self._cut(None).values() for record in run}
+            # A row that cannot be decoded is left for the step, which finds the record to blame.
+            with suppress(ValueError):
+                yield from self.stage.foresee(
+                    self._state, [user_key(k.decode()) for k in keys if k]
+                )
 
     def _advance(
         self, taken: dict[str, list[Record]], now_ms: int, outputs: Outputs, size: int

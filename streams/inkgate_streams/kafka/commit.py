@@ -13,10 +13,14 @@ Steps = dict[Shard, Step]
 
 async def run_stage(shards: Collection[Shard]) -> Steps:
     """Run one batch on each partition that has one."""
+    if behind := [s for s in shards if s.partition.stage.foresee and s.has_backlog]:
+        await asyncio.gather(*(shard.foreseen.read(shard.partition.foresee()) for shard in behind))
     steps = {}
     for shard in shards:
         if shard.claim.is_held and shard.has_work:
-            if step := shard.partition.step(shard.read_until_ms):
+            step = shard.partition.step(shard.read_until_ms)
+            shard.foreseen.forget()
+            if step:
                 steps[shard] = step
                 if step.records > 64 or not shard.partition.stage.is_urgent:
                     await asyncio.sleep(0)  # Heartbeats and the other agents share this thread.

@@ -9,6 +9,7 @@ from aiokafka import TopicPartition
 
 from inkgate_schemas import topics
 from inkgate_streams.kafka.connection import partition_of
+from inkgate_streams.kafka.foreseen import Foreseen
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.store import LocalStore, Position
 from inkgate_streams.kafka.unsaved import Unsaved
@@ -18,6 +19,7 @@ from inkgate_streams.stages.state import Changes
 from inkgate_streams.stages.wiring import Stage
 
 _BATCH_BYTES = 2**20
+_BACKLOG = 32
 
 
 class Shard:
@@ -34,7 +36,8 @@ class Shard:
     ) -> None:
         self.number: int = changelog.partition
         self.claim = claim
-        self.unsaved = Unsaved(store)
+        self.foreseen = Foreseen(store)
+        self.unsaved = Unsaved(self.foreseen)
         context = dataclasses.replace(resources.context, owns=self._owns)
         self.partition = Partition(stage, self.unsaved, context)
         self.inputs = [TopicPartition(topic, self.number) for topic in self.partition.queues]
@@ -54,6 +57,11 @@ class Shard:
     def has_work(self) -> bool:
         """Whether another step may find something to do."""
         return self.read_until_ms is not None or any(self.partition.queues.values())
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether enough records are waiting for reading ahead to pay."""
+        return self.claim.is_held and sum(map(len, self.partition.queues.values())) >= _BACKLOG
 
     def broker_time_ms(self) -> int:
         """A time that the broker's clock has reached, whatever this machine's clock says."""

@@ -48,6 +48,7 @@ class LocalStore:
         self._folder = folder
         self._purged = folder / "purged"
         self._purging = threading.Lock()
+        self._reading = threading.Lock()
         try:
             self._open()
         except Exception as error:  # rocksdict raises nothing narrower
@@ -68,6 +69,11 @@ class LocalStore:
             return self._db.get(keys)  # type: ignore[arg-type, return-value]
         except Exception as error:
             raise OSError(f"Cannot read {self._folder}: {error}") from None
+
+    def read_ahead(self, keys: list[bytes]) -> dict[bytes, bytes | None]:
+        """Read rows in another thread, which lets Python run on while it waits for the disk."""
+        with self._reading:
+            return dict(zip(keys, self.get_all(keys), strict=True)) if self._is_open else {}
 
     def rows_from(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield the rows whose key is `start` or later."""
@@ -144,7 +150,7 @@ class LocalStore:
     def close(self) -> None:
         """Write out what is in memory, and let go of the folder."""
         self._is_open = False
-        with self._purging:
+        with self._purging, self._reading:
             self._db.close()
 
     def _is_overdue(self) -> bool:

@@ -11,7 +11,7 @@ from inkgate_schemas.events import EnrolReady
 from inkgate_streams.stages.batch import Batch, Chosen, Context, Outgoing, Outputs
 from inkgate_streams.stages.messages import CHANGE_OR_ORDER, PoolChange, unapplied
 from inkgate_streams.stages.packed_ink import encode_with_ink, unpack_ink
-from inkgate_streams.stages.state import State, digest, user_key
+from inkgate_streams.stages.state import Foresight, State, digest, user_key
 
 
 class Enrolled(Struct, array_like=True, gc=False):
@@ -33,6 +33,18 @@ def choose_triplets(state: State, batch: Batch, context: Context) -> Outputs:
         else:
             _erase(message.user_id, state, outputs)
     return outputs
+
+
+def foresee_triplets(state: State, users: list[bytes]) -> Foresight:
+    """Name these users' rows, and the ink of their triplets, most of which the next will keep."""
+    yield users
+    enrolled = {key: state.get(key, _ENROLLED) for key in users}
+    yield [
+        key + digest(signature_id)
+        for key, user in enrolled.items()
+        if user
+        for signature_id in user.enrolment.triplet or ()
+    ]
 
 
 def _follow(change: PoolChange, state: State, policy: Policy, outputs: Outputs) -> None:

@@ -13,7 +13,7 @@ from inkgate_core.quality import gate
 from inkgate_core.quality.history import History
 from inkgate_streams.stages.features import packed_profile
 from inkgate_streams.stages.messages import Signature
-from inkgate_streams.stages.state import State, digest, user_key
+from inkgate_streams.stages.state import Foresight, State, digest, user_key
 
 
 class Standing(Struct, array_like=True, gc=False):
@@ -26,6 +26,23 @@ class Standing(Struct, array_like=True, gc=False):
 _STANDING, _PROFILE, _INK = Decoder(Standing), Decoder(Profile), Decoder(bytes)
 
 
+def foresee_pools(state: State, users: list[bytes]) -> Foresight:
+    """Name the rows that judging these users' signatures reads."""
+    yield users
+    standings = {key: state.get(key, _STANDING) for key in users}
+    yield [
+        profile_key
+        for key, standing in standings.items()
+        if standing
+        for profile_key in _profile_keys(key, standing.history.kept()).values()
+    ]
+
+
+def _profile_keys(user: bytes, signature_ids: list[str]) -> dict[str, bytes]:
+    prefix = user + b"p"
+    return {signature_id: prefix + digest(signature_id) for signature_id in signature_ids}
+
+
 class Pool:
     """A user's history, and the profiles and ink of the signatures that it keeps."""
 
@@ -36,8 +53,7 @@ class Pool:
         standing = state.get(self._key, _STANDING)
         self._existed = standing is not None
         self.history = standing.history if standing else History()
-        self._profile_prefix = prefix = self._key + b"p"
-        self._profile_keys = {each: prefix + digest(each) for each in self.history.kept()}
+        self._profile_keys = _profile_keys(self._key, self.history.kept())
         if standing and standing.profile_version != PROFILE_VERSION:
             self._describe_afresh()
 
@@ -76,7 +92,8 @@ class Pool:
                 self._state.delete(key)
                 self._state.delete(self._ink_key(signature_id))
         if (new := self._newcomer) and new.signature_id in kept:
-            self._state.put(self._profile_prefix + digest(new.signature_id), Raw(new.profile))
+            (key,) = _profile_keys(self._key, [new.signature_id]).values()
+            self._state.put(key, Raw(new.profile))
             self._state.put(self._ink_key(new.signature_id), new.ink)
         if kept or self.history != History():
             self._state.put(self._key, Standing(PROFILE_VERSION, self.history))

@@ -1,6 +1,6 @@
 """A stage's view of one partition of its table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import blake2b
 from itertools import islice, takewhile
 from typing import Any, Protocol, TypeVar
@@ -11,6 +11,8 @@ from sortedcontainers import SortedList
 T = TypeVar("T")
 
 Changes = Mapping[bytes, bytes | None]
+# The keys that a batch is likely to read, in rounds: rows of one round name those of the next.
+Foresight = Iterator[list[bytes]]
 
 PURGE = b"\0purge"
 

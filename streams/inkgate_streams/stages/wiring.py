@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from inkgate_schemas import topics
 from inkgate_streams.stages.assembler.stage import assemble
 from inkgate_streams.stages.batch import Batch, Context, Outputs
-from inkgate_streams.stages.enrolment import choose_triplets
+from inkgate_streams.stages.enrolment import choose_triplets, foresee_triplets
 from inkgate_streams.stages.features import extract_features
+from inkgate_streams.stages.pool import foresee_pools
 from inkgate_streams.stages.quality import judge_signatures
-from inkgate_streams.stages.state import State
+from inkgate_streams.stages.state import Foresight, State
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Stage:
     `max_records` bounds a batch, and with it the time that a batch takes and the size of its
     commit. Only a `clocked` stage has outputs that depend on more than the order of one log.
     A stage that no customer waits for is not `is_urgent`, and lets records gather into batches.
+    From the keys of a batch's users, `foresee` names the rows that are worth reading ahead.
     """
 
     name: str
@@ -27,6 +29,7 @@ class Stage:
     max_records: int = 256
     clocked: bool = False
     is_urgent: bool = True
+    foresee: Callable[[State, list[bytes]], Foresight] | None = None
 
 
 STAGES = (
@@ -38,6 +41,8 @@ STAGES = (
         clocked=True,
     ),
     Stage("features", extract_features, (topics.SIGNATURES,)),
-    Stage("quality", judge_signatures, (topics.FEATURES,)),
-    Stage("enrolment", choose_triplets, (topics.ADMITTED,), is_urgent=False),
+    Stage("quality", judge_signatures, (topics.FEATURES,), foresee=foresee_pools),
+    Stage(
+        "enrolment", choose_triplets, (topics.ADMITTED,), is_urgent=False, foresee=foresee_triplets
+    ),
 )
