@@ -197,7 +197,7 @@ def test_a_copy_has_its_filters_and_the_shared_cache_after_a_restart_too(tmp_pat
         store = LocalStore(tmp_path)
         store.apply({b"key": b"row"}, Position())
         store._db.flush()
-        assert store._db.property_int_value("rocksdb.block-cache-capacity") == 160 * 2**20
+        assert store._db.property_int_value("rocksdb.block-cache-capacity") == 32 * 2**20
         store.close()
         assert "filter_policy: bloomfilter" in (tmp_path / "LOG").read_text()
 

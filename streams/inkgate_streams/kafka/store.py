@@ -27,7 +27,7 @@ _MIB = 2**20
 _POSITION_KEY = b"\0position"
 # Past this many ranges, compacting everything is less work.
 _MOST_RANGES = 16
-_FILES_AT_ONCE = 8
+_FILES_AT_ONCE = 4
 
 
 class Position(Struct, array_like=True):
@@ -177,22 +177,26 @@ def _without_log() -> rocksdict.WriteOptions:
 
 @cache
 def _options() -> rocksdict.Options:
-    """All stores share one block cache, which also holds their indexes, so memory is bounded."""
+    """Open files keep their index and filter in memory, which takes a 400th of their size.
+
+    Users seldom sign twice in a row, so the block cache, which all stores share, can be small.
+    """
     blocks = rocksdict.BlockBasedOptions()
-    blocks.set_block_cache(rocksdict.Cache(160 * _MIB))
-    blocks.set_cache_index_and_filter_blocks(True)
-    blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
+    blocks.set_block_cache(rocksdict.Cache(32 * _MIB))
     blocks.set_bloom_filter(10, False)
-    blocks.set_block_size(8192)
+    blocks.set_block_size(2**14)
+    threads = rocksdict.Env()
+    threads.lower_thread_pool_cpu_priority()  # No customer waits for a compaction.
     options = rocksdict.Options(raw_mode=True)
+    options.set_env(threads)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(8 * _MIB)
-    options.set_max_bytes_for_level_base(64 * _MIB)
-    options.set_target_file_size_base(16 * _MIB)
     options.set_memtable_prefix_bloom_ratio(0.005)
     options.set_memtable_whole_key_filtering(True)
-    # Packed ink and profiles shrink by less than a tenth.
+    options.set_max_bytes_for_level_base(128 * _MIB)
+    options.set_target_file_size_base(32 * _MIB)
+    # Packed ink and profiles shrink by only about a tenth.
     options.set_compression_type(rocksdict.DBCompressionType.none())
-    options.set_max_open_files(256)
+    options.set_max_open_files(384)
     options.set_keep_log_file_num(1)
     return options

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import logging
+import resource
 import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -39,6 +40,10 @@ async def run_worker(
     stages: Sequence[Stage], connection: Connection, settings: Worker, context: Context
 ) -> None:
     """Run until SIGTERM or SIGINT. An error that no retry can mend ends the run uncommitted."""
+    # Large tables keep more files open than the usual soft limit of 1,024 allows.
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS reports a hard limit that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     metrics = Metrics()
     watchdog = Watchdog(metrics, settings.stuck_after_s)
     async with contextlib.AsyncExitStack() as stack:
