@@ -139,13 +139,15 @@ class Partition:
         """Take the records that no unread record of another input could precede."""
         most = 1 if self._singly else self.stage.max_records
         runs = [(topic, _first(queue, most)) for topic, queue in self.queues.items()]
+        if len(runs) == 1:
+            return {topic: run for topic, run in runs if run}
         # A record's place is its time, and among equal times the rank of its input.
         horizons: list[tuple[int, float]] = [
             (run[-1].timestamp if run else -1, rank)
             for rank, (topic, run) in enumerate(runs)
             if topic in self.lagging or len(run) < len(self.queues[topic])
         ]
-        if len(runs) > 1 and (unsure := _first_unsure(runs[0][1], runs[-1][1], now_ms)):
+        if unsure := _first_unsure(runs[0][1], runs[-1][1], now_ms):
             horizons.append((unsure.timestamp, len(runs) - 1.5))
         if self._singly:
             horizons += [(run[0].timestamp, rank) for rank, (_, run) in enumerate(runs) if run]

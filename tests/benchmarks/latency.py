@@ -1,6 +1,7 @@
 """Time from sending a signature's last event to receiving its verdict, under steady load."""
 
 import gc
+import os
 import time
 
 import numpy as np
@@ -38,6 +39,7 @@ def _at(rate):
         cluster.send(events(users, early, "signature"))
         cluster.settle()
         bench.wait_until_quiet(worker.process)
+        os.sync()
         # The first half fills the pools, and gives the broker's Java time to be compiled.
         waits_ms = _play(cluster, load, rate)[len(load) // 2 :]
     gc.unfreeze()

@@ -12,6 +12,7 @@ from aiokafka.client import AIOKafkaClient
 
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
+from inkgate_streams.kafka.foreseen import Foreseen
 from inkgate_streams.kafka.recovery import take_over
 from inkgate_streams.kafka.store import LocalStore, Position
 from inkgate_streams.kafka.writer import Writer
@@ -228,3 +229,25 @@ def test_deleted_rows_leave_the_disk_within_a_day(tmp_path):
     store.purge()
     assert not store.needs_purge
     wait_until(lambda: not in_files(tmp_path, MARK), "the old file to go")
+
+
+def test_rows_read_ahead_are_those_of_the_store_and_end_when_it_closes(tmp_path):
+    store = LocalStore(tmp_path)
+    store.apply({b"a": b"1", b"b": b"2"}, Position())
+    foreseen = Foreseen(store)
+    asyncio.run(foreseen.read(iter([[b"a"], [b"missing"]])))
+    assert foreseen.get_all([b"missing", b"b", b"a"]) == [None, b"2", b"1"]
+    store.close()
+    asyncio.run(foreseen.read(iter([[b"b"]])))
+    assert foreseen.get_all([b"a", b"missing"]) == [b"1", None]
+
+
+def test_a_backlog_whose_rows_are_read_ahead_gives_the_embedded_result(cluster):
+    worker = cluster.worker().wait_until_ready()
+    assert worker.stop() == 0
+    for takes in (range(4), range(4, 8)):
+        cluster.send([e for user in range(100) for e in visit(takes, f"user-{user}")])
+        worker.start()
+        cluster.settle()
+        assert worker.stop() == 0
+    assert check_against_embedded(cluster)["quality"] == 800

@@ -6,7 +6,7 @@ Each agent has an app, and so a consumer group, of its own. Any worker can then 
 from faust.types import StreamT
 
 from inkgate_schemas.topics import CHANGELOGS
-from inkgate_streams.kafka.intake import Fold
+from inkgate_streams.kafka.inbox import Fold
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.table import FencedTable, table_folder
 from inkgate_streams.kafka.transport import FoldingApp, FoldSchema, Tables

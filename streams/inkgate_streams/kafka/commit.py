@@ -1,10 +1,11 @@
 """The order of a commit, on which the whole guarantee rests."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from inkgate_streams.kafka.resources import Taker
 from inkgate_streams.kafka.shard import Shard
-from inkgate_streams.kafka.writer import Write, Writer
+from inkgate_streams.kafka.writer import Writer
 from inkgate_streams.partition import Step
 from inkgate_streams.stages.state import Changes
 
@@ -34,14 +35,20 @@ async def store_intents(steps: Steps, writer: Writer) -> None:
     await _save({shard: step.intent for shard, step in steps.items() if step.intent}, writer)
 
 
-async def send_outputs(steps: Steps, writer: Writer) -> list[Write]:
+async def send_outputs(steps: Steps, writer: Writer, takers: Mapping[str, Taker]) -> None:
     """Second, send the outputs. Only once the broker has them may the changes be saved."""
     writes = [write for shard, step in steps.items() for write in shard.output_writes(step)]
+    local = [
+        (takers[write.target.topic], write) for write in writes if write.target.topic in takers
+    ]
+    for taker, write in local:
+        taker.expect(write)
     await writer.send(writes)
+    for taker, write in local:
+        taker.take(write)
     sent_at_ms = max((write.ack.time_ms for write in writes), default=0)
     for shard, step in steps.items():
         shard.unsaved.add(step, sent_at_ms)
-    return writes
 
 
 async def store_changes(shards: Collection[Shard], writer: Writer, force: bool = False) -> None:

@@ -1,29 +1,20 @@
-"""Feeds an agent's shards from its consumer, and tells each how far it has read.
-
-Where the agent before runs in the same worker, what it has stored is handed over and not fetched.
-"""
+"""Feeds an agent's shards from its consumer, and tells each how far it has read."""
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sized
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from inkgate_streams.kafka.connection import stop_if_cancelled
+from inkgate_streams.kafka.inbox import Fold, Inbox
 from inkgate_streams.kafka.shard import Shard
-from inkgate_streams.kafka.writer import Write
-from inkgate_streams.stages.batch import Record
 from inkgate_streams.stages.wiring import Stage
 
 log = logging.getLogger(__name__)
 
 # Fewer records than this in a fetch mean that there is no backlog.
 _TRICKLE = 200
-# An agent that is this far behind in a partition gets the rest from the broker.
-_MOST_HANDED_BYTES = 2**21
-
-Fold = dict[Shard, dict[str, list[Record]]]
 
 
 class Intake:
@@ -35,14 +26,10 @@ class Intake:
         self._ends: dict[TopicPartition, int] = {}
         self._horizons: dict[Shard, tuple[int, dict[TopicPartition, int]]] = {}
         self._held_back: set[TopicPartition] = set()
-        self._handed: set[TopicPartition] = set()
-        self._next: dict[TopicPartition, int] = {}
-        self._inbox: Fold = {}
-        self._inbox_bytes: Counter[TopicPartition] = Counter()
-        self._arrived = asyncio.Event()
         self._polling: asyncio.Task[None] | None = None
         self._is_fetching_ahead = True
-        self.shards: dict[int, Shard] = {}
+        self.inbox = Inbox(kafka)
+        self.shards = self.inbox.shards
         self.is_trickling = False
 
     async def add(self, shard: Shard) -> None:
@@ -56,7 +43,7 @@ class Intake:
             if not starts[tp] <= offset <= ends[tp]:
                 log.error("%s no longer has offset %d: reading it from its start", tp, offset)
                 offset = starts[tp]
-            self._seek(tp, offset)
+            self.inbox.seek(tp, offset)
         self._ends |= ends
         shard.partition.lagging = set(shard.partition.queues)
         self._kafka.resume(*shard.inputs)
@@ -66,46 +53,20 @@ class Intake:
         """Give up a shard's claim, and stop its inputs."""
         shard.claim.is_held = False
         if self.shards.pop(shard.number, None):
+            self.inbox.forget(shard)
             self._horizons.pop(shard, None)
-            self._inbox.pop(shard, None)
             self._held_back.difference_update(shard.inputs)
-            self._handed.difference_update(shard.inputs)
             self._kafka.pause(*self._kafka.assignment().intersection(shard.inputs))
 
-    def take(self, write: Write) -> None:
-        """Take records that the broker has just stored, if they are the next to be read."""
-        tp, (end, time_ms) = write.target, write.ack
-        shard = self.shards.get(tp.partition)
-        if shard is None or end < self._next[tp] or not end:
-            return
-        first = end - len(write.rows)
-        if first > self._next[tp] or self._inbox_bytes[tp] > _MOST_HANDED_BYTES:
-            self._fetch_again(tp)
-            return
-        records = [
-            Record(tp.topic, tp.partition, offset, time_ms, key, value)
-            for offset, (key, value, _) in enumerate(write.rows, first)
-            if offset >= self._next[tp]
-        ]
-        self._deliver(shard, tp, records)
-        self._inbox_bytes[tp] += len(write.batch)
-        self._seek(tp, end)
-        if tp not in self._handed:
-            self._handed.add(tp)
-            self._kafka.pause(tp)
-        self._arrived.set()
-
     async def fetch(self, timeout_ms: int) -> Fold:
-        """Wait for records. Every shard is in the fold, since time passes for all of them."""
+        """Wait for records, whether fetched or handed over."""
         # A poll outlives a hand-over, as aiokafka leaks the waiter of one that is cancelled.
         self._polling = self._polling or asyncio.create_task(self._poll(timeout_ms))
-        await self._arrived.wait()
-        self._arrived.clear()
+        await self.inbox.stirred.wait()
         if self._polling.done():
             polled, self._polling = self._polling, None
             polled.result()
-        fold = {shard: self._inbox.pop(shard, {}) for shard in self.shards.values()}
-        self._inbox_bytes.clear()
+        fold = self.inbox.empty()
         self.is_trickling = _trickles(run for runs in fold.values() for run in runs.values())
         if self._stage.clocked:
             for shard in fold:
@@ -127,13 +88,12 @@ class Intake:
         ends = await self._kafka.end_offsets([tp for shard in asked_at_ms for tp in shard.inputs])
         waiting = 0
         for shard, time_ms in asked_at_ms.items():
+            waiting += self.inbox.count(shard)
             for tp in shard.inputs:
                 if shard.claim.is_held:
-                    unread = max(0, ends[tp] - await self._kafka.position(tp))
-                    if unread:  # The agent before may have moved to another worker.
-                        self._fetch_again(tp)
-                    arrived = self._inbox.get(shard, {}).get(tp.topic, ())
-                    waiting += unread + len(arrived) + len(shard.partition.queues[tp.topic])
+                    if unread := max(0, ends[tp] - await self._kafka.position(tp)):
+                        self.inbox.fetch_again(tp)  # The agent before may have left this worker.
+                    waiting += unread + len(shard.partition.queues[tp.topic])
                     self._horizons.setdefault(shard, (time_ms, ends))
         return waiting
 
@@ -143,29 +103,16 @@ class Intake:
                 self._kafka.resume(*self._flowing())
             fetched = await self._kafka.getmany(timeout_ms=timeout_ms)
         finally:
-            self._arrived.set()
+            self.inbox.stirred.set()
         for tp, records in fetched.items():
-            self._deliver(self.shards[tp.partition], tp, records)
-            self._next[tp] = records[-1].offset + 1
+            self.inbox.put(tp, records)
         # A fetch made ahead would bring the next few records, and make the rest wait a turn.
         self._is_fetching_ahead = not _trickles(fetched.values())
         if not self._is_fetching_ahead:
             self._kafka.pause(*self._flowing())
 
-    def _deliver(self, shard: Shard, tp: TopicPartition, records: list[Record]) -> None:
-        self._inbox.setdefault(shard, {}).setdefault(tp.topic, []).extend(records)
-
-    def _seek(self, tp: TopicPartition, offset: int) -> None:
-        self._kafka.seek(tp, offset)
-        self._next[tp] = offset
-
-    def _fetch_again(self, tp: TopicPartition) -> None:
-        if tp in self._handed:
-            self._handed.remove(tp)
-            self._kafka.resume(tp)
-
     def _flowing(self) -> list[TopicPartition]:
-        still = self._held_back | self._handed
+        still = self._held_back | self.inbox.handed
         return [tp for shard in self.shards.values() for tp in shard.inputs if tp not in still]
 
     async def _note_progress(self, shard: Shard) -> None:

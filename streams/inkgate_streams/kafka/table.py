@@ -19,7 +19,8 @@ from faust.types import TP
 from inkgate_schemas.topics import CHANGELOGS
 from inkgate_streams.kafka import commit
 from inkgate_streams.kafka.connection import UNREACHABLE, stop_if_cancelled
-from inkgate_streams.kafka.intake import Fold, Intake
+from inkgate_streams.kafka.inbox import Fold
+from inkgate_streams.kafka.intake import Intake
 from inkgate_streams.kafka.recovery import check_partition_count, take_over
 from inkgate_streams.kafka.resources import Resources
 from inkgate_streams.kafka.shard import Shard
@@ -70,7 +71,7 @@ class FencedTable(faust.Table[bytes, bytes]):
         self.intake = Intake(self.stage, kafka)
         if not self.stage.clocked:
             (topic,) = self.stage.inputs
-            self.resources.takers[topic.under(self.resources.connection.prefix)] = self.intake.take
+            self.resources.takers[topic.under(self.resources.connection.prefix)] = self.intake.inbox
 
     @property
     def recovering(self) -> int:
@@ -92,10 +93,9 @@ class FencedTable(faust.Table[bytes, bytes]):
             while True:
                 self.busy_since = time.monotonic()
                 steps = await commit.run_stage(fold) if not self.app.rebalancing else {}
+                await self.intake.inbox.confirmed()
                 await commit.store_intents(steps, writer)
-                for write in await commit.send_outputs(steps, writer):
-                    if take := self.resources.takers.get(write.target.topic):
-                        take(write)
+                await commit.send_outputs(steps, writer, self.resources.takers)
                 await commit.store_changes(fold, writer)
                 if not any(shard.has_work for shard in steps):
                     break

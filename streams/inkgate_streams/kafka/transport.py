@@ -26,12 +26,12 @@ from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 
 from inkgate_streams.kafka.connection import client_options
-from inkgate_streams.kafka.intake import Fold
+from inkgate_streams.kafka.inbox import Fold
 from inkgate_streams.kafka.table import FencedTable
 
 _FAUST_LOG = logging.getLogger("faust")
 _TICK_MS = 250
-_GATHER_S = 0.05
+_GATHER_S = 0.03
 _FINISH_WITHIN_S = 3
 
 

@@ -21,7 +21,7 @@ from inkgate_streams.stages.batch import Context, Record
 from inkgate_streams.stages.messages import SIGNATURE_OR_ORDER
 from inkgate_streams.stages.state import MemoryStore
 from inkgate_streams.stages.wiring import STAGES
-from tests.tills import read, record, signed
+from tests.tills import read, record, signed, visit
 
 ASSEMBLER, FEATURES, QUALITY, _ = STAGES
 CONTEXT = Context(Policy(), load_model(None))
@@ -268,3 +268,20 @@ def test_a_signature_that_an_erasure_overtook_gets_its_verdict_and_stays_erased(
 def test_an_erasure_on_a_detour_spares_the_signatures_that_followed_it():
     detour = on_a_detour(whole(0, 0, 10), ERASE, whole(1, 1, 30))
     assert chain_of(run(ASSEMBLER, detour)) == ["s0", "erase", "s1"]
+
+
+def test_the_quality_stage_foresees_every_row_of_a_user_that_it_reads():
+    log = [record(event, offset) for offset, event in enumerate(visit(range(5)))]
+    for stage in (ASSEMBLER, FEATURES):
+        log = [
+            Record(sent.topic.under(CONTEXT.prefix), 0, offset, 0, sent.key, sent.value)
+            for offset, sent in enumerate(run(stage, log))
+        ]
+    store, asked = MemoryStore(), []
+    drain(owner(QUALITY, store, log[:4]), store)
+    partition = owner(QUALITY, store, log)
+    foreseen = [key for keys in partition.foresee() for key in keys]
+    store.get = lambda key: asked.append(key) or store.rows.get(key)
+    partition.step()
+    assert sorted(foreseen) == sorted(key for key in asked if key.startswith(b"u"))
+    assert len(foreseen) == 5
