@@ -20,7 +20,7 @@ def measure_replay():
     """CPU time for each signature with full pools: a file that only fills them is subtracted."""
     runs = ((*INKGATE, "replay"), (sys.executable, Path(__file__).with_name("plain_script.py")))
     results = {}
-    for name, users, length in (("usual", 600, 1), ("long", 40, 10)):
+    for name, users, length, tries in (("usual", 600, 1, 9), ("long", 40, 10, 2)):
         with tempfile.TemporaryDirectory() as folder:
             filling, everything = Path(folder, "filling"), Path(folder, "everything")
             for path, takes in ((filling, FILLING), (everything, [*FILLING, *MEASURED])):
@@ -28,7 +28,7 @@ def measure_replay():
             # They take turns, so that a slow spell of the machine falls on both.
             rounds = [
                 [[_time(*run, path)[0] for path in (filling, everything)] for run in runs]
-                for _ in range(7)
+                for _ in range(tries)
             ]
             ours, theirs = 1e6 * np.diff(np.min(rounds, axis=0))[:, 0] / users / len(MEASURED)
         results[name] = {
