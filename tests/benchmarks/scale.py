@@ -14,12 +14,15 @@ from inkgate_streams.stages.state import digest, user_key
 from tests.benchmarks import bench
 from tests.benchmarks.workload import events, inks, signature
 
-_SIGNING = 10_000
+_SIGNING, _TURNS = 10_000, 5
 
 
-def measure(sizes=(10_000, 1_000_000)):
-    results = {f"{users} users, 3 signatures each": _at(users, takes=3) for users in sizes}
-    return results | {f"{_SIGNING} users, 19 signatures each": _at(_SIGNING, takes=19)}
+def measure(small=10_000, large=1_000_000):
+    """The small case runs before and after the large one, as a shared machine's speed drifts."""
+    cases = [(small, 3), (small, 3), (large, 3), (small, 3), (small, 19)]
+    return [
+        {"users": users, "signatures each": takes} | _at(users, takes) for users, takes in cases
+    ]
 
 
 def _at(users, takes):
@@ -35,11 +38,14 @@ def _at(users, takes):
         result["changelog bytes a user"] = bench.changelog_bytes(cluster) // users
         result["recovery with the local store, s"] = _start_up(worker)
 
-        signing = random.Random(1).sample(range(users), _SIGNING)
-        load = (event for user in signing for event in signature(user, takes))
-        cpu_s, seconds = bench.work_off(cluster, [worker.process], load, {topics.QUALITY: _SIGNING})
-        result["CPU µs a signature"] = round(1e6 * cpu_s / _SIGNING)
-        result["signatures a second"] = round(_SIGNING / seconds)
+        # Further turns, where there are users enough, take in the compactions of a large table.
+        signing = random.Random(1).sample(range(users), min(users, _TURNS * _SIGNING))
+        turns = []
+        for done in range(_SIGNING, len(signing) + 1, _SIGNING):
+            load = (e for user in signing[done - _SIGNING : done] for e in signature(user, takes))
+            turns.append(bench.work_off(cluster, [worker.process], load, {topics.QUALITY: done}))
+        result["CPU µs a signature"] = [round(1e6 * cpu_s / _SIGNING) for cpu_s, _ in turns]
+        result["signatures a second"] = [round(_SIGNING / seconds) for _, seconds in turns]
         result["memory after recovery, MB"] = peak_mb
         result["memory after signing, MB"] = bench.memory_mb(worker.process)
         return result

@@ -115,7 +115,7 @@ def test_a_shard_is_dropped_if_its_records_get_other_offsets_than_expected(clust
 
 
 def test_no_verdict_is_sent_before_the_broker_has_what_it_follows_from(cluster):
-    worker = cluster.worker()
+    worker = cluster.worker().wait_until_ready()
     cluster.send(signed(0))
     cluster.settle()
     cluster.configure(topics.FEATURES, max_message_bytes=100)
