@@ -185,10 +185,7 @@ def _options() -> rocksdict.Options:
     blocks.set_block_cache(rocksdict.Cache(32 * _MIB))
     blocks.set_bloom_filter(10, False)
     blocks.set_block_size(2**14)
-    threads = rocksdict.Env()
-    threads.lower_thread_pool_cpu_priority()  # No customer waits for a compaction.
     options = rocksdict.Options(raw_mode=True)
-    options.set_env(threads)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(8 * _MIB)
     options.set_memtable_prefix_bloom_ratio(0.005)
