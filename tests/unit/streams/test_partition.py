@@ -19,7 +19,7 @@ from inkgate_streams.simulation import simulate
 from inkgate_streams.stages.assembler import drafts
 from inkgate_streams.stages.batch import Context, Record
 from inkgate_streams.stages.messages import SIGNATURE_OR_ORDER
-from inkgate_streams.stages.state import MemoryStore
+from inkgate_streams.stages.state import MemoryStore, user_key
 from inkgate_streams.stages.wiring import STAGES
 from tests.tills import read, record, signed, visit
 
@@ -272,11 +272,7 @@ def test_an_erasure_on_a_detour_spares_the_signatures_that_followed_it():
 
 def test_the_quality_stage_foresees_every_row_of_a_user_that_it_reads():
     log = [record(event, offset) for offset, event in enumerate(visit(range(5)))]
-    for stage in (ASSEMBLER, FEATURES):
-        log = [
-            Record(sent.topic.under(CONTEXT.prefix), 0, offset, 0, sent.key, sent.value)
-            for offset, sent in enumerate(run(stage, log))
-        ]
+    log = as_log(run(FEATURES, as_log(run(ASSEMBLER, log))))
     store, asked = MemoryStore(), []
     drain(owner(QUALITY, store, log[:4]), store)
     partition = owner(QUALITY, store, log)
@@ -285,3 +281,10 @@ def test_the_quality_stage_foresees_every_row_of_a_user_that_it_reads():
     partition.step()
     assert sorted(foreseen) == sorted(key for key in asked if key.startswith(b"u"))
     assert len(foreseen) == 5
+
+
+def test_a_row_that_cannot_be_decoded_ends_foresight_and_not_the_worker():
+    store = MemoryStore()
+    store.apply({user_key("user-1"): b"\xc1"})
+    log = [Record(topics.FEATURES.under(CONTEXT.prefix), 0, 0, 0, b"user-1", b"")]
+    assert list(owner(QUALITY, store, log).foresee()) == [[user_key("user-1")]]
