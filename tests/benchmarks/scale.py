@@ -38,7 +38,7 @@ def _at(users, takes):
         result["changelog bytes a user"] = bench.changelog_bytes(cluster) // users
         result["recovery with the local store, s"] = _start_up(worker)
 
-        # Further turns, where there are users enough, take in the compactions of a large table.
+        # Further turns, where there are users enough, show the rate once files are open.
         signing = random.Random(1).sample(range(users), min(users, _TURNS * _SIGNING))
         turns = []
         for done in range(_SIGNING, len(signing) + 1, _SIGNING):
