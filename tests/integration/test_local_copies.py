@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import resource
 import shutil
 import time
 from types import SimpleNamespace
 
 import orjson
+import pytest
 from aiokafka import TopicPartition
 from aiokafka.client import AIOKafkaClient
 
@@ -21,7 +23,7 @@ from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import PURGE, digest
 from tests.faults.oracle import check_against_embedded
 from tests.rig.cluster import Cluster
-from tests.rig.processes import wait_until
+from tests.rig.processes import INKGATE, wait_until
 from tests.tills import signed, triplet, visit
 
 # Random-looking, so that compression in the store's files cannot hide them.
@@ -201,6 +203,26 @@ def test_a_copy_has_its_filters_and_the_shared_cache_after_a_restart_too(tmp_pat
         assert store._db.property_int_value("rocksdb.block-cache-capacity") == 32 * 2**20
         store.close()
         assert "filter_policy: bloomfilter" in (tmp_path / "LOG").read_text()
+
+
+def test_a_damaged_row_is_the_machines_fault_and_never_reads_as_missing(tmp_path):
+    store = LocalStore(tmp_path)
+    store.apply({b"%d" % n: b"." * 2**14 for n in range(9)} | {b"5": MARK.encode()}, Position())
+    store.close()
+    (file,) = tmp_path.glob("*.sst")
+    file.write_bytes(file.read_bytes().replace(MARK.encode(), KEPT.encode()))
+    store = LocalStore(tmp_path)
+    for read in (store.get_all, store.read_ahead, lambda keys: store.get(keys[1])):
+        with pytest.raises(OSError, match="Cannot read"):
+            read([b"1", b"5"])
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux shows its limits")
+def test_a_worker_may_open_as_many_files_as_the_system_allows(cluster):
+    limited = ("bash", "-c", 'ulimit -Sn 512 && exec "$@"', "-", *INKGATE)
+    worker = cluster.worker(command=limited).wait_until_ready()
+    soft, hard = resource.prlimit(worker.process.pid, resource.RLIMIT_NOFILE)
+    assert soft == hard > 512
 
 
 def test_a_request_to_purge_outlasts_a_restart(tmp_path):
