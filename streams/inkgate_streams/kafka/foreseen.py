@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from inkgate_streams.kafka.store import LocalStore
-from inkgate_streams.stages.state import Foresight
+from inkgate_streams.stages.state import Foresight, overlaid
 
 # Not the loop's own threads, which purges can fill for minutes.
 _READERS = ThreadPoolExecutor(6, "reader")
@@ -39,9 +39,7 @@ class Foreseen:
 
     def get_all(self, keys: list[bytes]) -> list[bytes | None]:
         """Read several rows."""
-        if self._rows.keys().isdisjoint(keys):
-            return self._store.get_all(keys)
-        return [*map(self.get, keys)]
+        return overlaid(self._rows, keys, self._store)
 
     def rows_from(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield the rows whose key is `start` or later."""

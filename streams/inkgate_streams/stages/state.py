@@ -43,10 +43,13 @@ class Store(Protocol):
     def rows_from(self, start: bytes, /) -> Iterable[tuple[bytes, bytes]]: ...
 
 
-def overlaid(changes: Changes, keys: list[bytes], store: Store) -> list[bytes | None]:
-    """Read rows as they will be once the store has the changes."""
-    rows = store.get_all(keys)
-    return rows if changes.keys().isdisjoint(keys) else [*map(changes.get, keys, rows)]
+def overlaid(at_hand: Changes, keys: list[bytes], store: Store) -> list[bytes | None]:
+    """Read rows from those at hand, and ask the store only for the others."""
+    if at_hand.keys().isdisjoint(keys):
+        return store.get_all(keys)
+    others = [key for key in keys if key not in at_hand]
+    stored = iter(store.get_all(others) if others else ())
+    return [at_hand[key] if key in at_hand else next(stored) for key in keys]
 
 
 class MemoryStore:
