@@ -13,6 +13,7 @@ class Format(StrEnum):
 
     SVC = "svc"
     MCYT = "mcyt"
+    JSON = "json"
     SIGNATURE_PAD = "signature-pad"
     INKML = "inkml"
     ISO = "iso-19794-7"
@@ -43,7 +44,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     ] = None
     time_unit: Annotated[
         Literal["s", "ms", "us", "ns"] | None,
-        Meta(description="Of a CSV file's time column, if its header names none. Default: ms."),
+        Meta(description="Of times in CSV or JSON, if their name has none. Default: ms."),
     ] = None
     decimal_mark: Annotated[
         Literal["point", "comma"] | None,

@@ -1,10 +1,11 @@
 """Signature files of every supported format, read into one type: `Ink`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from inkgate_core.formats.detect import parse_signature
+from inkgate_core.formats.detect import parse_file, parse_json_ink, parse_signature
 from inkgate_core.formats.files import File, find_files, read_file
+from inkgate_core.formats.headings import listed
 from inkgate_core.formats.iso_export import to_iso_record
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
@@ -13,6 +14,7 @@ from inkgate_schemas.ink import Ink
 __all__ = [
     "iter_signatures",
     "load_signatures",
+    "parse_json_ink",
     "parse_signature",
     "read_signature",
     "to_iso_record",
@@ -28,14 +30,21 @@ def read_signature(path: Path | str, reading: Reading | None = None) -> Ink:
 
 
 def iter_signatures(
-    paths: Iterable[Path], reading: Reading | None = None
+    paths: Iterable[Path],
+    reading: Reading | None = None,
+    warn: Callable[[str], object] | None = None,
 ) -> Iterator[tuple[str, Ink | InkgateError]]:
-    """Yield the name of each file in these files, folders and zips, with its ink or its error."""
-    return ((file.name, ink) for file, ink in load_signatures(paths, reading))
+    """Yield the name of each file in these files, folders and zips, with its ink or its error.
+
+    `warn` is told of the unused columns of a file that lacks times or pen lifts.
+    """
+    return ((file.name, ink) for file, ink in load_signatures(paths, reading, warn))
 
 
 def load_signatures(
-    paths: Iterable[Path], reading: Reading | None = None
+    paths: Iterable[Path],
+    reading: Reading | None = None,
+    warn: Callable[[str], object] | None = None,
 ) -> Iterator[tuple[File, Ink | InkgateError]]:
     """As `iter_signatures`, with each file's place in its folder or zip."""
     for path in paths:
@@ -43,9 +52,14 @@ def load_signatures(
             file = None
             for file, read in find_files(path):
                 try:
-                    yield file, parse_signature(read(), reading)
+                    ink, unused = parse_file(read(), reading)
                 except InkgateError as error:
                     yield file, InkgateError(f"{file.name}: {error}")
+                    continue
+                if warn and (names := listed(unused)):
+                    lack = "times" if ink.t is None else "pen lifts"
+                    warn(f"{file.name}: no column gives {lack}, and these went unused: {names}")
+                yield file, ink
             if file is None:
                 raise InkgateError(f"{path}: holds no signature files")
         except InkgateError as error:

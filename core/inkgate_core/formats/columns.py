@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import accumulate, compress
 
 import msgspec
 
@@ -69,15 +69,18 @@ def build_ink(
     sample_rate_hz: float | None = None,
 ) -> Ink:
     """Drop the samples that are not in `contact`, and check the rest against the contract."""
-    contact = [True] * len(x) if contact is None else contact
-    check_count(sum(contact), MAX_SAMPLES)
-    stroke = number_strokes(contact, starts or [False] * len(x))
-    if t is None and sample_rate_hz and not all(contact):
+    check_count(len(x) if contact is None else sum(contact), MAX_SAMPLES)
+    starts = starts or [False] * len(x)
+    if contact is None:
+        stroke = list(accumulate(starts[1:], initial=0)) if x else []
+    else:
+        stroke = number_strokes(contact, starts)
+    if t is None and sample_rate_hz and contact and not all(contact):
         # The hovering samples are all that shows how long the pen was lifted.
         t = [index * 1000 / sample_rate_hz for index in range(len(x))]
     columns = {"t": t, "x": x, "y": y, "stroke": stroke, "pressure": pressure}
     fields: dict[str, object] = {
-        name: list(compress(values, contact))
+        name: values if contact is None else list(compress(values, contact))
         for name, values in columns.items()
         if values is not None
     }

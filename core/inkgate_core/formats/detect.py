@@ -3,11 +3,14 @@
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
+import msgspec
 from charset_normalizer import from_bytes
 from msgspec.structs import replace
 
-from inkgate_core.formats import inkml, iso, mcyt, signature_pad, svc, table, terminals
+from inkgate_core.formats import inkml, iso, json_ink, mcyt, svc, table, terminals
 from inkgate_core.formats.columns import MAX_ROWS
+from inkgate_core.formats.files import MAX_FILE_BYTES
+from inkgate_core.formats.samples import Parsed
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -23,50 +26,75 @@ NOT_INK = {
 CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 TEXT_OPENINGS = {
     Format.INKML: re.compile(r"\s*+<"),
-    Format.SIGNATURE_PAD: re.compile(r"\s*+\[\s*+(?:[\[\]{]|\Z)"),
-    Format.EVENT: re.compile(r"\s*+\{"),
-    Format.SVC: re.compile(r'\s*+"?\d++[ \t,;"]*+(?:[\r\n][\s"]*+[-\d]|\s*+\Z)'),
+    # JSON may have been stored as a JSON string.
+    Format.JSON: re.compile(r'\s*+["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|null|\Z))'),
+    Format.SVC: re.compile(
+        # A count, then x, y, t and a button state. Other vendors' files start with a count too.
+        r'\s*+"?\d++[ \t,;"]*+(?:[\r\n][\s,;"]*+(?:-?[\d.]++[ \t,;"]++){3}[0-5]\b|\s*+\Z)'
+    ),
     Format.THREE_BYTE_ASCII: re.compile(r"p*+[`-o][ -_]{3}[ -p\r\n]*+\Z"),
 }
 
 
 def parse_signature(data: bytes, reading: Reading | None = None) -> Ink:
     """Read one signature from a file's bytes, or raise an `InkgateError` that names the cause."""
+    return parse_file(data, reading).ink
+
+
+def parse_json_ink(data: bytes | msgspec.Raw, reading: Reading | None = None) -> Ink:
+    """Read one signature from UTF-8 JSON of any supported shape, which need not be trusted.
+
+    An `InkgateError` names the field at fault, and quotes no value.
+    """
     reading = reading or Reading()
-    ink = _parse(data, reading)
-    rate_hz = ink.sample_rate_hz if ink.t is not None else reading.sample_rate_hz
-    return replace(
-        ink,
-        units_per_mm=reading.units_per_mm or ink.units_per_mm,
-        y_axis=reading.y_axis or ink.y_axis,
-        sample_rate_hz=rate_hz or ink.sample_rate_hz,
-    )
+    if len(data) > MAX_FILE_BYTES:
+        raise InkgateError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    return _as_told(json_ink.parse_json(bytes(data), reading).ink, reading)
 
 
-def _parse(data: bytes, reading: Reading) -> Ink:
+def parse_file(data: bytes, reading: Reading | None = None) -> Parsed:
+    """Read one signature as `parse_signature` does, with the names of the columns left unused."""
+    reading = reading or Reading()
     if not data:
         raise InkgateError("the file is empty")
     match reading.format or _binary_format(data):
         case Format.MCYT:
-            return mcyt.parse_mcyt(data)
+            parsed = Parsed(mcyt.parse_mcyt(data))
         case Format.ISO:
-            return iso.parse_iso(data)
+            parsed = Parsed(iso.parse_iso(data))
         case Format.POINT_ARRAY:
-            return terminals.parse_point_array(data, reading.byte_order)
+            parsed = Parsed(terminals.parse_point_array(data, reading.byte_order))
+        case _:
+            parsed = _parse_text(data, reading)
+    return parsed._replace(ink=_as_told(parsed.ink, reading))
+
+
+def _as_told(ink: Ink, reading: Reading) -> Ink:
+    """Put the user's settings in place of what the format says or assumes."""
+    # Timed ink gets the rate too, for its times may prove to be one for each stroke.
+    return replace(
+        ink,
+        units_per_mm=reading.units_per_mm or ink.units_per_mm,
+        y_axis=reading.y_axis or ink.y_axis,
+        sample_rate_hz=reading.sample_rate_hz or ink.sample_rate_hz,
+    )
+
+
+def _parse_text(data: bytes, reading: Reading) -> Parsed:
     decoded = from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
     if decoded is None or "\0" in (text := str(decoded)):
-        raise InkgateError("neither UTF-8 text nor a known binary format: name it with --format")
+        raise InkgateError(
+            "unknown format: neither text nor a known binary one: name it with --format"
+        )
     match reading.format or _text_format(text):
         case Format.INKML:
-            return inkml.parse_inkml(text, reading.sample_rate_hz)
-        case Format.SIGNATURE_PAD:
-            return signature_pad.parse_signature_pad(text)
-        case Format.EVENT:
-            return signature_pad.parse_event(text)
+            return Parsed(inkml.parse_inkml(text, reading.sample_rate_hz))
+        case Format.JSON | Format.SIGNATURE_PAD | Format.EVENT:
+            return json_ink.parse_json(text.encode(), reading)
         case Format.SVC:
-            return svc.parse_svc(text)
+            return Parsed(svc.parse_svc(text))
         case Format.THREE_BYTE_ASCII:
-            return terminals.parse_three_byte_ascii(text)
+            return Parsed(terminals.parse_three_byte_ascii(text))
         case _:
             return table.parse_csv(text, reading)
 

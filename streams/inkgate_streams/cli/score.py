@@ -38,14 +38,14 @@ def score(
     model = scoring.load()
     problems = []
     history: list[PenSamples] = []
-    for place, (_, ink) in enumerate(iter_signatures(earlier or [], reading)):
+    for place, (_, ink) in enumerate(iter_signatures(earlier or [], reading, _warn)):
         if isinstance(ink, InkgateError):
             problems.append(ink)
         else:
             # No file's name has a line break, so this id is never taken for a repeated one.
             history += _events(ink, f"\n{place}", session_id="earlier")
 
-    for name, ink in iter_signatures(paths, reading):
+    for name, ink in iter_signatures(paths, reading, _warn):
         if isinstance(ink, InkgateError):
             problems.append(ink)
             continue
@@ -59,6 +59,10 @@ def score(
         verdict = msgspec.json.decode(newest or b"", type=Verdict)
         typer.echo(encode(verdict) if as_json else _line(name, verdict))
     exit_with(problems)
+
+
+def _warn(message: str) -> None:
+    typer.echo(f"inkgate: {message}", err=True)
 
 
 def _events(ink: Ink, signature_id: str, session_id: str) -> list[PenSamples]:

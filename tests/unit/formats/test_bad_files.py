@@ -63,7 +63,7 @@ BAD = {
     "cut json": (writers.signature_pad(INK)[:-20], "truncated"),
     "deep json": (b'[{"a":' + b"[" * 50_000, "nested"),
     "half timed": (b'[[{"x": 1, "y": 1, "time": 1}, {"x": 1, "y": 1}]]', "missing from 1 of 2"),
-    "null x": (b'[[{"x": null, "y": 1}]]', r"\[0\]\[0\].x"),
+    "null x": (b'[[{"x": null, "y": 1}]]', r"`x` is missing.*\[0\]\[0\]"),
     "cut svc": (writers.svc(INK)[:300], "samples, but"),
     "false svc count": (b"999999999999\n1 2 3 0", "limit"),
     "huge svc value": (b"1\n1 99999999999999999999 3 0", "out of range"),

@@ -1,0 +1,86 @@
+"""Finds where the pen was lifted: from events, from pen states, from pressure or from time."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from inkgate_core.formats.columns import Values
+
+EVENT_WORDS = {
+    "down": "down start started begin began press pressed",
+    "move": "move moved moving drag dragged stationary rawupdate",
+    "up": "up end ended release released lift cancel canceled cancelled",
+    "hover": "hover hovermove hoverenter hoverexit enter leave over out",
+}
+EVENTS = {word: event for event, words in EVENT_WORDS.items() for word in words.split()}
+EVENT_SOURCE = re.compile(r"^(?:motionevent|action|pointer|mouse|touch(?:es)?|pen|stylus|stroke)+")
+# The constants of Android's MotionEvent.
+ANDROID_EVENTS = {"0": "down", "1": "up", "2": "move", "3": "up"} | dict.fromkeys(
+    ["7", "9", "10"], "hover"
+)
+# A sensor at rest reads under this share of a firm stroke, the 90th percentile of pressure.
+RESTING_PRESSURE = 0.05
+BROKEN_PRESSURE = 2**31
+# An unmarked lift takes this many of the device's usual intervals, or more.
+LIFT_INTERVALS = 3
+COUNTER_WRAP_MS = 2**16
+
+
+def event_of(word: object) -> str | None:
+    """Read `ACTION_DOWN`, `pointermove`, `touchend` and the like as a key of `EVENT_WORDS`."""
+    if not isinstance(word, str) or len(word) > 40:
+        return None
+    return EVENTS.get(EVENT_SOURCE.sub("", re.sub(r"[\W_]", "", word.casefold())))
+
+
+def follow_events(events: Sequence[str]) -> tuple[list[bool], list[bool]]:
+    """Return contact and stroke starts. A stroke runs from `down` to `up`, both included."""
+    contact, starts = [], []
+    # Some logs mark only the ends of strokes. In the others, a move after `up` is in the air.
+    marks_starts = "down" in events
+    touching = False
+    for event in events:
+        start = event == "down" or (event == "move" and not touching and not marks_starts)
+        touching = touching or start
+        starts.append(start)
+        contact.append(touching and event != "hover")
+        touching = touching and event != "up"
+    return contact, starts
+
+
+def above_rest(pressure: Values) -> list[bool] | None:
+    """Tell contact from pressure, unless the device reports none at all.
+
+    Zero is in the air. So is a run of faint readings, since many sensors do not rest at zero.
+    """
+    sound = sorted(force for force in pressure if 0 < force < BROKEN_PRESSURE)
+    if not sound:
+        return None
+    floor = RESTING_PRESSURE * sound[len(sound) * 9 // 10]
+    contact: list[bool] = []
+    for faint, run in groupby(pressure, key=lambda force: 0 <= force < floor):
+        forces = list(run)
+        contact += [not faint or (len(forces) == 1 and forces[0] > 0)] * len(forces)
+    return contact
+
+
+def starts_after_gaps(t: Values, x: Values, y: Values) -> list[bool]:
+    """Start a stroke where samples stop for a while and resume elsewhere."""
+    steps_ms = np.diff(np.array(t, float))
+    steps_ms[steps_ms < -COUNTER_WRAP_MS / 2] += COUNTER_WRAP_MS
+    advancing = np.sort(steps_ms[steps_ms > 0])
+    if not len(advancing):
+        return [False] * len(t)
+    # The upper quartile, because some devices deliver their samples in bursts.
+    usual_ms = advancing[len(advancing) * 3 // 4]
+    moves = np.hypot(np.diff(np.array(x, float)), np.diff(np.array(y, float)))
+    lifted = (steps_ms >= LIFT_INTERVALS * usual_ms) & (moves > np.sort(moves)[len(moves) // 2])
+    return [False, *lifted.tolist()]
+
+
+def marks_a_lift(contact: Sequence[bool] | None, starts: Sequence[bool] | None) -> bool:
+    """Whether these marks make more than one stroke."""
+    landings = sum(now and not before for before, now in pairwise([False, *(contact or ())]))
+    return landings > 1 or sum(starts or ()) > 1

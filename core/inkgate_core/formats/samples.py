@@ -1,0 +1,210 @@
+"""Turns named columns, from a CSV table or from JSON, into ink."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import compress, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inkgate_core.formats import lifts
+from inkgate_core.formats.columns import Values, build_ink, touch_down
+from inkgate_core.formats.headings import MM, MS
+from inkgate_core.reading import Reading
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink
+
+PEN_STATES = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
+    ["false", "no", "n", "off"], False
+)
+# Pads report between 2 and 4,000 samples a second.
+PLAUSIBLE_STEP_MS = (0.25, 500)
+LEAST_STEPS_TO_JUDGE = 10
+
+Marks = tuple[list[bool] | None, list[bool] | None]
+
+
+class Parsed(NamedTuple):
+    """A file's ink and, if it lacks times or pen lifts, the names of the columns not read."""
+
+    ink: Ink
+    unused: Sequence[str] = ()
+
+
+@dataclass
+class Samples:
+    """A file's columns by channel. `t`, `x`, `y` and `pressure` hold numbers, or None for NaN.
+
+    `place` words where a sample is in the file. `starts` is given where the file's own structure
+    sets the strokes apart.
+    """
+
+    columns: dict[str, list[Any]]
+    units: dict[str, str | None]
+    place: Callable[[int], str]
+    unused: list[str] = field(default_factory=list)
+    starts: list[bool] | None = None
+
+
+def to_ink(samples: Samples, reading: Reading) -> Parsed:
+    """Find the strokes, bring time to milliseconds, and drop the samples that were NaN."""
+    columns, units = samples.columns, samples.units
+    if units.get("x") != units.get("y"):
+        raise InkgateError("x and y are given different units")
+    if len(set(map(str, columns.get("signature", ())))) > 1:
+        raise InkgateError("holds several signatures: save each to its own file")
+    contact, starts = (None, samples.starts) if samples.starts is not None else _marks(samples)
+    if (known := _known(samples)) is not None:
+        columns = {name: list(compress(column, known)) for name, column in columns.items()}
+        contact, starts = _marks_among(known, contact, starts)
+    x, y, t, pressure = columns["x"], columns["y"], columns.get("t"), columns.get("pressure")
+    if pressure is not None and (not pressure or None in pressure):
+        pressure = None
+    if contact is None and starts is None and pressure:
+        contact = lifts.above_rest(pressure)
+    marked = (
+        samples.starts is not None or "stroke" in columns or lifts.marks_a_lift(contact, starts)
+    )
+    unit = reading.time_unit or units.get("t")
+    if t and not marked:
+        starts = lifts.starts_after_gaps(t, x, y)
+    if t and unit:
+        t = [value * MS.get(unit, 1) for value in t]
+    elif t:
+        _check_milliseconds(t, starts)
+    size_mm = MM.get(units.get("x") or "")
+    ink = build_ink(
+        x=x,
+        y=y,
+        t=t,
+        pressure=pressure,
+        contact=contact,
+        starts=starts,
+        units_per_mm=1 / size_mm if size_mm else None,
+        sample_rate_hz=reading.sample_rate_hz,
+    )
+    return Parsed(ink, () if marked and t is not None else samples.unused)
+
+
+def moment_ms(text: str, place: str) -> float:
+    """Read an ISO 8601 date and time, or a time of day, as milliseconds."""
+    try:
+        moment = datetime.fromisoformat(text if "-" in text else f"1970-01-01T{text}")
+    except ValueError:
+        raise InkgateError(f"{place}: `t` is neither a number nor an ISO 8601 time") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, 3)
+
+
+def _known(samples: Samples) -> list[bool] | None:
+    """Which samples have a place and a time, or None if all do."""
+    holed = {name: c for name in "xyt" if None in (c := samples.columns.get(name, []))}
+    if not holed:
+        return None
+    known = [None not in sample for sample in zip(*holed.values(), strict=True)]
+    if 2 * sum(known) <= len(known):
+        name, column = max(holed.items(), key=lambda item: item[1].count(None))
+        raise InkgateError(
+            f"`{name}` is missing from {column.count(None)} of {len(column)} points,"
+            f" first at {samples.place(column.index(None))}"
+        )
+    return known
+
+
+def _marks_among(known: list[bool], contact: list[bool] | None, starts: list[bool] | None) -> Marks:
+    """The marks of the known samples. A lift at a dropped sample passes to the next one."""
+    kept_starts, lifted = [], False
+    for index, is_known in enumerate(known):
+        lifted = lifted or bool(starts and starts[index]) or bool(contact and not contact[index])
+        if is_known:
+            kept_starts.append(lifted)
+            lifted = False
+    if contact is None:
+        return None, None if starts is None else kept_starts
+    contact = list(compress(contact, known))
+    return contact, [down and start for down, start in zip(contact, kept_starts, strict=True)]
+
+
+def _marks(samples: Samples) -> Marks:
+    """Tell which samples are in contact, and which start a stroke, as far as columns say so."""
+    columns = samples.columns
+    labelled = _label_changes(columns["stroke"]) if "stroke" in columns else None
+    if events := _events(samples):
+        contact, opened = lifts.follow_events(events)
+        return contact, labelled or opened
+    if "pen" in columns:
+        return _states(samples, "pen"), labelled
+    if "button" in columns:
+        contact, opened = touch_down(_states(samples, "button"))
+        return contact, labelled or opened
+    if "lifted" in columns:
+        return [not lifted for lifted in _states(samples, "lifted")], labelled
+    return None, labelled
+
+
+def _label_changes(labels: list[Any]) -> list[bool]:
+    starts, current = [], None
+    for label in labels:
+        # A spreadsheet may name a stroke only on its first row.
+        starts.append(start := label is not None and label != current)
+        if start:
+            current = label
+    return starts
+
+
+def _events(samples: Samples) -> list[str] | None:
+    """The events down, move and up, if a column holds them."""
+    for channel in ("pen", "action"):
+        words = ["move" if word is None else str(word) for word in samples.columns.get(channel, ())]
+        meanings = {word: lifts.event_of(word) for word in set(words)}
+        if channel == "action" and "2" in meanings:
+            meanings = {word: lifts.ANDROID_EVENTS.get(word) for word in meanings}
+        events = [event for word in words if (event := meanings[word])]
+        if len(events) == len(words) and "move" in events:
+            # As a state, `up` lasts for as long as the pen is in the air. As an event it is single.
+            if channel == "action" or ("up", "up") not in pairwise(events):
+                return events
+        elif words and channel == "action" and not {"pen", "button", "lifted"} & {*samples.columns}:
+            if set(meanings.values()) <= {"down", "up", "hover"}:
+                samples.columns["pen"] = words
+            elif "stroke" not in samples.columns:
+                place = samples.place([meanings[word] for word in words].index(None))
+                raise InkgateError(f"{place}: the action is none of down, move, up, hover")
+    return None
+
+
+def _states(samples: Samples, channel: str) -> list[bool]:
+    column = samples.columns[channel]
+    meanings = {word: _state(word) for word in set(map(str, column))}
+    states = [meanings[str(word)] for word in column]
+    if None in states:
+        place = samples.place(states.index(None))
+        raise InkgateError(f"{place}: the pen state is none of 1, 0, down, up, true, false")
+    return list(map(bool, states))
+
+
+def _state(word: str) -> bool | None:
+    if event := lifts.event_of(word):
+        return event in ("down", "move")
+    try:
+        return float(word.replace(",", ".")) != 0
+    except ValueError:
+        return PEN_STATES.get(word.casefold())
+
+
+def _check_milliseconds(t: Values, starts: list[bool] | None) -> None:
+    """Refuse times whose steps within strokes are those of no pad."""
+    steps = np.diff(np.array(t, float))
+    if starts:
+        steps = steps[~np.array(starts[1:], bool)]
+    advancing = np.sort(steps[steps > 0])
+    if len(steps) <= LEAST_STEPS_TO_JUDGE or not len(advancing):
+        return
+    shortest, longest = PLAUSIBLE_STEP_MS
+    # Samples that share a timestamp share its step.
+    usual = advancing[len(advancing) // 2] * len(advancing) / len(steps)
+    if advancing.sum() / len(steps) < shortest or usual > longest:
+        raise InkgateError(
+            "the times do not look like milliseconds:"
+            " give --time-unit, or put the unit in their name, as in `t_s`"
+        )
