@@ -1,4 +1,4 @@
-"""Writes the contract as an AsyncAPI 3 document and JSON Schemas, from the types and the topics.
+"""Writes the contract as AsyncAPI 3, OpenAPI and JSON Schemas, from the types and the topics.
 
 Run `python -m inkgate_schemas.asyncapi schemas` after changing either.
 """
@@ -12,6 +12,7 @@ import msgspec
 
 from inkgate_schemas import topics
 from inkgate_schemas.events import SCHEMA_VERSION
+from inkgate_schemas.openapi import openapi_document
 
 Json = dict[str, Any]
 
@@ -22,7 +23,7 @@ TOMBSTONE = "Withdrawal"
 
 def contract_files() -> dict[str, str]:
     """The text of each generated file, by its path under schemas/."""
-    documents = {"asyncapi.json": asyncapi_document()}
+    documents = {"asyncapi.json": asyncapi_document(), "openapi.json": openapi_document()}
     for topic in PUBLIC:
         documents[f"json/{topic.name}.schema.json"] = json_schema(topic)
     return {path: json.dumps(document, indent=2) + "\n" for path, document in documents.items()}

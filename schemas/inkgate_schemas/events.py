@@ -25,6 +25,10 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     `seq` counts a signature's events from 0, and `last` marks the final one. The fields from
     `captured_at` on are read from the event with `seq` 0.
+
+    A `guest`'s signature is judged alone and not kept. A `queued` one is forwarded after an
+    outage, so it is no attempt and prompts nobody. A signature that comes whole in one event
+    with a `request_id` is also answered on `results`, as often as it is sent.
     """
 
     user_id: Id
@@ -43,6 +47,9 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
     sample_rate_hz: SampleRate | None = None
     session_id: Label | None = None
     device_model: Label | None = None
+    guest: bool = False
+    queued: bool = False
+    request_id: Id | None = None
 
     def __post_init__(self) -> None:
         check_lengths(len(self.x or ()), self.y or (), self.stroke or (), self.t, self.pressure)
@@ -57,6 +64,7 @@ class Command(Struct, omit_defaults=True):
     user_id: Id
     command: CommandName
     signature_id: Id | None = None
+    command_id: Id | None = None
 
     def __post_init__(self) -> None:
         if self.command != "erase" and self.signature_id is None:

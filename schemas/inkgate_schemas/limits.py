@@ -8,6 +8,8 @@ MAX_MAGNITUDE = 10**15
 MAX_EVENT_BYTES = 6 * 2**20
 # Holds a triplet of MAX_SAMPLES each, with every number written at its longest.
 MAX_RECORD_BYTES = 20 * 2**20
+# Holds 40,000 samples as signature_pad writes them.
+MAX_BODY_BYTES = 4 * 2**20
 MAX_OPEN_PER_USER = 64
 MAX_OPEN_PER_PARTITION = 10_000
 MAX_OPEN_BYTES_PER_PARTITION = 64 * 2**20

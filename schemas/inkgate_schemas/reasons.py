@@ -1,6 +1,8 @@
 """Why a signature was not accepted, and what to tell the customer."""
 
+import json
 from enum import StrEnum
+from importlib.resources import files
 
 
 class Reason(StrEnum):
@@ -23,20 +25,8 @@ class Reason(StrEnum):
     LOW_QUALITY = "low_quality"
 
 
-MESSAGES = {
-    Reason.UNFINISHED: "Your signature did not arrive in full. Please sign again.",
-    Reason.ABANDONED: "This signature was replaced by a newer one.",
-    Reason.TOO_LONG: "That was too long for a signature. Please sign just your name.",
-    Reason.EMPTY: "Nothing was captured. Please sign in the box.",
-    Reason.NO_TIMING: "This pad did not record timing. Please sign again, or ask for help.",
-    Reason.LOW_SAMPLE_RATE: "This pad recorded too little. Please sign again, or ask for help.",
-    Reason.GAPS: "The pad missed part of your signature. Please sign again, pressing evenly.",
-    Reason.STRAY_TOUCH: (
-        "A second finger or a palm touched the pad. Please rest only the pen on the screen."
-    ),
-    Reason.JOLT: "The pen slipped. Please steady the pad and sign again.",
-    Reason.TOO_SIMPLE: "That was too simple. Please write your full signature.",
-    Reason.LOW_QUALITY: "Please sign again, in full and at your usual pace.",
-}
+# The keys are reasons and `refer`. One that ends in `.finger` or `.pen` is for that pointer.
+ENGLISH: dict[str, str] = json.loads((files(__package__) / "catalogues/en.json").read_bytes())
 
-REFER_MESSAGE = "Thank you. There is no need to sign again: a member of staff will help you."
+MESSAGES = {reason: ENGLISH[reason] for reason in Reason}
+REFER_MESSAGE = ENGLISH["refer"]

@@ -35,7 +35,8 @@ def validator(topic):
 
 
 def test_the_published_files_are_those_that_the_types_generate():
-    published = {p.relative_to(SCHEMAS).as_posix(): p.read_text() for p in SCHEMAS.rglob("*.json")}
+    paths = [*SCHEMAS.glob("*.json"), *SCHEMAS.glob("json/*")]
+    published = {path.relative_to(SCHEMAS).as_posix(): path.read_text() for path in paths}
     assert published == contract_files(), "run: python -m inkgate_schemas.asyncapi schemas"
 
 

@@ -12,7 +12,15 @@ from inkgate_core.policy import Policy
 from inkgate_core.reading import Reading
 from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import PenSamples
-from inkgate_streams.settings import Connection, Lifetimes, Scoring, Worker
+from inkgate_streams.settings import (
+    Connection,
+    Gateway,
+    Keys,
+    Lifetimes,
+    Provider,
+    Scoring,
+    Worker,
+)
 from tests.manual import examples
 from tests.programs import REPOSITORY
 from tests.rig.processes import INKGATE, environment
@@ -24,6 +32,8 @@ GROUPS = {
     "Time-outs and expiry": (Lifetimes,),
     "Connecting": (Connection,),
     "A worker": (Worker,),
+    "A gateway": (Gateway,),
+    "Tokens": (Keys, Provider),
     "Reading files": (Reading,),
 }
 
@@ -40,7 +50,9 @@ def settings_page():
             meta = get_args(field.type)[1]
             bounds = {"from": meta.ge, "over": meta.gt, "to": meta.le}
             span = " ".join(f"{word} {n:g}" for word, n in bounds.items() if n is not None)
-            default = {"None": "", "False": "off"}.get(str(field.default), f"`{field.default}`")
+            default = {"None": "", "": "", "False": "off"}.get(
+                str(field.default), f"`{field.default}`"
+            )
             lines.append(
                 f"| `--{field.name.replace('_', '-')}` | {default} | {span} | {meta.description} |"
             )

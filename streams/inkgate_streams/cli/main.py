@@ -17,6 +17,8 @@ from inkgate_streams.cli.replay import replay
 from inkgate_streams.cli.run import create, run
 from inkgate_streams.cli.score import score
 from inkgate_streams.cli.select import select
+from inkgate_streams.cli.serve import serve
+from inkgate_streams.cli.token import token
 from inkgate_streams.cli.train import train
 from inkgate_streams.cli.watch import watch
 
@@ -35,6 +37,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         score,
         pad,
     ],
+    "The gateway": [serve, token],
     "Models and methods": [features, select, train, evaluate],
     "On Kafka": [run, publish, watch, confirm, revoke, erase],
 }

@@ -1,0 +1,86 @@
+"""The events of the `results` topic: what became of a command, and what is kept about a user."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from inkgate_schemas.events import Decision, EnrolReady, Id, Output, Reference
+from inkgate_schemas.reasons import Reason
+
+# The `command` of the result that answers a signature with a `request_id`.
+JUDGE = "judge"
+
+
+class Outcome(StrEnum):
+    """What a command did. `unchanged` means that what it asks for already held."""
+
+    APPLIED = "applied"
+    UNCHANGED = "unchanged"
+    UNKNOWN_USER = "unknown_user"
+    UNKNOWN_SIGNATURE = "unknown_signature"
+    REFUSED = "refused"
+
+
+class BriefVerdict(Struct, frozen=True, gc=False):
+    """The part of a verdict that a till may know: no score, and nothing about the pool."""
+
+    decision: Decision
+    reason: Reason | None
+    attempt: int
+
+
+class PastVerdict(Struct, kw_only=True, gc=False):
+    """One of a user's recent verdicts."""
+
+    signature_id: Id
+    device_id: Id
+    received_at: datetime
+    decision: Decision
+    reasons: list[Reason]
+    notes: list[str]
+    score: int | None
+    threshold: int
+    attempt: int
+    admitted: bool
+    held: bool
+
+
+class UserRecord(Struct, kw_only=True):
+    """All that the gate keeps about a user, with a plain `explanation` of how they stand.
+
+    `pool`, `held` and `verdicts` run from the oldest to the newest.
+    """
+
+    user_id: Id
+    explanation: list[str]
+    triplet: EnrolReady | None
+    pool: list[Reference]
+    held: list[Reference]
+    verdicts: list[PastVerdict]
+
+
+class Result(Output, kw_only=True):
+    """What became of one command.
+
+    `reason` says why it was `refused`. The result of `show` has `user`. That of `erase` is its
+    receipt, and `gone_by` is when the last copy of the user's data will have been deleted.
+
+    A signature with a `request_id` has a result too, whose `command` is `judge` and whose
+    `command_id` is that id. It has the signature's first `verdict`, or else is `refused` because
+    the signature's id was used for other ink.
+    """
+
+    command_id: Id | None
+    user_id: Id
+    command: str
+    outcome: Outcome
+    reason: str | None = None
+    gone_by: datetime | None = None
+    user: UserRecord | None = None
+    verdict: BriefVerdict | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the command took effect, or what it asks for already held."""
+        return self.outcome in (Outcome.APPLIED, Outcome.UNCHANGED)

@@ -1,0 +1,60 @@
+"""`inkgate serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inkgate_core.policy import Policy
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.loop import on_kafka
+from inkgate_streams.cli.options import variable
+from inkgate_streams.settings import Connection, Gateway, Keys, Lifetimes, Provider, Scoring
+
+_OPTION = 2
+
+
+def serve(
+    context: typer.Context,
+    keys: Keys,
+    gateway: Gateway,
+    provider: Provider,
+    connection: Connection,
+    policy: Policy,
+    scoring: Scoring,
+    lifetimes: Lifetimes,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(
+            envvar=variable("data_dir"), help="Run the gate in this process, on this folder."
+        ),
+    ] = None,
+) -> None:
+    """Run the HTTP gateway: with --data-dir on the embedded gate, or with --broker on Kafka."""
+    import logging
+
+    from inkgate_streams.gateway import open_embedded, open_kafka
+    from inkgate_streams.gateway.service import load_logins, run_gateway
+    from inkgate_streams.metrics import Metrics
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("inkgate_streams").setLevel(logging.INFO)
+    folder, broker = _precedence(context, "data_dir"), _precedence(context, "broker")
+    if folder == broker:
+        raise InkgateError("Give either --data-dir, for the embedded gate, or --broker")
+    logins, metrics = load_logins(keys, provider), Metrics()
+    if folder > broker:
+        opening = open_embedded(policy, scoring.load(), lifetimes, data_dir, metrics)
+    else:
+        for name in (*Policy.__struct_fields__, "model", *Lifetimes.__struct_fields__):
+            if _precedence(context, name) == _OPTION:
+                option = f"--{name.replace('_', '-')}"
+                raise InkgateError(f"With --broker the workers judge: give {option} to them")
+        opening = open_kafka(connection)
+    on_kafka(run_gateway(opening, logins, gateway, metrics.registry))
+
+
+def _precedence(context: typer.Context, setting: str) -> int:
+    """An option wins over a variable, and a variable over a default."""
+    source = context.get_parameter_source(setting)
+    return {"COMMANDLINE": _OPTION, "ENVIRONMENT": 1}.get(source.name if source else "", 0)

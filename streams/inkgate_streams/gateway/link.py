@@ -1,0 +1,48 @@
+"""The gateway's way to a gate, which is either in this process or behind a broker."""
+
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from inkgate_core.policy import Policy
+from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.results import Result
+from inkgate_streams.metrics import Metrics
+from inkgate_streams.settings import Connection, Lifetimes
+
+if TYPE_CHECKING:
+    from inkgate_core.quality.model import Model
+
+
+class Link(Protocol):
+    """A gate that answers events with their results."""
+
+    async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result | None:
+        """Return an event's result, or None if it is stored but has none in time.
+
+        An event that may not be stored raises a `ProblemError`.
+        """
+
+    async def run(self) -> None:
+        """Do the link's work until cancelled. It raises if the gate cannot go on."""
+
+    def problems(self) -> list[str]:
+        """Say what keeps events from being stored, if anything."""
+
+
+def open_embedded(
+    policy: Policy,
+    model: "Model",
+    lifetimes: Lifetimes,
+    folder: Path | None = None,
+    metrics: Metrics | None = None,
+) -> AbstractAsyncContextManager[Link]:
+    """Run the gate in this process, on a data folder or else in memory."""
+    from inkgate_streams.gateway.embedded_link import embedded_link
+
+    return embedded_link(policy, model, lifetimes, folder, metrics)
+
+
+def open_kafka(connection: Connection) -> AbstractAsyncContextManager[Link]:
+    """Reach the workers through their topics. This loads none of the gate's kernels."""
+    raise NotImplementedError

@@ -1,0 +1,45 @@
+"""The gateway's refusals, and their form on the wire."""
+
+import re
+
+from aiohttp import web
+
+from inkgate_schemas.codec import encode
+from inkgate_schemas.http import ERRORS, Problem
+
+_PATH = re.compile(r"`\$([^`]*)`$")
+_NAME = re.compile(r"(?:^|required field )`(\w+)`")
+
+
+class ProblemError(Exception):
+    """A request that is refused. The message must hold no ink."""
+
+    def __init__(
+        self, status: int, message: str = "", field: str | None = None, retry_after_s: int = 1
+    ) -> None:
+        super().__init__(message or ERRORS[status][1])
+        self.status = status
+        self.field = field
+        self.retry_after_s = retry_after_s
+
+    def response(self) -> web.Response:
+        """Word the refusal."""
+        problem = Problem(ERRORS[self.status][0], str(self), self.field)
+        response = json_response(problem, self.status)
+        if self.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        elif self.status in (429, 503):
+            response.headers["Retry-After"] = str(self.retry_after_s)
+        return response
+
+
+def invalid(error: Exception, within: str = "") -> ProblemError:
+    """Turn a decoder's error into a refusal, with the path of the field that it speaks of."""
+    path, name = _PATH.search(str(error)), _NAME.search(str(error))
+    field = f"{within}{path[1] if path else ''}{f'.{name[1]}' if name else ''}".lstrip(".")
+    return ProblemError(400, f"{within}: {error}" if within else str(error), field or None)
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    """Make a response with a JSON body."""
+    return web.Response(body=encode(body), status=status, content_type="application/json")

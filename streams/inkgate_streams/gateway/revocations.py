@@ -1,0 +1,93 @@
+"""The file of revoked tokens, which has one JSON object on each line."""
+
+import hashlib
+import logging
+import math
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import jwt
+import msgspec
+
+from inkgate_schemas.errors import InkgateError
+
+log = logging.getLogger(__name__)
+
+_CHECK_EVERY_S = 0.05
+
+
+class Revocation(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """Revokes one token, or all that were issued under a name up to a time in Unix seconds."""
+
+    token_id: str | None = None
+    name: str | None = None
+    issued_until: float = math.inf
+
+
+def token_id(token: str, claims: dict[str, Any]) -> str:
+    """Name a token by its `jti`, or by the part that is signed and so cannot be respelled."""
+    return str(claims.get("jti") or hashlib.sha256(token.rpartition(".")[0].encode()).hexdigest())
+
+
+def revoke_token(path: Path, token: str) -> None:
+    """Add one token to the file."""
+    try:
+        claims = jwt.decode(token, options={"verify_signature": False})
+    except (jwt.PyJWTError, ValueError):
+        raise InkgateError("That is not a token: give all of it, as it was printed") from None
+    _append(path, Revocation(token_id=token_id(token, claims)))
+
+
+def revoke_name(path: Path, name: str) -> None:
+    """Add all the tokens that have been issued under a name so far."""
+    _append(path, Revocation(name=name, issued_until=time.time()))
+
+
+def _append(path: Path, revocation: Revocation) -> None:
+    with path.open("ab") as file:
+        file.write(msgspec.json.encode(revocation) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class Revocations:
+    """A gateway's view of the file, which follows it as it changes. An absent file is empty."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._version: object = None
+        self._checked_at = -math.inf
+        self._problem: str | None = None
+        self._token_ids: set[str | None] = set()
+        self._names: dict[str, float] = {}
+        if problem := self.problem():
+            raise InkgateError(problem)
+
+    def problem(self) -> str | None:
+        """Bring the view up to date, or say why it cannot be. No token is then to be trusted."""
+        if (now := time.monotonic()) - self._checked_at > _CHECK_EVERY_S:
+            self._checked_at, before, self._problem = now, self._problem, None
+            try:
+                self._read()
+            except FileNotFoundError:
+                self._version, self._token_ids, self._names = None, set(), {}
+            except (OSError, ValueError) as error:
+                self._problem = f"Cannot read the revocations in {self._path}: {error}"
+                if self._version and not before:
+                    log.error("%s", self._problem)
+        return self._problem
+
+    def covers(self, token_id: str, name: str, issued_at: float) -> bool:
+        """Say whether a token is revoked."""
+        return token_id in self._token_ids or issued_at <= self._names.get(name, -math.inf)
+
+    def _read(self) -> None:
+        status = self._path.stat()
+        if (version := (status.st_ino, status.st_ctime_ns, status.st_size)) != self._version:
+            listed = msgspec.json.Decoder(Revocation).decode_lines(self._path.read_bytes())
+            listed.sort(key=lambda one: one.issued_until)
+            self._token_ids = {one.token_id for one in listed}
+            self._names = {one.name: one.issued_until for one in listed if one.name}
+            self._version = version

@@ -1,0 +1,79 @@
+"""A gateway's process, from its start to a signal to stop."""
+
+import asyncio
+import logging
+import resource
+import signal
+from contextlib import AbstractAsyncContextManager, suppress
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry
+
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams import health
+from inkgate_streams.gateway.app import build_app
+from inkgate_streams.gateway.link import Link
+from inkgate_streams.gateway.logins import Logins
+from inkgate_streams.gateway.provider import ProviderKeys
+from inkgate_streams.gateway.revocations import Revocations
+from inkgate_streams.gateway.server import listen
+from inkgate_streams.gateway.tokens import load_key
+from inkgate_streams.settings import Gateway, Keys, Provider
+
+log = logging.getLogger(__name__)
+
+
+def load_logins(keys: Keys, provider: Provider) -> Logins:
+    """Read the keys and revocations that the settings name."""
+    if not keys.key and not provider.jwks:
+        raise InkgateError("Every request needs a login: give --key, or --jwks and --issuer")
+    if keys.revoked and not Path(keys.revoked).exists():
+        raise InkgateError(f"--revoked {keys.revoked} does not exist: it may be an empty file")
+    return Logins(
+        load_key(Path(keys.key)) if keys.key else None,
+        Revocations(keys.revoked_path) if keys.revoked_path else None,
+        ProviderKeys(provider) if provider.jwks else None,
+    )
+
+
+async def run_gateway(
+    opening: AbstractAsyncContextManager[Link],
+    logins: Logins,
+    settings: Gateway,
+    registry: CollectorRegistry,
+) -> None:
+    """Serve until SIGTERM or SIGINT, and then answer the requests that are under way."""
+    _allow_many_connections()
+    async with opening as link:
+        app = build_app(link, logins, settings, registry)
+        metrics_port = health.serve(
+            settings.metrics_host,
+            settings.metrics_port,
+            registry,
+            health=list,
+            readiness=lambda: link.problems() + logins.problems(),
+        )
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        working, _, stopping = tasks = [
+            asyncio.create_task(work) for work in (link.run(), logins.follow(), stop.wait())
+        ]
+        try:
+            async with listen(app, settings) as url:
+                print(f"Listening on {url}", flush=True)
+                log.info("Metrics are on port %d of %s", metrics_port, settings.metrics_host)
+                await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                working.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+
+def _allow_many_connections() -> None:
+    """Each connection is an open file, and the usual soft limit is 1,024 of those."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
