@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from inkgate_core.formats.detect import parse_signature as parse_json_ink
+from inkgate_core.formats import parse_json_ink
 from inkgate_schemas.codec import Decoder, InvalidEventError, encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command, Decision, PenSamples
@@ -110,7 +110,7 @@ class Routes:
 
 def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
     try:
-        ink = parse_json_ink(bytes(sent.ink))
+        ink = parse_json_ink(sent.ink)
     except InkgateError as error:
         raise invalid(error, within="ink") from None
     return PenSamples(
