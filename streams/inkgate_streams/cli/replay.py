@@ -13,7 +13,7 @@ from inkgate_streams.settings import Lifetimes, Scoring
 
 def replay(
     file: Annotated[
-        str, typer.Argument(help="JSON Lines of pen-sample events and commands, or - for stdin.")
+        str, typer.Argument(help="Events and commands, as JSON Lines or an array; - for stdin.")
     ],
     policy: Policy,
     scoring: Scoring,
