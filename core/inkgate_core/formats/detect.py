@@ -88,7 +88,7 @@ def _parse_text(data: bytes, reading: Reading) -> Parsed:
         )
     match reading.format or _text_format(text):
         case Format.INKML:
-            return Parsed(inkml.parse_inkml(text, reading.sample_rate_hz))
+            return Parsed(inkml.parse_inkml(text, reading))
         case Format.JSON | Format.SIGNATURE_PAD | Format.EVENT:
             return json_ink.parse_json(text.encode(), reading)
         case Format.SVC:

@@ -1,32 +1,44 @@
-"""InkML contexts: which channels a trace has, in what units, and at what rate."""
+"""InkML contexts: which channels a trace has, in what units, at what rate and from what time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element
 
+from inkgate_core.formats.times import moment_ms
 from inkgate_schemas.errors import InkgateError
 
 MAX_DEPTH = 100
 # References can make a small file name the same definitions without end.
 MAX_STEPS = 300_000
 
+Declarations = dict[str, dict[str, str]]
+
 
 @dataclass(frozen=True)
 class Context:
     """Channels in order, each with the attributes of its declaration and of its resolution."""
 
-    channels: dict[str, dict[str, str]] = field(default_factory=lambda: {"X": {}, "Y": {}})
-    resolutions: dict[str, dict[str, str]] = field(default_factory=dict)
+    channels: Declarations = field(default_factory=lambda: {"X": {}, "Y": {}})
+    intermittent: Declarations = field(default_factory=dict)
+    resolutions: Declarations = field(default_factory=dict)
     sample_rate_hz: float | None = None
+    timestamp_ms: float = 0
+
+    def declared(self, name: str, attribute: str) -> str:
+        """An attribute of a channel, or an empty string."""
+        return (self.channels.get(name) or self.intermittent.get(name, {})).get(attribute, "")
+
+    def steps(self, name: str) -> float | None:
+        """A channel's resolution, whatever its unit, if that is declared."""
+        steps = to_number(self.resolutions.get(name, {}).get("value", "0"))
+        return steps if 1e-9 < steps < 1e12 else None
 
     def per_unit(self, name: str, sizes: dict[str, float]) -> float | None:
         """How many of a channel's steps make one millimetre or millisecond, if that is declared."""
-        resolution = self.resolutions.get(name, {})
-        steps = to_number(resolution.get("value", "0"))
-        if steps > 0 and (size := sizes.get(resolution.get("units", "").removeprefix("1/"))):
-            return steps / size
-        size = sizes.get(self.channels[name].get("units", ""))
-        return 1 / size if size else None
+        own_unit = self.declared(name, "units")
+        unit = self.resolutions.get(name, {}).get("units", own_unit).removeprefix("1/")
+        if (steps := self.steps(name)) and unit in sizes:
+            return steps / sizes[unit]
+        return 1 / sizes[own_unit] if own_unit in sizes else None
 
 
 def local_name(name: str) -> str:
@@ -42,11 +54,10 @@ def to_number(text: str) -> float:
         raise InkgateError("an attribute that should be a number is not one") from None
 
 
-class Drawing:
-    """The traces of an <ink> element, each with the context that is in force for it."""
+class Definitions:
+    """Follows the references of an <ink> element, within a bound on the work that they cause."""
 
     def __init__(self, ink: Element) -> None:
-        self._ink = ink
         self._named = {
             element.attrib[key]: element
             for element in ink.iter()
@@ -54,56 +65,80 @@ class Drawing:
             if local_name(key) == "id"
         }
         self._steps = 0
-
-    def traces(self) -> Iterator[tuple[Element, Context]]:
-        """Yield the traces in the order of the file."""
+        self.default = Context()
         # Many writers define one format and never refer to it.
-        definitions = [e for e in self._ink if local_name(e.tag) == "definitions"]
-        formats = [e for d in definitions for e in d.iter() if local_name(e.tag) == "traceFormat"]
-        default = self._apply(formats[0], Context(), 0) if len(formats) == 1 else Context()
-        return self._walk(self._ink, default, 0)
+        parts = [part for e in ink if local_name(e.tag) == "definitions" for part in e]
+        sources = [part for part in parts if local_name(part.tag) != "canvas" and _has_format(part)]
+        if len(sources) == 1:
+            self.default = self.apply(sources[0], self.default, 0)
 
-    def _walk(
-        self, parent: Element, context: Context, depth: int
-    ) -> Iterator[tuple[Element, Context]]:
-        self._step(depth)
-        for element in parent:
-            kind = local_name(element.tag)
-            if kind in ("context", "traceFormat", "inkSource"):
-                context = self._apply(element, context, depth)
-            elif kind == "trace":
-                yield element, self._follow(element, "contextRef", context, depth)
-            elif kind == "traceGroup":
-                own = self._follow(element, "contextRef", context, depth)
-                yield from self._walk(element, own, depth + 1)
-
-    def _follow(self, element: Element, attribute: str, context: Context, depth: int) -> Context:
-        name = element.get(attribute, "").removeprefix("#")
-        if name in ("", "DefaultContext", "DefaultTraceFormat"):
-            return context
-        if name not in self._named:
+    def target(self, element: Element, attribute: str) -> Element:
+        """The element to which an attribute refers."""
+        if (name := element.get(attribute, "").removeprefix("#")) not in self._named:
             raise InkgateError(f"a {attribute} refers to something that the file does not define")
-        return self._apply(self._named[name], context, depth + 1)
+        return self._named[name]
 
-    def _apply(self, element: Element, context: Context, depth: int) -> Context:
-        self._step(depth)
-        for attribute in ("contextRef", "inkSourceRef", "traceFormatRef"):
-            context = self._follow(element, attribute, context, depth)
-        for part in element.iter():
-            self._step(depth)
-            kind = local_name(part.tag)
-            if kind == "traceFormat":
-                # Intermittent channels come last and lie deeper, so they drop out here.
-                regular = (c for c in part if local_name(c.tag) == "channel")
-                context = replace(context, channels={c.get("name", ""): c.attrib for c in regular})
-            elif part.get("name") == "resolution" and part.get("channel") in ("X", "Y", "T"):
-                resolutions = context.resolutions | {part.attrib["channel"]: part.attrib}
-                context = replace(context, resolutions=resolutions)
-            elif kind == "sampleRate":
-                context = replace(context, sample_rate_hz=to_number(part.get("value", "")))
+    def follow(self, element: Element, attribute: str, context: Context, depth: int) -> Context:
+        """The context as an element's reference changes it."""
+        name = element.get(attribute, "").removeprefix("#")
+        if not name:
+            return context
+        if name in ("DefaultContext", "DefaultTraceFormat") and name not in self._named:
+            return context
+        return self.apply(self.target(element, attribute), context, depth + 1)
+
+    def apply(self, element: Element, context: Context, depth: int) -> Context:
+        """The context as a <context>, or a part of one, changes it."""
+        self.step(depth)
+        kind = local_name(element.tag)
+        if kind == "timestamp":
+            return replace(context, timestamp_ms=self._timestamp_ms(element, depth))
+        if kind == "traceFormat":
+            later = [c for e in element if local_name(e.tag) == "intermittentChannels" for c in e]
+            self.step(depth, len(element) + len(later))
+            return replace(context, channels=_channels(element), intermittent=_channels(later))
+        if kind == "sampleRate":
+            return replace(context, sample_rate_hz=to_number(element.get("value", "")))
+        channel = element.get("channel", "").upper()
+        if element.get("name") == "resolution" and channel in ("X", "Y", "T"):
+            return replace(context, resolutions=context.resolutions | {channel: element.attrib})
+        if kind == "inkSource":
+            context = replace(context, resolutions={}, sample_rate_hz=None)
+        for attribute in ("contextRef", "inkSourceRef", "traceFormatRef", "timestampRef"):
+            context = self.follow(element, attribute, context, depth)
+        for part in element:
+            self.step(depth)
+            # A canvas has a format of its own, in which no trace is written.
+            if local_name(part.tag) not in ("canvas", "brush"):
+                context = self.apply(part, context, depth + 1)
         return context
 
-    def _step(self, depth: int) -> None:
-        self._steps += 1
+    def time_origin_ms(self, context: Context) -> float:
+        """The moment from which the T channel counts, or 0 if it names none."""
+        timestamp = self._named.get(context.declared("T", "respectTo").removeprefix("#"))
+        return 0 if timestamp is None else self._timestamp_ms(timestamp, 0)
+
+    def step(self, depth: int, count: int = 1) -> None:
+        """Count work, and refuse a file that asks for too much."""
+        self._steps += count
         if depth > MAX_DEPTH or self._steps > MAX_STEPS:
             raise InkgateError("groups or references are nested too deeply, or are circular")
+
+    def _timestamp_ms(self, timestamp: Element, depth: int) -> float:
+        self.step(depth)
+        start = 0.0
+        if "time" in timestamp.attrib:
+            start = to_number(timestamp.attrib["time"])
+        elif "timeString" in timestamp.attrib:
+            start = moment_ms(timestamp.attrib["timeString"], "a timeString")
+        elif timestamp.get("timestampRef"):
+            start = self._timestamp_ms(self.target(timestamp, "timestampRef"), depth + 1)
+        return start + to_number(timestamp.get("timeOffset", "0"))
+
+
+def _has_format(element: Element) -> bool:
+    return any(local_name(part.tag) == "traceFormat" for part in element.iter())
+
+
+def _channels(elements: Element | list[Element]) -> Declarations:
+    return {c.get("name", "").upper(): c.attrib for c in elements if local_name(c.tag) == "channel"}

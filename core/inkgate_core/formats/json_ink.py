@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import MAX_ROWS, check_count
 from inkgate_core.formats.headings import heading_of, listed
-from inkgate_core.formats.samples import Parsed, Samples, moment_ms, to_ink
+from inkgate_core.formats.samples import Parsed, Samples, to_ink
+from inkgate_core.formats.times import moment_ms
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Number, SampleRate, UnitsPerMm, YAxis
@@ -279,7 +280,7 @@ def _with_numbers(samples: Samples) -> Samples:
             del samples.columns[channel]
         elif channel == "t" and isinstance(first, str) and ":" in first:
             samples.columns["t"] = [
-                None if value is None else moment_ms(str(value), samples.place(index))
+                None if value is None else moment_ms(str(value), f"{samples.place(index)}: `t`")
                 for index, value in enumerate(column)
             ]
         elif channel in NUMERIC:

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from inkgate_core.formats.columns import Values
+from inkgate_core.formats.times import COUNTER_WRAP_MS
 
 EVENT_WORDS = {
     "down": "down start started begin began press pressed",
@@ -25,7 +26,6 @@ RESTING_PRESSURE = 0.05
 BROKEN_PRESSURE = 2**31
 # An unmarked lift takes this many of the device's usual intervals, or more.
 LIFT_INTERVALS = 3
-COUNTER_WRAP_MS = 2**16
 
 
 def event_of(word: object) -> str | None:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from inkgate_core.formats import lifts
-from inkgate_core.formats.columns import Values, build_ink, touch_down
-from inkgate_core.formats.headings import MM, MS
+from inkgate_core.formats.columns import build_ink, touch_down
+from inkgate_core.formats.headings import MM
+from inkgate_core.formats.times import in_milliseconds
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -18,9 +16,6 @@ from inkgate_schemas.ink import Ink
 PEN_STATES = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
     ["false", "no", "n", "off"], False
 )
-# Pads report between 2 and 4,000 samples a second.
-PLAUSIBLE_STEP_MS = (0.25, 500)
-LEAST_STEPS_TO_JUDGE = 10
 
 Marks = tuple[list[bool] | None, list[bool] | None]
 
@@ -69,10 +64,8 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
     unit = reading.time_unit or units.get("t")
     if t and not marked:
         starts = lifts.starts_after_gaps(t, x, y)
-    if t and unit:
-        t = [value * MS.get(unit, 1) for value in t]
-    elif t:
-        _check_milliseconds(t, starts)
+    if t:
+        t = in_milliseconds(t, unit, starts)
     size_mm = MM.get(units.get("x") or "")
     ink = build_ink(
         x=x,
@@ -85,15 +78,6 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
         sample_rate_hz=reading.sample_rate_hz,
     )
     return Parsed(ink, () if marked and t is not None else samples.unused)
-
-
-def moment_ms(text: str, place: str) -> float:
-    """Read an ISO 8601 date and time, or a time of day, as milliseconds."""
-    try:
-        moment = datetime.fromisoformat(text if "-" in text else f"1970-01-01T{text}")
-    except ValueError:
-        raise InkgateError(f"{place}: `t` is neither a number nor an ISO 8601 time") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, 3)
 
 
 def _known(samples: Samples) -> list[bool] | None:
@@ -190,21 +174,3 @@ def _state(word: str) -> bool | None:
         return float(word.replace(",", ".")) != 0
     except ValueError:
         return PEN_STATES.get(word.casefold())
-
-
-def _check_milliseconds(t: Values, starts: list[bool] | None) -> None:
-    """Refuse times whose steps within strokes are those of no pad."""
-    steps = np.diff(np.array(t, float))
-    if starts:
-        steps = steps[~np.array(starts[1:], bool)]
-    advancing = np.sort(steps[steps > 0])
-    if len(steps) <= LEAST_STEPS_TO_JUDGE or not len(advancing):
-        return
-    shortest, longest = PLAUSIBLE_STEP_MS
-    # Samples that share a timestamp share its step.
-    usual = advancing[len(advancing) // 2] * len(advancing) / len(steps)
-    if advancing.sum() / len(steps) < shortest or usual > longest:
-        raise InkgateError(
-            "the times do not look like milliseconds:"
-            " give --time-unit, or put the unit in their name, as in `t_s`"
-        )

@@ -10,7 +10,8 @@ from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import check_count, numbered_lines
 from inkgate_core.formats.headings import UNIT, Heading, heading_of
 from inkgate_core.formats.numerals import decimal_mark, to_number
-from inkgate_core.formats.samples import Parsed, Samples, moment_ms, to_ink
+from inkgate_core.formats.samples import Parsed, Samples, to_ink
+from inkgate_core.formats.times import moment_ms
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 
@@ -172,7 +173,9 @@ def _numbers(
     """Read a column, with None for a sample that was NaN."""
     column = cells[name]
     if name == "t" and ":" in column[0]:
-        return [moment_ms(cell, f"line {line}") for line, cell in zip(lines, column, strict=True)]
+        return [
+            moment_ms(cell, f"line {line}: `t`") for line, cell in zip(lines, column, strict=True)
+        ]
     numbers = [to_number(cell, mark) for cell in column]
     if name != "pressure" and None in numbers:
         for index, cell in enumerate(column):

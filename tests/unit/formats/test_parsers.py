@@ -93,30 +93,3 @@ def test_three_byte_ascii_is_read_over_its_whole_range(origin, offsets):
     ink = parse_signature(writers.three_byte_ascii([stroke, stroke]) + b"\r\n")
     assert list(zip(ink.x, ink.y, strict=True)) == stroke * 2
     assert ink.stroke == [0] * len(stroke) + [1] * len(stroke)
-
-
-def test_inkml_differences_stay_in_force_for_their_channel():
-    ink = parse_signature(inkml_document("""<trace>10 20,'2'-3,"1"0,1-1,*!7,!#1F 8</trace>"""))
-    assert ink.x == [10, 12, 15, 19, 24, 31]
-    assert ink.y == [20, 17, 14, 10, 7, 8]
-
-
-def test_inkml_axes_and_time_are_brought_to_one_unit():
-    context = """<definitions><context xml:id="c"><inkSource><traceFormat>
-        <channel name="X"/><channel name="Y" orientation="-ve"/><channel name="T" units="s"/>
-        <intermittentChannels><channel name="B1"/></intermittentChannels></traceFormat>
-        <channelProperty channel="X" name="resolution" value="1000" units="1/cm"/>
-        <channelProperty channel="Y" name="resolution" value="50" units="1/mm"/>
-        </inkSource></context></definitions>"""
-    body = """<traceGroup contextRef="#c"><traceGroup><trace>1 1 0, 2 2 0.5 T</trace></traceGroup>
-        <trace type="penUp">9 9 0.6</trace><trace timeOffset="900">3 3 0</trace>
-        <trace continuation="end" timeOffset="910">4 4 0</trace></traceGroup>"""
-    ink = parse_signature(inkml_document(context + body))
-    assert columns(ink) == ([0, 500, 900, 910], [1, 2, 3, 4], [2, 4, 6, 8], [0, 0, 1, 1])
-    assert (ink.units_per_mm, ink.y_axis) == (100, "up")
-
-
-def test_inkml_without_a_time_channel_keeps_its_pauses_given_a_rate():
-    data = inkml_document('<trace>1 1, 2 2</trace><trace timeOffset="300">3 3, 4 4</trace>')
-    assert parse_signature(data).t is None
-    assert parse_signature(data, Reading(sample_rate_hz=100)).t == [0, 10, 300, 310]

@@ -1,0 +1,54 @@
+"""Times as files write them: numbers in some unit, or ISO 8601 text."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkgate_core.formats.headings import MS
+from inkgate_schemas.errors import InkgateError
+
+COUNTER_WRAP_MS = 2**16
+# Pads report between 2 and 4,000 samples a second.
+PLAUSIBLE_STEP_MS = (0.25, 500)
+LEAST_STEPS_TO_JUDGE = 10
+
+
+def moment_ms(text: str, subject: str) -> float:
+    """Read an ISO 8601 date and time, or a time of day. `subject` names it in the error."""
+    try:
+        moment = datetime.fromisoformat(text if "-" in text else f"1970-01-01T{text}")
+    except ValueError:
+        raise InkgateError(f"{subject} is neither a number nor an ISO 8601 time") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, 3)
+
+
+def in_milliseconds(t: list[float], unit: str | None, starts: Sequence[bool] | None) -> list[float]:
+    """Convert times from their unit. Without one, check that they can be milliseconds."""
+    if unit:
+        return [value * MS.get(unit, 1) for value in t]
+    check_milliseconds(t, None if starts is None else np.array(starts[1:], bool))
+    return t
+
+
+def check_milliseconds(t: Sequence[float], lifted: NDArray[np.bool_] | None) -> None:
+    """Refuse times whose steps are those of no pad. `lifted` marks the steps between strokes."""
+    times = np.array(t, float)
+    if not np.isfinite(times).all():
+        return
+    steps = times[1:] - times[:-1]
+    if lifted is not None:
+        steps = steps[~lifted]
+    advancing = steps[steps > 0]
+    if len(steps) <= LEAST_STEPS_TO_JUDGE or not len(advancing):
+        return
+    advancing.sort()
+    shortest, longest = PLAUSIBLE_STEP_MS
+    # Samples that share a timestamp share its step.
+    usual = advancing[len(advancing) // 2] * len(advancing) / len(steps)
+    if advancing.sum() / len(steps) < shortest or usual > longest:
+        raise InkgateError(
+            "the times do not look like milliseconds:"
+            " give --time-unit, or name their unit in the file, as in `t_s`"
+        )
