@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from itertools import accumulate, chain
+from itertools import accumulate, chain, repeat
+from operator import ne
 from typing import Any
 
 import msgspec
@@ -13,10 +14,10 @@ from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import MAX_ROWS, check_count
 from inkgate_core.formats.headings import heading_of, listed
 from inkgate_core.formats.samples import Parsed, Samples, to_ink
-from inkgate_core.formats.times import moment_ms
+from inkgate_core.formats.times import check_milliseconds, moment_ms
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.ink import Number, SampleRate, UnitsPerMm, YAxis
+from inkgate_schemas.ink import Ink, Number, SampleRate, UnitsPerMm, YAxis
 from inkgate_schemas.limits import MAX_MAGNITUDE
 
 # The fields under which an object may keep its ink, in lower case.
@@ -34,11 +35,20 @@ HEX = re.compile(r"[0-9A-Fa-f]{1,4}")
 NEXO_LIFT = 0xFFFF
 SEVERAL_EVENTS = "holds several JSON events: give such a file to `inkgate replay`"
 
-_NUMBERS = list[Number | None]
+_CONTRACT = msgspec.json.Decoder(Ink)
+
+
+class _Numbers(msgspec.Struct, array_like=True):
+    """One numeric column. msgspec keeps the checks of a Struct, and rebuilds those of a list."""
+
+    values: list[Number | None]
 
 
 def parse_json(data: bytes, reading: Reading) -> Parsed:
     """Read one signature in any of the shapes."""
+    _check_size(data)
+    if not reading.time_unit and (ink := _as_contract(data)):
+        return Parsed(ink)
     value, path, device = _unwrap(_decode(data))
     rate_hz = reading.sample_rate_hz or device.get("sample_rate_hz")
     samples = _samples(value, path)
@@ -46,15 +56,32 @@ def parse_json(data: bytes, reading: Reading) -> Parsed:
     return Parsed(replace(ink, **device) if device else ink, unused)
 
 
-def _decode(data: bytes) -> Any:
-    # Counting bounds the work before any is done.
+def _as_contract(data: bytes) -> Ink | None:
+    """Read timed ink in the contract's own columns, which needs no reshaping, or return None."""
+    try:
+        ink = _CONTRACT.decode(data)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    if ink.t is None:
+        return None
+    check_milliseconds(ink.t, list(map(ne, ink.stroke, ink.stroke[1:])))
+    return ink
+
+
+def _check_size(data: bytes) -> None:
+    """Bound the work before any is done."""
+    if len(data) <= MAX_ROWS:
+        return
     check_count(data.count(b"{") + data.count(b"["))
     check_count(data.count(b","), MAX_VALUES)
+
+
+def _decode(data: bytes) -> Any:
     try:
         # JavaScript writes NaN as null, and Python as it is.
         return msgspec.json.decode(data.replace(b"NaN", b"null"))
     except msgspec.DecodeError as error:
-        if "trailing characters" in str(error) and re.search(rb"\}\s*\n\s*\{", data[:MAX_VALUES]):
+        if "trailing characters" in str(error) and re.search(rb"\}[ \r]*+\n\s*+\{", data):
             raise InkgateError(SEVERAL_EVENTS) from None
         raise InkgateError(str(error).partition(" - at ")[0]) from None
     except UnicodeDecodeError:
@@ -69,7 +96,8 @@ def _unwrap(value: Any) -> tuple[Any, str, dict[str, Any]]:
     device: dict[str, Any] = {}
     for _ in range(MAX_WRAPPERS + 1):
         if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
-            value = _decode(value.encode())
+            _check_size(inner := value.encode())
+            value = _decode(inner)
         elif isinstance(value, dict):
             device |= _device(value, path)
             if _has_columns(value):
@@ -127,7 +155,7 @@ def _choose(names: Iterable[str]) -> tuple[dict[str, str], list[str]]:
         if (heading := heading_of(name))
     ]
     chosen = {channel: name for *_, name, channel in sorted(named, reverse=True)}
-    return chosen, [name for name in names if name not in chosen.values()]
+    return chosen, sorted(set(names).difference(chosen.values()))
 
 
 def _samples(value: Any, path: str) -> Samples:
@@ -183,19 +211,22 @@ def _from_flat_list(points: list[Any], path: str) -> Samples:
 
 def _from_points(points: list[Any], place: Callable[[int], str]) -> Samples:
     check_count(len(points))
-    if not set(map(type, points)) <= {dict}:
+    if set(map(type, points)) - {dict}:
         for index, point in enumerate(points):
             if not isinstance(point, dict | None):
                 raise InkgateError(f"{place(index)} is not a point: an object with `x` and `y`")
         points = [point or {} for point in points]
     if not points:
         return Samples({"x": [], "y": [], "t": []}, {}, place)
-    chosen, unused = _choose(sorted(set().union(*points)))
+    chosen, unused = _choose(set().union(*points))
     _require_axes(chosen, unused, place(0))
-    if events := [name for name in unused if lifts.event_of(points[0].get(name))]:
-        chosen["action"] = events[0]
-        unused.remove(events[0])
-    columns = {channel: [point.get(key) for point in points] for channel, key in chosen.items()}
+    # Events may go by any name. Few fields are tried, as each costs a pass over the points.
+    for name in [name for name in unused if lifts.event_of(points[0].get(name))][:3]:
+        if lifts.are_events(point.get(name) for point in points):
+            chosen["action"] = name
+            unused.remove(name)
+            break
+    columns = {name: list(map(dict.get, points, repeat(key))) for name, key in chosen.items()}
     return Samples(columns, _units(chosen), place, unused)
 
 
@@ -285,9 +316,9 @@ def _with_numbers(samples: Samples) -> Samples:
             ]
         elif channel in NUMERIC:
             try:
-                samples.columns[channel] = msgspec.convert(column, _NUMBERS, strict=False)
+                samples.columns[channel] = msgspec.convert([column], _Numbers, strict=False).values
             except msgspec.ValidationError as error:
-                index = int(str(error).rpartition("$[")[2].rstrip("]`"))
+                index = int(str(error).rpartition("[")[2].rstrip("]`"))
                 raise InkgateError(
                     f"{samples.place(index)}: `{channel}` is not a number"
                     f" within ±{MAX_MAGNITUDE:.0e}"

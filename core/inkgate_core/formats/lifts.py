@@ -1,12 +1,12 @@
 """Finds where the pen was lifted: from events, from pen states, from pressure or from time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
 
-from inkgate_core.formats.columns import Values
+from inkgate_core.formats.columns import Values, pressed
 from inkgate_core.formats.times import COUNTER_WRAP_MS
 
 EVENT_WORDS = {
@@ -30,12 +30,18 @@ LIFT_INTERVALS = 3
 
 def event_of(word: object) -> str | None:
     """Read `ACTION_DOWN`, `pointermove`, `touchend` and the like as a key of `EVENT_WORDS`."""
-    if not isinstance(word, str) or len(word) > 40:
+    if not isinstance(word, str) or len(word) > 40 or not word[:1].isalpha():
         return None
     return EVENTS.get(EVENT_SOURCE.sub("", re.sub(r"[\W_]", "", word.casefold())))
 
 
-def follow_events(events: Sequence[str]) -> tuple[list[bool], list[bool]]:
+def are_events(words: Iterable[object]) -> bool:
+    """Whether a column of any name holds events. One word throughout, such as `up`, is a label."""
+    distinct = {"move" if word in (None, "") else str(word) for word in words}
+    return len(distinct) > 1 and all(map(event_of, distinct))
+
+
+def follow_events(events: Sequence[str | None]) -> tuple[list[bool], list[bool]]:
     """Return contact and stroke starts. A stroke runs from `down` to `up`, both included."""
     contact, starts = [], []
     # Some logs mark only the ends of strokes. In the others, a move after `up` is in the air.
@@ -53,12 +59,14 @@ def follow_events(events: Sequence[str]) -> tuple[list[bool], list[bool]]:
 def above_rest(pressure: Values) -> list[bool] | None:
     """Tell contact from pressure, unless the device reports none at all.
 
-    Zero is in the air. So is a run of faint readings, since many sensors do not rest at zero.
+    Zero is in the air. So is a run of faint readings, where the sensor does not rest at zero.
     """
     sound = sorted(force for force in pressure if 0 < force < BROKEN_PRESSURE)
     if not sound:
         return None
     floor = RESTING_PRESSURE * sound[len(sound) * 9 // 10]
+    if 2 * pressure.count(0) >= sum(0 <= force < floor for force in pressure):
+        return pressed(pressure)
     contact: list[bool] = []
     for faint, run in groupby(pressure, key=lambda force: 0 <= force < floor):
         forces = list(run)

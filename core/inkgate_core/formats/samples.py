@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 from inkgate_core.formats import lifts
-from inkgate_core.formats.columns import build_ink, touch_down
+from inkgate_core.formats.columns import build_ink, pressed, touch_down
 from inkgate_core.formats.headings import MM
 from inkgate_core.formats.times import in_milliseconds
 from inkgate_core.reading import Reading
@@ -16,6 +16,7 @@ from inkgate_schemas.ink import Ink
 PEN_STATES = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
     ["false", "no", "n", "off"], False
 )
+MAX_STATES = 10_000
 
 Marks = tuple[list[bool] | None, list[bool] | None]
 
@@ -56,11 +57,12 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
     x, y, t, pressure = columns["x"], columns["y"], columns.get("t"), columns.get("pressure")
     if pressure is not None and (not pressure or None in pressure):
         pressure = None
-    if contact is None and starts is None and pressure:
+    marked = samples.starts is not None or "stroke" in columns
+    if contact is None and not marked and pressure:
         contact = lifts.above_rest(pressure)
-    marked = (
-        samples.starts is not None or "stroke" in columns or lifts.marks_a_lift(contact, starts)
-    )
+        marked = lifts.marks_a_lift(pressed(pressure), None)
+    else:
+        marked = marked or lifts.marks_a_lift(contact, starts)
     unit = reading.time_unit or units.get("t")
     if t and not marked:
         starts = lifts.starts_after_gaps(t, x, y)
@@ -111,19 +113,9 @@ def _marks_among(known: list[bool], contact: list[bool] | None, starts: list[boo
 
 def _marks(samples: Samples) -> Marks:
     """Tell which samples are in contact, and which start a stroke, as far as columns say so."""
-    columns = samples.columns
-    labelled = _label_changes(columns["stroke"]) if "stroke" in columns else None
-    if events := _events(samples):
-        contact, opened = lifts.follow_events(events)
-        return contact, labelled or opened
-    if "pen" in columns:
-        return _states(samples, "pen"), labelled
-    if "button" in columns:
-        contact, opened = touch_down(_states(samples, "button"))
-        return contact, labelled or opened
-    if "lifted" in columns:
-        return [not lifted for lifted in _states(samples, "lifted")], labelled
-    return None, labelled
+    contact, starts = _contact(samples)
+    labels = samples.columns.get("stroke")
+    return contact, _label_changes(labels) if labels else starts
 
 
 def _label_changes(labels: list[Any]) -> list[bool]:
@@ -136,25 +128,36 @@ def _label_changes(labels: list[Any]) -> list[bool]:
     return starts
 
 
-def _events(samples: Samples) -> list[str] | None:
-    """The events down, move and up, if a column holds them."""
-    for channel in ("pen", "action"):
-        words = ["move" if word is None else str(word) for word in samples.columns.get(channel, ())]
-        meanings = {word: lifts.event_of(word) for word in set(words)}
-        if channel == "action" and "2" in meanings:
-            meanings = {word: lifts.ANDROID_EVENTS.get(word) for word in meanings}
-        events = [event for word in words if (event := meanings[word])]
-        if len(events) == len(words) and "move" in events:
-            # As a state, `up` lasts for as long as the pen is in the air. As an event it is single.
-            if channel == "action" or ("up", "up") not in pairwise(events):
-                return events
-        elif words and channel == "action" and not {"pen", "button", "lifted"} & {*samples.columns}:
-            if set(meanings.values()) <= {"down", "up", "hover"}:
-                samples.columns["pen"] = words
-            elif "stroke" not in samples.columns:
-                place = samples.place([meanings[word] for word in words].index(None))
-                raise InkgateError(f"{place}: the action is none of down, move, up, hover")
-    return None
+def _events(samples: Samples, channel: str) -> list[str | None]:
+    """Read a column as the events down, move and up, with None for any other word."""
+    words = ["move" if word is None else str(word) for word in samples.columns.get(channel, ())]
+    if len(distinct := set(words)) > MAX_STATES:
+        raise InkgateError(f"the {channel} column has more than {MAX_STATES:,} different values")
+    android = channel == "action" and "2" in distinct
+    meanings = {w: lifts.ANDROID_EVENTS.get(w) if android else lifts.event_of(w) for w in distinct}
+    return [meanings[word] for word in words]
+
+
+def _contact(samples: Samples) -> Marks:
+    """Tell which samples are in contact, and which start a stroke, from the pen's column."""
+    columns = samples.columns
+    if "pen" in columns:
+        events = _events(samples, "pen")
+        # As a state, `up` lasts for as long as the pen is in the air. As an event it is single.
+        if "move" in events and all(events) and ("up", "up") not in pairwise(events):
+            return lifts.follow_events(events)
+        return _states(samples, "pen"), None
+    if "lifted" in columns and "button" not in columns:
+        return [not lifted for lifted in _states(samples, "lifted")], None
+    events = _events(samples, "action")
+    if "button" in columns and not any(events):
+        return touch_down(_states(samples, "button"))
+    if not any(events):
+        return None, None
+    if None in events:
+        place = samples.place(events.index(None))
+        raise InkgateError(f"{place}: the action is none of down, move, up, hover")
+    return lifts.follow_events(events) if "move" in events else (_states(samples, "action"), None)
 
 
 def _states(samples: Samples, channel: str) -> list[bool]:

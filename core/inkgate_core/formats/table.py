@@ -127,11 +127,10 @@ def _with_units(row: list[str], headings: dict[int, Heading]) -> dict[int, Headi
 def _with_events(table: _Table) -> dict[int, Heading]:
     """The headings, and a column of down, move and up, whatever it is called."""
     for position, cell in enumerate(table.rows[0][: len(table.header)] if table.rows else ()):
-        if position not in table.headings and lifts.event_of(cell):
-            words = {row[position] for row in table.rows} - {""}
-            if all(map(lifts.event_of, words)):
-                others = {at: h for at, h in table.headings.items() if h.channel != "action"}
-                return others | {position: Heading("action", None, from_vendor=True)}
+        words = (row[position] for row in table.rows)
+        if position not in table.headings and lifts.event_of(cell) and lifts.are_events(words):
+            others = {at: h for at, h in table.headings.items() if h.channel != "action"}
+            return others | {position: Heading("action", None, from_vendor=True)}
     return table.headings
 
 

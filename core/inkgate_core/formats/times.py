@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from inkgate_core.formats.headings import MS
 from inkgate_schemas.errors import InkgateError
@@ -28,18 +27,18 @@ def in_milliseconds(t: list[float], unit: str | None, starts: Sequence[bool] | N
     """Convert times from their unit. Without one, check that they can be milliseconds."""
     if unit:
         return [value * MS.get(unit, 1) for value in t]
-    check_milliseconds(t, None if starts is None else np.array(starts[1:], bool))
+    check_milliseconds(t, starts[1:] if starts else None)
     return t
 
 
-def check_milliseconds(t: Sequence[float], lifted: NDArray[np.bool_] | None) -> None:
+def check_milliseconds(t: Sequence[float], lifted: Sequence[bool] | None) -> None:
     """Refuse times whose steps are those of no pad. `lifted` marks the steps between strokes."""
-    times = np.array(t, float)
+    times = np.fromiter(t, float, len(t))
     if not np.isfinite(times).all():
         return
     steps = times[1:] - times[:-1]
     if lifted is not None:
-        steps = steps[~lifted]
+        steps = steps[~np.frombuffer(bytes(lifted), bool)]
     advancing = steps[steps > 0]
     if len(steps) <= LEAST_STEPS_TO_JUDGE or not len(advancing):
         return

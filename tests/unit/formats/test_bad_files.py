@@ -20,6 +20,13 @@ SEEDS = [
     writers.point_array(SHORT) + b"\xff" * 4,
     writers.three_byte_ascii([[(5, 600), (9, 590)], [(1, 1)]]),
     b'{"t": [0], "x": [1], "y": [2], "stroke": [0], "units_per_mm": 3}',
+    b'{"SignaturePoint": [{"X": "1F", "Y": "2"}, {"X": "FFFF", "Y": "FFFF"}]}',
+    b't,x,y,action,note\n0,1,2,DOWN,"a\nb"\n9,NaN,3,MOVE,\n20,3,4,UP,',
+    inkml_document(
+        '<definitions><timestamp xml:id="t" time="5"/><trace xml:id="a" timestampRef="#t">1 2 0,'
+        ' 3 4 9</trace></definitions><trace>1 1 0</trace><traceView traceDataRef="#a" from="2"/>',
+        "XYT",
+    ),
     b'Time (s);X;Y;pen\n"0,5";1.000,5;2;down\n00:00:01;1;2;up',
     inkml_document(
         '<context xml:id="c"><sampleRate value="9"/><channelProperty channel="X" name="resolution"'

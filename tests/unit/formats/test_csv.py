@@ -20,6 +20,15 @@ SAVED = {
     "quotes and spare columns": csv_text(
         INK, ',"Y ",note,x,TIMESTAMP,Stroke ID,', '7,"{y}","a, b",{x},{t},s{stroke},'
     ),
+    "line breaks in cells": csv_text(
+        INK, 't,x,y,stroke,"a\nnote"', '{t},{x},{y},{stroke},"1,2\r\n\n# ""3"""'
+    ),
+    "a quote in a comment": CLEAN.replace("\n", '\n# pad,"5 inch\n', 1),
+    "a vendor's names": csv_text(INK, "timeCount,rawX,rawY,sw", "{t},{x},{y},1"),
+    "two clocks": csv_text(INK, "timeCount,t,x,y,stroke", "0,{t},{x},{y},{stroke}"),
+    "words that are no events": csv_text(INK, "t,x,y,y_axis,action", "{t},{x},{y},up,sign"),
+    "no lifts marked": csv_text(INK, "t,x,y", "{t},{x},{y}"),
+    "lost samples": CLEAN.replace("\n", "\n0,NaN,NaN,0,1\n0,,,0,1\n", 1),
     "seconds": SECONDS,
     "units row": csv_text(INK, "t,x,y,stroke\n[s],px,px,-", "{s},{x},{y},{stroke}"),
     "decimal commas": SECONDS.replace(".", ","),
@@ -53,7 +62,17 @@ def test_svc_is_the_same_after_a_spreadsheet():
         ("Pen state", "down move up up down move", [0, 1, 4, 5]),
         ("pen_up", "FALSE FALSE TRUE TRUE FALSE FALSE", [0, 1, 4, 5]),
         ("pressure", "9 9 0 0 9 9", [0, 1, 4, 5]),
+        ("pressure", "300 300 4 7 300 300", [0, 1, 4, 5]),
+        ("pressure", ".6 .6 .01 0 .02 .6 .6", [0, 1, 5, 6]),
+        ("pressure", "2 3 0 0 0 0 300 300", [0, 1, 6, 7]),
         ("button", "0 1 0 1", [0, 1, 2, 3]),
+        ("sw", "1 1 0 1 1", [0, 1, 3, 4]),
+        ("action", "ACTION_DOWN ACTION_UP ACTION_HOVER_MOVE ACTION_DOWN ACTION_MOVE", [0, 1, 3, 4]),
+        ("action", "0 2 7 0 1", [0, 1, 3, 4]),
+        ("action", "down down up down down", [0, 1, 3, 4]),
+        ("state", "down up down move", [0, 1, 2, 3]),
+        ("what", "mousemove mousedown mouseup mousemove mousedown mouseup", [1, 2, 4, 5]),
+        ("phase", "began moved began ended", [0, 1, 2, 3]),
     ],
 )
 def test_strokes_follow_the_pen_state_or_the_pressure(heading, cells, kept):
@@ -89,6 +108,9 @@ def test_what_can_be_read_in_two_ways_is_asked_not_guessed(text, option, reading
         ("t,x,y\n#VALUE!,1,2", "line 2: `t` is not a number"),
         ("t,x,y\n0,1,2\n10,1", "line 3: `y` is missing"),
         ("t,x,y\n0,1,5,2,5", "line 2 has more cells"),
+        ('t,x,y,note\n0,1,2,"a\nb"\n10,?,2', "line 4: `x` is not a number"),
+        ('t,x,y,note\n0,1,2,"a\n10,1,2,b', "line 2 opens a quote"),
+        ("t,x,y,action\n0,1,2,down\n9,1,2,twirl", "line 3: the action"),
         ("t,x,y,x\n0,1,2,3", "two columns for `x`"),
         ("t,x_mm,y_px\n0,1,2", "different units"),
         ("t,x,y,pen\n0,1,2,maybe", "line 2: the pen state"),
