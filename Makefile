@@ -18,7 +18,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installs Apache Kafka for the tests, and for `make broker`. It needs micromamba.
+# Installs Apache Kafka for the tests, and for `make broker`. It needs Maven and Java 17.
 kafka:
 	bash .ci/kafka
 

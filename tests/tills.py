@@ -10,7 +10,7 @@ from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
 from inkgate_schemas.ink import Ink
-from inkgate_streams.stages.batch import Record
+from inkgate_streams.stages.records import Record
 
 START = datetime(2026, 3, 2, 10, tzinfo=UTC)
 DOT = Ink(t=[0], x=[5], y=[5], stroke=[0])

@@ -46,8 +46,8 @@ def asyncapi_document() -> Json:
             "version": str(SCHEMA_VERSION),
             "description": (
                 "A quality gate for handwritten signatures. Keys are UTF-8, partitioned by Java's"
-                " murmur2. Readers ignore unknown fields. An output may arrive twice, with the"
-                " same `event_id`."
+                " murmur2. Readers ignore unknown fields. Each output is written once, for"
+                " readers with `isolation.level=read_committed`."
             ),
             "license": {"name": "Apache-2.0"},
         },

@@ -15,6 +15,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 _MAX_REASON_LENGTH = 200
+# A schema registry's serializer puts a zero, which no JSON begins with, and a schema's id first.
+_REGISTRY_MAGIC, _REGISTRY_FRAME_BYTES = b"\0", 5
 
 encode = msgspec.json.Encoder().encode
 
@@ -36,6 +38,8 @@ class Decoder(Generic[E]):
             raise InvalidEventError("The record has no value")
         if len(value) > self._max_bytes:
             raise InvalidEventError(f"The event is over the limit of {self._max_bytes} bytes")
+        if value[:1] == _REGISTRY_MAGIC:
+            value = value[_REGISTRY_FRAME_BYTES:]
         try:
             return self._decode(value)
         except msgspec.DecodeError as error:

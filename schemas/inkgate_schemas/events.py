@@ -17,7 +17,7 @@ Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Score = Annotated[int, Meta(ge=1, le=100)]
 CommandName = Literal["confirm", "revoke", "erase"]
-DeadLetterCode = Literal["malformed", "conflict", "limit", "internal"]
+DeadLetterCode = Literal["malformed", "conflict", "late", "limit", "internal"]
 
 
 class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -10,6 +10,7 @@ class Reason(StrEnum):
 
     Each names a fault that shows in the signature alone, except `low_quality`, which stands for
     every low score, so that nobody learns how close a signature came to the user's earlier ones.
+    `internal` is a fault of the gate's own, and always comes with `refer`.
     """
 
     UNFINISHED = "unfinished"
@@ -23,6 +24,7 @@ class Reason(StrEnum):
     JOLT = "jolt"
     TOO_SIMPLE = "too_simple"
     LOW_QUALITY = "low_quality"
+    INTERNAL = "internal"
 
 
 # The keys are reasons and `refer`. One that ends in `.finger` or `.pen` is for that pointer.

@@ -53,25 +53,30 @@ _COMPACTED = _COMMON | {
 }
 
 PEN_SAMPLES = Topic("pen-samples", "Pen samples from tills.", _INPUT, PenSamples)
-COMMANDS = Topic("commands", "Confirm, revoke and erase.", _INPUT, Command)
+COMMANDS = Topic(
+    "commands", "Confirm, revoke and erase.", _INPUT | {"retention.ms": 30 * DAY_MS}, Command
+)
 
 QUALITY = Topic("quality", "One verdict for each signature.", _FOR_A_WEEK, Verdict)
 REACQUIRE = Topic("reacquire", "Requests to tills.", _FOR_A_DAY, Reacquire, key="device_id")
+JUDGED = Topic("judged", "Each verdict with its signature's ink, for verifiers.", _FOR_A_DAY)
 ENROL_READY = Topic("enrol-ready", "Each user's best triplet.", _COMPACTED, EnrolReady)
+RESULTS = Topic("results", "One result for each command.", _FOR_A_DAY)
 DEAD_LETTER = Topic("dead-letter", "Records that are no valid event.", _FOR_A_DAY, DeadLetter)
 
 REROUTED = Topic("rerouted", "Input that arrived on the wrong partition.", _FOR_A_DAY)
-SIGNATURES = Topic("signatures", "Assembled signatures.", _FOR_A_DAY)
-FEATURES = Topic("features", "Signatures with their features.", _FOR_A_DAY)
-ADMITTED = Topic("admitted", "Signatures that joined a pool.", _FOR_A_DAY)
-
-AGENTS = ("assembler", "features", "quality", "enrolment")
-CHANGELOGS = {
-    agent: Topic(f"{agent}-changelog", f"The {agent} table.", _COMPACTED, key="row")
-    for agent in AGENTS
-}
+STATE = Topic("state", "The changelog of the gate's table.", _COMPACTED, key="row")
 
 INPUTS = (PEN_SAMPLES, COMMANDS)
 OUTPUTS = (QUALITY, REACQUIRE, ENROL_READY, DEAD_LETTER)
-INNER = (REROUTED, SIGNATURES, FEATURES, ADMITTED)
-TOPICS = (*INPUTS, *OUTPUTS, *INNER, *CHANGELOGS.values())
+PRIVATE = (REROUTED, STATE)
+TOPICS = (*INPUTS, *OUTPUTS, JUDGED, RESULTS, *PRIVATE)
+
+# The private topics of release 0.1, which `inkgate upgrade` reads and then deletes.
+FORMAT_1 = tuple(
+    Topic(name, "", {})
+    for name in (
+        *("signatures", "features", "admitted"),
+        *(f"{agent}-changelog" for agent in ("assembler", "features", "quality", "enrolment")),
+    )
+)

@@ -1,24 +1,26 @@
-"""The gate inside one process, with no broker: the same four stages, chained by lists."""
+"""The gate inside one process, with no broker: the same four stages, one after another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model import Model, load_model
 from inkgate_schemas import topics
-from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command, PenSamples
-from inkgate_streams.partition import Partition
+from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_streams.partition import MAX_BATCH_BYTES, MAX_BATCH_RECORDS, Partition, input_record
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.batch import Context, Outgoing, Record
-from inkgate_streams.stages.state import MemoryStore
-from inkgate_streams.stages.wiring import STAGES
+from inkgate_streams.stages.assembler.clock import stored_time_ms
+from inkgate_streams.stages.batch import Context, Input
+from inkgate_streams.stages.records import Fact, Outgoing, Record
+from inkgate_streams.stages.state import MemoryStore, Store
 
 
 class EmbeddedGate:
     """Takes events and returns the public records that they cause, with JSON values.
 
-    It has no clock of its own: time passes only as far as its callers say.
+    It has no clock of its own: time passes only as far as its callers say. Each batch is one
+    write to the `store`, after which `observer` hears the facts that metrics count.
     """
 
     def __init__(
@@ -27,70 +29,60 @@ class EmbeddedGate:
         model: Model | None = None,
         lifetimes: Lifetimes | None = None,
         prefix: str = topics.DEFAULT_PREFIX,
+        *,
+        store: Store | None = None,
+        observer: Callable[[list[Fact]], None] = lambda facts: None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
     ) -> None:
         self._context = Context(
-            policy or Policy(), model or load_model(None), lifetimes or Lifetimes(), prefix
+            policy or Policy(),
+            model or load_model(None),
+            lifetimes or Lifetimes(),
+            prefix,
+            max_record_bytes=max_record_bytes,
         )
-        self.stores = {stage.name: MemoryStore() for stage in STAGES}
-        self._partitions = {
-            stage.name: Partition(stage, self.stores[stage.name], self._context) for stage in STAGES
-        }
-        self._queues = {
-            topic: queue for p in self._partitions.values() for topic, queue in p.queues.items()
-        }
+        self.store = MemoryStore() if store is None else store
+        self._partition = Partition(self.store, self._context)
+        self._observer = observer
         self._offsets = count()
-        self._now_ms = 0
+        self._now_ms = stored_time_ms(self.store)
 
     def send(self, events: Iterable[PenSamples | Command], now_ms: int = 0) -> list[Outgoing]:
-        """Handle events that arrive at `now_ms`."""
-        return self.feed(
-            Record(
-                (topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES).under(
-                    self._context.prefix
-                ),
-                0,
-                next(self._offsets),
-                now_ms,
-                event.user_id.encode(),
-                encode(event),
-            )
-            for event in events
-        )
+        """Handle events that arrive at `now_ms`, or at the gate's time if that is later."""
+        prefix, now_ms = self._context.prefix, max(now_ms, self._now_ms)
+        return self.feed(input_record(e, prefix, next(self._offsets), now_ms) for e in events)
 
     def feed(self, records: Iterable[Record]) -> list[Outgoing]:
         """Handle raw records of pen-samples and commands, in the order given."""
-        public: list[Outgoing] = []
-        topic = None
+        outputs: list[Outgoing] = []
+        taken: list[Record] = []
+        size = 0
         for record in records:
-            if record.topic != topic:
-                public += self._drain()
-                topic = record.topic
-            self._queues[topic].append(record)
+            taken.append(record)
+            size += len(record.value or b"")
             if record.timestamp > self._now_ms:
                 self._now_ms = record.timestamp
-        return public + self._drain()
+            if size >= MAX_BATCH_BYTES or len(taken) == MAX_BATCH_RECORDS:
+                outputs += self._run(taken)
+                taken, size = [], 0
+        return outputs + self._run(taken) if taken else outputs
 
     def advance(self, now_ms: int) -> list[Outgoing]:
         """Let time pass, so that signatures time out and users expire."""
         self._now_ms = max(self._now_ms, now_ms)
-        return self._drain()
+        return self._run([])
 
     def finish(self) -> list[Outgoing]:
         """Time out every unfinished signature."""
         timeout_ms = round(self._context.lifetimes.signature_timeout_s * 1000)
         return self.advance(self._now_ms + timeout_ms)
 
-    def _drain(self) -> list[Outgoing]:
-        public = []
-        for name, partition in self._partitions.items():
-            while step := partition.step(self._now_ms):
-                self.stores[name].apply(step.changes)
-                for sent in step.outputs.records:
-                    if sent.topic.event:
-                        public.append(sent)
-                    else:
-                        topic = sent.topic.under(self._context.prefix)
-                        self._queues[topic].append(
-                            Record(topic, 0, next(self._offsets), 0, sent.key, sent.value)
-                        )
-        return public
+    def _run(self, records: list[Record]) -> list[Outgoing]:
+        outputs: list[Outgoing] = []
+        while True:
+            batch = self._partition.run(Input(records, self._now_ms))
+            self._observer(batch.outputs.facts)
+            outputs += batch.outputs.records
+            if not batch.has_timers_due:
+                return outputs
+            records = []

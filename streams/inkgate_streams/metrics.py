@@ -15,12 +15,14 @@ from prometheus_client import (
 )
 
 from inkgate_schemas.events import DeadLetter, DeadLetterCode, Decision
-from inkgate_streams.stages.batch import Chosen, Fact, Judged
+from inkgate_schemas.reasons import Reason
+from inkgate_streams.stages.records import Chosen, Fact, Judged
 
 MAX_DEVICE_MODELS = 32
 
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._+/-]{0,39}")
 _SECONDS = (0.002, 0.005, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+_NEVER_AWAITED = frozenset({Reason.UNFINISHED, Reason.ABANDONED})
 _COVS = (25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 600, 1000)
 
 
@@ -79,20 +81,24 @@ class Metrics:
         self._covs = histogram("triplet_cov", "Summed COV of each new triplet.", _COVS)
         self._latency = histogram(
             "verdict_latency_seconds",
-            "From the broker storing a signature's last event to it storing the verdict.",
+            "From the broker storing a signature's last event to the commit of its verdict.",
             _SECONDS,
         )
-        self.records = counter("records", "Records handled.", "agent")
-        self.rebalances = counter("rebalances", "Assignments of partitions received.", "agent")
-        self.fenced = counter("fenced", "Writes refused because of a newer owner.", "agent")
-        self.send_retries = counter("send_retries", "Sends that failed and were tried again.")
-        self.lag = gauge("lag_records", "Records waiting in this worker's partitions.", "agent")
-        self.partitions = gauge("partitions", "Partitions: active or recovering.", "agent", "state")
-        self.healthy = gauge("healthy", "1 unless the agent is stuck.", "agent")
+        self._oversized = counter("oversized", "Signatures or outputs too large for a record.")
+        self._internal = counter("internal_errors", "Records on which a stage kept raising.")
+        self.records = counter("records", "Input records handled.")
+        self.rebalances = counter("rebalances", "Assignments of partitions received.")
+        self.restarts = counter("restarts", "Partitions restarted after a failure or a fence.")
+        self.input_losses = counter("input_losses", "Times that unread input was found deleted.")
+        self.lag = gauge("lag_records", "Records waiting in this worker's partitions.")
+        self.partitions = gauge(
+            "partitions", "Partitions: active, recovering, standby or warming.", "state"
+        )
+        self.healthy = gauge("healthy", "1 unless /healthz fails.")
         self._start_at_zero()
 
     def count(self, facts: Iterable[Fact], sent_at_ms: int) -> None:
-        """Count a batch's facts. `sent_at_ms` is when the broker stored its outputs."""
+        """Count a batch's facts. `sent_at_ms` is when it was committed."""
         for fact in facts:
             if isinstance(fact, Judged):
                 self._count_verdict(fact, sent_at_ms)
@@ -100,6 +106,9 @@ class Metrics:
                 self._count_triplet(fact)
             elif isinstance(fact, DeadLetter):
                 self._dead_letters(fact.code).inc()
+                self._internal.inc(fact.code == "internal")
+            elif fact == "oversized":
+                self._oversized.inc()
             elif fact == "reroute":
                 self._rerouted.inc()
             else:
@@ -119,7 +128,10 @@ class Metrics:
             self._second_tries(decision).inc()
         if verdict.score is not None:
             self._scores.observe(verdict.score)
-        self._latency.observe(max(0, sent_at_ms - judged.received_at_ms) / 1000)
+        if Reason.INTERNAL in verdict.reasons:
+            self._internal.inc()
+        if _NEVER_AWAITED.isdisjoint(verdict.reasons):
+            self._latency.observe(max(0, sent_at_ms - judged.received_at_ms) / 1000)
 
     def _count_triplet(self, chosen: Chosen) -> None:
         if chosen.cov is None:

@@ -12,7 +12,7 @@ from inkgate_schemas.codec import Decoder, InvalidEventError, to_epoch_ms
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.event_file import read_events
 from inkgate_streams.lines import output_line
-from inkgate_streams.stages.batch import Outgoing, Outputs, Record
+from inkgate_streams.stages.records import Outgoing, Outputs, Record
 
 
 class _Kind(msgspec.Struct):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"\s*([\w.-]+|\[[\da-fA-F:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?\s*")
 _ORIGIN = re.compile(r"[a-z][a-z\d+.-]*://([\w.-]+|\[[\da-f:]+\])(:\d+)?")
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
+_TOKEN_URL = re.compile(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/")
 
 
 class Connection(Struct, frozen=True, kw_only=True):
@@ -40,15 +41,33 @@ class Connection(Struct, frozen=True, kw_only=True):
     tls_cert: Annotated[str | None, Meta(description="PEM certificate, for mutual TLS.")] = None
     tls_key: Annotated[str | None, Meta(description="PEM key of that certificate.")] = None
     sasl_mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
-        Meta(description="How the username and password are checked."),
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
+        Meta(description="How the login is checked."),
     ] = "SCRAM-SHA-512"
     sasl_username: Annotated[str | None, Meta(description="Log in by SASL as this user.")] = None
     sasl_password: Annotated[
         str | None, Meta(description="Give it as a variable: others can see a command line.")
     ] = None
+    sasl_token_file: Annotated[
+        str | None, Meta(description="For OAUTHBEARER: a file with the token, read at each login.")
+    ] = None
+    sasl_token_url: Annotated[
+        str | None,
+        Meta(description="For OAUTHBEARER: where the username and password obtain a token."),
+    ] = None
+    sasl_token_scope: Annotated[str | None, Meta(description="The scope to ask for there.")] = None
 
     def __post_init__(self) -> None:
+        sources = bool(self.sasl_token_file) + bool(self.sasl_token_url)
+        if sources != (self.sasl_mechanism == "OAUTHBEARER"):
+            raise ValueError(
+                "--sasl-mechanism OAUTHBEARER goes with one of --sasl-token-file and "
+                "--sasl-token-url"
+            )
+        if self.sasl_token_url and not _TOKEN_URL.match(self.sasl_token_url):
+            raise ValueError("--sasl-token-url must begin with https://, unless it is on loopback")
+        if self.sasl_token_url and self.sasl_username is None:
+            raise ValueError("--sasl-token-url needs --sasl-username and --sasl-password")
         if not all(_ADDRESS.fullmatch(address) for address in self.broker.split(",")):
             raise ValueError("--broker must be HOST:PORT, or several with commas")
         if (self.sasl_username is None) != (self.sasl_password is None):
@@ -78,12 +97,12 @@ class Scoring(Struct, frozen=True, kw_only=True):
 
 
 class Lifetimes(Struct, frozen=True, kw_only=True):
-    """How long the gate waits and remembers, by the broker's clock."""
+    """How long the gate waits and remembers, in time that really passes."""
 
     signature_timeout_s: Annotated[
         float,
         Meta(ge=0.1, le=3600, description="Silence after which a signature counts as unfinished."),
-    ] = 40
+    ] = 420
     expiry_days: Annotated[
         float, Meta(gt=0, le=36_500, description="A user unseen for this long is erased.")
     ] = 400
@@ -93,7 +112,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     """One `inkgate run` process."""
 
     data_dir: Annotated[
-        str, Meta(min_length=1, description="Folder for this worker's copy of its tables.")
+        str, Meta(min_length=1, description="Folder for this worker's copy of the state.")
     ] = "inkgate-data"
     metrics_host: Annotated[str, Meta(description="Address for metrics and health checks.")] = (
         "127.0.0.1"
@@ -105,8 +124,11 @@ class Worker(Struct, frozen=True, kw_only=True):
         float,
         Meta(ge=1, le=300, description="Silence after which a worker loses its partitions."),
     ] = 8
+    standbys: Annotated[
+        int, Meta(ge=0, le=8, description="Other workers that keep each partition ready to take.")
+    ] = 1
     stuck_after_s: Annotated[
-        float, Meta(ge=2, description="An agent that is this long over a batch fails the checks.")
+        float, Meta(ge=2, description="A partition that is stuck for this long fails /healthz.")
     ] = 30
 
 

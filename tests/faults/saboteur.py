@@ -8,9 +8,10 @@ import signal
 import sys
 from pathlib import Path
 
+from inkgate_streams.kafka.shard import Shard
+
 from inkgate_streams.cli.main import main
 from inkgate_streams.kafka import commit
-from inkgate_streams.kafka.shard import Shard
 from inkgate_streams.stages.wiring import STAGES
 
 COMMAND = (sys.executable, __file__)

@@ -3,14 +3,14 @@ import os
 import pytest
 
 from tests.programs import missing
-from tests.rig.broker import JAVA, Broker
+from tests.rig.broker import Broker, is_installed
 from tests.rig.cluster import Cluster
 
 
 @pytest.fixture(scope="session")
 def kafka_installed():
     """For tests that start a broker of their own."""
-    if not JAVA.exists():
+    if not is_installed():
         missing("Kafka", "`make kafka`")
 
 

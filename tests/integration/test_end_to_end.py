@@ -15,7 +15,7 @@ def two_workers_against_replay(cluster, *source):
         worker.wait_for(
             lambda w=worker: (
                 w.get("/readyz")[0] == 200
-                and 0 < w.metric("inkgate_partitions", agent="quality") < cluster.partitions
+                and 0 < w.metric("inkgate_partitions", state="active") < cluster.partitions
             ),
             "a share of the partitions",
         )
@@ -55,14 +55,6 @@ def test_synthetic_signatures_get_verdicts_and_enrol_their_signers(cluster):
     finished = inkgate("publish", "--print", *source).stdout.count('"last":true')
     assert len([v for v in verdicts if v["reasons"] != ["abandoned"]]) == finished > 750
     assert len({ready["user_id"] for ready in triplets}) >= 39
-
-
-def test_agents_can_be_spread_over_workers_in_any_mix(cluster):
-    cluster.worker("assembler", "quality")
-    cluster.worker("features", "quality", "enrolment")
-    cluster.send(visit(range(3)))
-    assert cluster.wait_for(topics.ENROL_READY, 1)[0]["user_id"] == "user-1"
-    assert cluster.workers[0].metric("inkgate_records_total", agent="features") == 0
 
 
 @pytest.mark.parametrize("topic", [topics.PEN_SAMPLES, topics.ENROL_READY])

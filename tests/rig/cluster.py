@@ -1,18 +1,31 @@
 """One gate's topics, as an outside client sees them: through librdkafka, not aiokafka."""
 
+import contextlib
 import uuid
 from pathlib import Path
 
 import orjson
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+)
 
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
 from inkgate_schemas.limits import MAX_RECORD_BYTES
-from inkgate_streams.stages.batch import Record
-from inkgate_streams.stages.wiring import STAGES
+from inkgate_streams.stages.records import Record
 from tests.rig.broker import QUIET
 from tests.rig.processes import inkgate, wait_until
 from tests.rig.worker import Worker
@@ -103,6 +116,7 @@ class Cluster:
 
     def consumer(self, **config):
         config = {"group.id": "outside", "enable.auto.commit": False} | config
+        config.setdefault("isolation.level", "read_committed")
         return Consumer(self._client | {"fetch.wait.max.ms": 20} | config)
 
     def messages(self, topic, partitions=None):
@@ -130,11 +144,8 @@ class Cluster:
         ]
 
     def events(self, topic):
-        """A public topic's events, each once, and None for each tombstone."""
-        values = [m.value() and orjson.loads(m.value()) for m in self.messages(topic)]
-        return list(
-            {value["event_id"] if value else n: value for n, value in enumerate(values)}.values()
-        )
+        """A public topic's committed events, and None for each tombstone."""
+        return [m.value() and orjson.loads(m.value()) for m in self.messages(topic)]
 
     def wait_for(self, topic, count):
         """Return a public topic's events once there are at least so many."""
@@ -145,32 +156,35 @@ class Cluster:
 
         return wait_until(enough, f"{count} events in {topic.name}", 180)
 
-    def table(self, agent, partitions=None):
-        """The rows that an agent's changelog amounts to."""
-        rows = {
-            (m.partition(), m.key()): m.value()
-            for m in self.messages(topics.CHANGELOGS[agent], partitions)
-        }
+    def table(self, partitions=None):
+        """The rows that the changelog amounts to, by partition and key."""
+        messages = self.messages(topics.STATE, partitions)
+        rows = {(m.partition(), m.key()): m.value() for m in messages}
         return {key: value for key, value in rows.items() if value is not None}
 
-    def lag(self, stage):
-        """Count an agent's input records that lie beyond its group's offsets."""
-        consumer = self.consumer(**{"group.id": f"{self.prefix}.{stage.name}"})
-        inputs = [
-            TopicPartition(self.name(t), n) for t in stage.inputs for n in range(self.partitions)
-        ]
-        try:
-            return sum(
-                consumer.get_watermark_offsets(tp, 60)[1] - max(tp.offset, 0)
-                for tp in consumer.committed(inputs, 60)
-            )
-        finally:
-            consumer.close()
+    def lag(self, among=(*topics.INPUTS, topics.REROUTED), group="gate"):
+        """Count the input offsets that lie beyond the group's."""
+        inputs = [(self.name(topic), n) for topic in among for n in range(self.partitions)]
+        asked = ConsumerGroupTopicPartitions(
+            f"{self.prefix}.{group}", [TopicPartition(*tp) for tp in inputs]
+        )
+        (done,) = self.admin.list_consumer_group_offsets([asked]).values()
+        committed = {(tp.topic, tp.partition): tp.offset for tp in done.result().topic_partitions}
+        ends = self.admin.list_offsets({TopicPartition(*tp): OffsetSpec.latest() for tp in inputs})
+        return sum(
+            abs(end.result().offset - max(0, committed[tp.topic, tp.partition]))
+            for tp, end in ends.items()
+        )
 
     def settle(self, timeout_s=180):
-        """Wait until every agent has stored the result of all that was sent."""
-        for stage in (STAGES[0], *STAGES):  # The assembler feeds itself with what it reroutes.
-            wait_until(lambda s=stage: not self.lag(s), f"{stage.name} to catch up", timeout_s)
+        """Wait until the result of all that was sent is committed."""
+
+        def caught_up():
+            with contextlib.suppress(KafkaException):  # A broker may be restarting.
+                return not self.lag()
+            return False
+
+        wait_until(caught_up, "the workers to catch up", timeout_s)
 
     def config(self, topic):
         resource = ConfigResource("topic", self.name(topic))
@@ -178,7 +192,12 @@ class Cluster:
         return {name: entry.value for name, entry in entries.items()}
 
     def configure(self, topic, **changes):
-        """Set a topic's usual settings with some changes, written with _ for each dot."""
-        config = dict(topic.config) | {k.replace("_", "."): v for k, v in changes.items()}
-        resource = ConfigResource("topic", self.name(topic), {k: str(v) for k, v in config.items()})
-        self.admin.alter_configs([resource])[resource].result()
+        """Change a topic's settings, which are written with _ for each dot."""
+        changes = {key.replace("_", "."): str(value) for key, value in changes.items()}
+        entries = [
+            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+            for key, value in changes.items()
+        ]
+        resource = ConfigResource("topic", self.name(topic), incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: changes.items() <= self.config(topic).items(), "the new settings")

@@ -13,7 +13,7 @@ from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import Decoder, InvalidEventError, encode
 from inkgate_schemas.events import Command
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.stages.batch import Record
+from inkgate_streams.stages.records import Record
 from tests.programs import REPOSITORY, run_node
 
 SCHEMAS = REPOSITORY / "schemas"

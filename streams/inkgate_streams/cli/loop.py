@@ -10,13 +10,15 @@ T = TypeVar("T")
 
 def on_kafka(work: Coroutine[Any, Any, T]) -> T:
     """Run a command's work, with aiokafka's errors as one line and its own chatter off."""
+    import asyncio
     import logging
 
-    import uvloop
     from aiokafka.errors import KafkaError
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     try:
-        return uvloop.run(work)
+        # Under uvloop, a reset connection raises an error that silently ends aiokafka's tasks.
+        return asyncio.run(work)
     except KafkaError as error:
         raise InkgateError(f"Kafka: {error}") from None

@@ -1,12 +1,12 @@
 """`inkgate run` and `inkgate topics create`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from inkgate_core.policy import Policy
-from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.topics import AGENTS, TOPICS
+from inkgate_schemas.topics import TOPICS
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.cli.options import variable
 from inkgate_streams.settings import Connection, Lifetimes, Scoring, Worker
@@ -18,30 +18,19 @@ def run(
     policy: Policy,
     scoring: Scoring,
     lifetimes: Lifetimes,
-    agents: Annotated[
-        list[str] | None,
-        typer.Argument(
-            envvar=variable("agents"), help=f"Any of {', '.join(AGENTS)}. All if none is named."
-        ),
-    ] = None,
 ) -> None:
     """Run a Faust worker."""
     import logging
 
-    for name in agents or ():
-        if name not in AGENTS:
-            raise InkgateError(f"There is no agent {name!r}: choose from {', '.join(AGENTS)}")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("inkgate_streams").setLevel(logging.INFO)
     logging.getLogger("mode").setLevel(logging.ERROR)  # It warns of every late timer.
 
     from inkgate_streams.kafka.worker import run_worker
     from inkgate_streams.stages.batch import Context
-    from inkgate_streams.stages.wiring import STAGES
 
-    stages = [stage for stage in STAGES if stage.name in (agents or AGENTS)]
     context = Context(policy, scoring.load(), lifetimes, connection.prefix)
-    on_kafka(run_worker(stages, connection, worker, context))
+    on_kafka(run_worker(connection, worker, context))
 
 
 def create(
@@ -51,7 +40,7 @@ def create(
         typer.Option(
             min=1,
             envvar=variable("partitions"),
-            help="6 unless given. It is the most workers that can share an agent, and is final.",
+            help="6 unless given. It is the most workers that can share the load, and is final.",
         ),
     ] = None,
     replicas: Annotated[
@@ -64,7 +53,9 @@ def create(
     """Create the topics with their partitions, compaction and retention. Safe to repeat."""
     from inkgate_streams.kafka.admin import create_topics
 
-    created = on_kafka(create_topics(connection, partitions, replicas))
+    created, warnings = on_kafka(create_topics(connection, partitions, replicas))
     for topic in TOPICS:
         name = topic.under(connection.prefix)
         print("created" if name in created else "exists ", name)
+    for warning in warnings:
+        print(f"inkgate: {warning}", file=sys.stderr)

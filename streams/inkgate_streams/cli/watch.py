@@ -25,11 +25,9 @@ def watch(
 async def _watch(connection: Connection, from_start: bool, follow: bool, as_json: bool) -> None:
     import orjson
 
-    from inkgate_streams.kafka.admin import count_partitions
     from inkgate_streams.kafka.reading import open_log
     from inkgate_streams.lines import output_line
 
-    await count_partitions(connection, topics.OUTPUTS)
     by_name = {topic.under(connection.prefix): topic for topic in topics.OUTPUTS}
     async with open_log(connection, *topics.OUTPUTS) as log:
         async for record in log.read(from_start=from_start, follow=follow):

@@ -98,7 +98,11 @@ class Till:
                 stored.add_done_callback(lambda future: future.cancelled() or future.exception())
 
     async def _new_reader(self) -> AIOKafkaConsumer:
-        reader = AIOKafkaConsumer(**client_options(self._connection), fetch_max_wait_ms=20)
+        reader = AIOKafkaConsumer(
+            **client_options(self._connection),
+            isolation_level="read_committed",
+            fetch_max_wait_ms=20,
+        )
         return await self._exits.enter_async_context(connected(reader, self._connection))
 
     async def _seek_end(self, reader: AIOKafkaConsumer, user_id: str) -> None:

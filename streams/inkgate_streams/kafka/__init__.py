@@ -1,1 +1,1 @@
-"""The gate on Kafka: Faust agents and tables, and what makes them safe to leave running."""
+"""The gate on Kafka: topics, the group, each partition's input, transaction and recovery."""

@@ -1,8 +1,7 @@
 """Connection settings as aiokafka takes them."""
 
-import asyncio
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cache, lru_cache
 from typing import Any
@@ -18,10 +17,13 @@ from aiokafka.errors import (
 from aiokafka.partitioner import murmur2
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.kafka.oauth import NoTokenError, TokenProvider
 from inkgate_streams.settings import Connection
 
 REQUEST_TIMEOUT_MS = 15_000
 UNREACHABLE = (KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError)
+
+_known_brokers: dict[Connection, list[str]] = {}
 
 
 class BrokerAbsentError(InkgateError):
@@ -31,10 +33,20 @@ class BrokerAbsentError(InkgateError):
 def client_options(connection: Connection) -> dict[str, Any]:
     """The arguments that every aiokafka client needs."""
     return {
-        "bootstrap_servers": connection.broker,
+        "bootstrap_servers": [*connection.broker.split(","), *_known_brokers.get(connection, ())],
+        # A client that asks while a broker restarts may be told that a topic does not exist.
+        "metadata_max_age_ms": 5000,
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
         **_security(connection),
     }
+
+
+def remember_brokers(connection: Connection, addresses: Iterable[tuple[str, int]]) -> None:
+    """Note a cluster's brokers, so that later clients can start while the given one is down."""
+    if known := [
+        f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in addresses
+    ]:
+        _known_brokers[connection] = known
 
 
 @lru_cache(maxsize=4096)
@@ -56,12 +68,6 @@ async def connected(client: Any, connection: Connection) -> AsyncIterator[Any]:
         await (client.stop() if hasattr(client, "stop") else client.close())
 
 
-def stop_if_cancelled() -> None:
-    """Raise a cancellation of this task that aiokafka swallowed, as it does while closing."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
-
-
 async def _diagnose(connection: Connection) -> InkgateError:
     """Find why a connection fails: aiokafka's own error only says that it did."""
     host, port, _ = collect_hosts(connection.broker, randomize=False)[0]
@@ -76,6 +82,8 @@ async def _diagnose(connection: Connection) -> InkgateError:
         return BrokerAbsentError(f"Dropped by {where}: check the TLS and SASL settings")
     except KafkaError as error:
         return InkgateError(f"Login refused by {where}: {type(error).__name__}")
+    except NoTokenError as error:
+        return BrokerAbsentError(str(error))
     except OSError:
         pass
     return BrokerAbsentError(f"No answer from {where}")
@@ -84,22 +92,27 @@ async def _diagnose(connection: Connection) -> InkgateError:
 @cache
 def _security(connection: Connection) -> dict[str, Any]:
     tls = connection.tls
+    logs_in = bool(connection.sasl_username or connection.sasl_token_file)
     if tls is None:
-        tls = bool(connection.tls_ca or connection.tls_cert or connection.sasl_username)
+        tls = bool(connection.tls_ca or connection.tls_cert or logs_in)
     options: dict[str, Any] = {"security_protocol": "SSL" if tls else "PLAINTEXT"}
     if tls:
         options["ssl_context"] = _tls_context(connection)
-    if connection.sasl_username:
+    if logs_in:
         options["security_protocol"] = f"SASL_{options['security_protocol']}"
         options["sasl_mechanism"] = connection.sasl_mechanism
         options["sasl_plain_username"] = connection.sasl_username
         options["sasl_plain_password"] = connection.sasl_password
+    if connection.sasl_mechanism == "OAUTHBEARER":
+        options["sasl_oauth_token_provider"] = TokenProvider(connection)
     return options
 
 
 def _tls_context(connection: Connection) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=connection.tls_ca)
+        # Python 3.13 would refuse an authority that a plain `openssl req -x509` made.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     except OSError as error:
         raise InkgateError(f"--tls-ca {connection.tls_ca}: {error.strerror}") from None
     try:

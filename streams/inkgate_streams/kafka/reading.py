@@ -1,4 +1,4 @@
-"""Reading whole topics, outside any consumer group."""
+"""Reading the committed records of whole topics, outside any consumer group."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from inkgate_schemas.topics import Topic
+from inkgate_streams.kafka.admin import count_partitions
 from inkgate_streams.kafka.connection import client_options, connected
 from inkgate_streams.settings import Connection
 
@@ -32,12 +33,16 @@ class Log:
 
 @asynccontextmanager
 async def open_log(connection: Connection, *topics: Topic) -> AsyncIterator[Log]:
-    """Connect to topics that exist."""
+    """Connect to topics, having checked that they exist."""
+    numbers = range(await count_partitions(connection, topics))
     reader = AIOKafkaConsumer(
-        *(topic.under(connection.prefix) for topic in topics),
         **client_options(connection),
+        isolation_level="read_committed",
         auto_offset_reset="earliest",
         fetch_max_wait_ms=100,
     )
     async with connected(reader, connection):
-        yield Log(reader, await reader.end_offsets([*reader.assignment()]))
+        # A subscriber would lose its partitions, and its place, while a broker restarts.
+        logs = [TopicPartition(t.under(connection.prefix), n) for t in topics for n in numbers]
+        reader.assign(logs)
+        yield Log(reader, await reader.end_offsets(logs))

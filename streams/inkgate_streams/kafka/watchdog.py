@@ -1,75 +1,63 @@
-"""Keeps an eye on a worker's agents, for the health checks and the gauges."""
+"""A worker's health checks and gauges."""
 
 import asyncio
-import contextlib
 import time
+from collections import Counter
 
-from aiokafka import errors
-
-from inkgate_streams.kafka.transport import FoldingApp
+from inkgate_streams.kafka.group import Group
 from inkgate_streams.metrics import Metrics
 
-_LOOK_EVERY_S = 0.5
+_LOOK_EVERY_S = 0.25
 _BROKER_SILENCE_S = 5
 
 
 class Watchdog:
-    """Its checks are called from the metrics thread, so they only read."""
+    """It looks from the event loop, and the metrics thread reads what it last saw."""
 
     def __init__(self, metrics: Metrics, stuck_after_s: float) -> None:
         self._metrics = metrics
         self._stuck_after_s = stuck_after_s
-        self._heard_at: dict[FoldingApp, float] = {}
         self._looked_at: float | None = None
+        self._faults: list[str] = []
+        self._delays = ["starting, or waiting for the broker"]
+        metrics.healthy.set_function(lambda: not self.health())
 
     def health(self) -> list[str]:
-        """Name the agents that are stuck. Waiting for the broker at the start is no fault."""
-        return [f"{app.table.stage.name} is stuck" for app in [*self._heard_at] if self._stuck(app)]
+        """Name what is stuck. Waiting for the broker at the start is no fault."""
+        if self._looked_at and self._looked_at < time.monotonic() - self._stuck_after_s:
+            return ["the worker is stuck"]
+        return self._faults
 
     def readiness(self) -> list[str]:
         """Name whatever keeps this worker from answering signatures now."""
-        problems = self.health() if self._heard_at else ["starting, or waiting for the broker"]
-        for app, heard_at in [*self._heard_at.items()]:
-            name = app.table.stage.name
-            if app.rebalancing or not app.rebalancing_count:
-                problems.append(f"{name} is waiting for its partitions")
-            elif app.table.recovering:
-                problems.append(f"{name} is recovering {app.table.recovering} partitions")
-            elif time.monotonic() - heard_at > _BROKER_SILENCE_S:
-                problems.append(f"{name} cannot reach the broker")
-        return problems
+        return self.health() + self._delays
 
-    async def watch(self, apps: list[FoldingApp]) -> None:
-        """Run until cancelled, or until Faust has crashed an app."""
-        self._heard_at = dict.fromkeys(apps, 0.0)
-        for app in apps:
-            self._declare_gauges(app)
-        await asyncio.gather(self._look(apps), *map(self._probe, apps))
-
-    async def _look(self, apps: list[FoldingApp]) -> None:
+    async def watch(self, group: Group) -> None:
+        """Keep looking, until cancelled."""
         while True:
-            self._looked_at = time.monotonic()
-            for app in apps:
-                if app.crash_reason:
-                    raise app.crash_reason
+            self._look(group)
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    async def _probe(self, app: FoldingApp) -> None:
-        lag = self._metrics.lag.labels(app.table.stage.name)
-        while True:
-            with contextlib.suppress(errors.KafkaError):
-                lag.set(await app.table.intake.probe())
-                self._heard_at[app] = time.monotonic()
-            await asyncio.sleep(_LOOK_EVERY_S)
-
-    def _stuck(self, app: FoldingApp) -> bool:
-        """Either a step does not end, or the whole loop has stopped turning."""
-        limit = time.monotonic() - self._stuck_after_s
-        return any(t is not None and t < limit for t in (app.table.busy_since, self._looked_at))
-
-    def _declare_gauges(self, app: FoldingApp) -> None:
-        table, name = app.table, app.table.stage.name
-        partitions = self._metrics.partitions
-        partitions.labels(name, "active").set_function(lambda: len(table.intake.shards))
-        partitions.labels(name, "recovering").set_function(lambda: table.recovering)
-        self._metrics.healthy.labels(name).set_function(lambda: not self._stuck(app))
+    def _look(self, group: Group) -> None:
+        self._looked_at = now = time.monotonic()
+        if group.share is None:
+            return
+        faults, delays, lag = [], [], 0
+        states = Counter("standby" if group.is_warm(n) else "warming" for n in group.share.standby)
+        for number in group.share.active:
+            replica = group.replicas.get(number)
+            inputs = replica.inputs if replica else None
+            states["active" if inputs else "recovering"] += 1
+            lag += inputs.lag if inputs else 0
+            if inputs is None:
+                delays.append(f"partition {number} is recovering")
+            elif inputs.probed_at < now - _BROKER_SILENCE_S:
+                delays.append(f"partition {number} cannot reach the broker")
+            if replica and (replica.busy_since or now) < now - self._stuck_after_s:
+                faults.append(f"partition {number} is stuck")
+            if replica and (replica.failing_since or now) < now - self._stuck_after_s:
+                faults.append(f"partition {number} keeps failing")
+        self._faults, self._delays = faults, delays
+        self._metrics.lag.set(lag)
+        for state in ("active", "recovering", "standby", "warming"):
+            self._metrics.partitions.labels(state).set(states[state])

@@ -11,7 +11,7 @@ import msgspec
 from inkgate_schemas.events import Command, EnrolReady, PenSamples, Verdict
 from inkgate_streams.clients import Connection, Till, Verifier
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.stages.batch import Outgoing
+from inkgate_streams.stages.records import Outgoing
 
 DEVICE_ID = "pad"
 VERDICT_TIMEOUT_S = 4

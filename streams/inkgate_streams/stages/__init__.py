@@ -1,1 +1,1 @@
-"""The four stages: plain, deterministic functions of (state, batch, context) to outputs."""
+"""The four stages: plain, deterministic functions of a batch, which know nothing of Kafka."""

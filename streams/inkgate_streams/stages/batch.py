@@ -1,97 +1,79 @@
-"""What goes into a stage, and what comes out."""
+"""A batch of one partition's records, on its way through the four stages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
-from inkgate_schemas.codec import encode, event_id
-from inkgate_schemas.events import DeadLetter, DeadLetterCode, Source, Verdict
-from inkgate_schemas.limits import MAX_EVENT_BYTES, MAX_ID_LENGTH
+from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.settings import Lifetimes
+from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.records import Outputs, Record
+from inkgate_streams.stages.state import State
 
-
-class Record(Struct, gc=False):
-    """A record that was read. aiokafka's records have these fields, and are passed as they are."""
-
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-
-
-class Batch(NamedTuple):
-    """Records in order. With none, `now_ms` is a time up to which no record is missing."""
-
-    records: Sequence[Record]
-    now_ms: int = 0
+NEVER = 2**63
 
 
 @dataclass(frozen=True)
 class Context:
-    """What a stage knows besides its state. `owns` says whether a user is this partition's."""
+    """What the stages know besides their state.
+
+    `owns` says whether a user is this partition's. `clock_skew_ms` is how far apart the clocks
+    may be that stamp the inputs, which is 0 where a single clock stamps them all.
+    """
 
     policy: Policy
     model: Model
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
     prefix: str = topics.DEFAULT_PREFIX
     owns: Callable[[str], bool] = lambda user_id: True
+    max_record_bytes: int = MAX_RECORD_BYTES
+    clock_skew_ms: int = 0
 
 
-class Outgoing(Struct, gc=False):
-    """A record to send."""
+class Input(NamedTuple):
+    """Records in the order in which they take effect, and what the runner knows of the time.
 
-    topic: topics.Topic
-    key: bytes | None
-    value: bytes | None
-    headers: tuple[tuple[str, bytes], ...] = ()
+    No record from before `now_ms` is left to read after these. A timestamp beyond `latest_ms`
+    comes from a wrong clock. Pen samples from the offset `samples_end` on were stored after every
+    command among these records.
+    """
 
-
-class Judged(Struct, gc=False):
-    """A verdict, with what metrics need to know of its circumstances."""
-
-    verdict: Verdict
-    device_model: str | None
-    attempt: int
-    received_at_ms: int
-
-
-class Chosen(Struct, gc=False):
-    """A change of triplet. `cov` is None where the user is left without one."""
-
-    cov: float | None
-    had_triplet: bool
-
-
-Fact = Judged | Chosen | DeadLetter | Literal["confirm", "revoke", "erase", "expire", "reroute"]
+    records: Sequence[Record]
+    now_ms: int = 0
+    latest_ms: int = NEVER
+    samples_end: int = 0
 
 
 @dataclass
-class Outputs:
-    """The records that a batch sends, and the facts to count once they are safely sent."""
+class Batch:
+    """The input, and all that the stages have made of it so far.
 
-    records: list[Outgoing] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
+    `current` is the record or message in hand, which is blamed if a stage raises. `failed` maps
+    the names of those that were blamed in earlier runs of this batch to the reason.
+    """
 
-    def send(self, topic: topics.Topic, key: str, value: bytes) -> None:
-        """Add a record."""
-        self.records.append(Outgoing(topic, key.encode(), value))
+    input: Input
+    state: State
+    context: Context
+    outputs: Outputs
+    failed: dict[tuple[object, ...], str] = field(default_factory=dict)
+    messages: list[Signature | Order] = field(default_factory=list)
+    current: Record | Signature | Order | None = None
+    has_timers_due: bool = False
 
-    def refuse(self, record: Record, code: DeadLetterCode, reason: str) -> None:
-        """Add the dead letter for a record."""
-        letter = DeadLetter(
-            event_id=event_id("dead-letter", record.topic, record.partition, record.offset),
-            code=code,
-            reason=reason,
-            source=Source(record.topic, record.partition, record.offset),
-            original=record.value and record.value[:MAX_EVENT_BYTES],
-        )
-        key = record.key and record.key[: 4 * MAX_ID_LENGTH]
-        self.records.append(Outgoing(topics.DEAD_LETTER, key, encode(letter)))
-        self.facts.append(letter)
+    def each_message(self) -> Iterator[Signature | Order]:
+        """Yield the messages in order, and note which one is in hand."""
+        for message in self.messages:
+            self.current = message
+            yield message
+        self.current = None
+
+
+def name_of(item: Record | Signature | Order) -> tuple[object, ...]:
+    """Name a record or a message within its batch."""
+    if isinstance(item, Signature | Order):
+        return item.name
+    return item.topic, item.partition, item.offset

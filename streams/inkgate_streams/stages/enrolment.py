@@ -1,120 +1,140 @@
-"""The enrolment stage: each user's best triplet, announced whenever it changes."""
+"""The enrolment stage: each user's best triplet, announced whenever it changes.
 
-from msgspec import Struct
+As the last stage it knows all that a message has led to. So it also sends each verdict, and it
+keeps each signature's ink for as long as either the pool or the enrolment needs it.
+"""
+
+from msgspec import DecodeError, Struct
 from msgspec.msgpack import Decoder
 
 from inkgate_core.enrolment.live import Enrolment, enrol, withdraw
-from inkgate_core.policy import Policy
+from inkgate_core.profile import PROFILE_VERSION
 from inkgate_schemas import topics
 from inkgate_schemas.codec import event_id
 from inkgate_schemas.events import EnrolReady
-from inkgate_streams.stages.batch import Batch, Chosen, Context, Outgoing, Outputs
-from inkgate_streams.stages.messages import CHANGE_OR_ORDER, PoolChange, unapplied
-from inkgate_streams.stages.packed_ink import encode_with_ink, unpack_ink
-from inkgate_streams.stages.state import Foresight, State, digest, user_key
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.batch import Batch
+from inkgate_streams.stages.messages import PoolChange, Signature
+from inkgate_streams.stages.records import Chosen, Outgoing, Outputs
+from inkgate_streams.stages.state import State
+from inkgate_streams.stages.stored_ink import encode_with_ink, unpack_ink
+from inkgate_streams.stages.verdicts import send_verdict
+
+# More versions than any user reaches. An erasure skips them if it cannot read the last one.
+_VERSIONS_IN_A_LIFETIME = 10**6
 
 
-class Enrolled(Struct, array_like=True, gc=False):
-    """A user's row. Each signature that the enrolment keeps has a row with its packed ink."""
+class EnrolmentRow(Struct, array_like=True, gc=False):
+    """A user's enrolment, its version, and the version of the profiles that it was measured on."""
 
     version: int
     enrolment: Enrolment
+    profile_version: int = 1
 
 
-_ENROLLED, _INK, _VERSION = Decoder(Enrolled), Decoder(bytes), Decoder(int)
+_ENROLMENT_ROW, _VERSION = Decoder(EnrolmentRow), Decoder(int)
 
 
-def choose_triplets(state: State, batch: Batch, context: Context) -> Outputs:
-    """Follow each user's pool, and erase users when ordered to."""
-    outputs = Outputs()
-    for _, message in unapplied(state, batch.records, CHANGE_OR_ORDER):
-        if isinstance(message, PoolChange):
-            _follow(message, state, context.policy, outputs)
-        else:
-            _erase(message.user_id, state, outputs)
-    return outputs
+def choose_triplets(batch: Batch) -> None:
+    """Send each verdict, follow each user's pool, and erase users when ordered to."""
+    for message in batch.each_message():
+        if isinstance(message, Signature):
+            _answer(message, batch)
+        elif message.command == "erase":
+            _erase(message.user_id, message.change or PoolChange(), batch.state, batch.outputs)
+            continue
+        change = message.change
+        if change and (change.joined or change.withdrawn or change.released or change.inks):
+            _follow(message.user_id, change, batch)
 
 
-def foresee_triplets(state: State, users: list[bytes]) -> Foresight:
-    """Name these users' rows, and the ink of their triplets, most of which the next will keep."""
-    yield users
-    enrolled = {key: state.get(key, _ENROLLED) for key in users}
-    yield [
-        key + digest(signature_id)
-        for key, user in enrolled.items()
-        if user
-        for signature_id in user.enrolment.triplet or ()
-    ]
+def _answer(signature: Signature, batch: Batch) -> None:
+    if signature.judgement:
+        send_verdict(signature, signature.judgement, batch.context.model, batch.outputs)
+    elif signature.source:
+        # The id is still in the pool, although the assembler's receipt for it has expired.
+        key = _ink_key(keys.user_key(signature.user_id), signature.signature_id)
+        stored = unpack_ink(*batch.state.require_all([key]))
+        if not signature.ink or encode_with_ink(signature.ink) != encode_with_ink(stored):
+            reason = "`signature_id` names an earlier signature of the user"
+            batch.outputs.refuse(signature.source, "conflict", reason)
 
 
-def _follow(change: PoolChange, state: State, policy: Policy, outputs: Outputs) -> None:
-    key = user_key(change.user_id)
-    user = state.get(key, _ENROLLED)
-    if user is None:
-        if not change.joined:
-            return
-        user = Enrolled(state.get(_floor_key(key), _VERSION) or 0, Enrolment())
+def _follow(user_id: str, change: PoolChange, batch: Batch) -> None:
+    state, policy, key = batch.state, batch.context.policy, keys.user_key(user_id)
+    stored = state.read(key + keys.ENROLMENT, _ENROLMENT_ROW)
+    user = stored or EnrolmentRow(_version_floor(state, key), Enrolment(), PROFILE_VERSION)
     enrolment = user.enrolment
-    triplet, stored = enrolment.triplet, enrolment.kept()
+    triplet, candidates = enrolment.triplet, enrolment.kept()
 
-    for signature_id in change.withdrawn:
+    # New ink under the id of an old candidate replaces that candidate.
+    replaced = [signature_id for signature_id in change.inks if signature_id in candidates]
+    for signature_id in change.withdrawn + replaced:
         withdraw(enrolment, signature_id, policy)
-    for candidate, ink in change.joined:
-        if candidate.signature_id not in enrolment.kept():
-            state.put(key + digest(candidate.signature_id), ink)
-            stored.append(candidate.signature_id)
-            enrol(enrolment, candidate, policy)
-    kept = enrolment.kept()
-    for signature_id in stored:
-        if signature_id not in kept:
-            state.delete(key + digest(signature_id))
+    for signature_id, ink in change.inks.items():
+        state.put_bytes(_ink_key(key, signature_id), ink)
+    for candidate in change.joined:
+        enrol(enrolment, candidate, policy)
+    needed = {*change.kept, *enrolment.kept()}
+    for signature_id in (*candidates, *change.released, *change.inks):
+        if signature_id not in needed:
+            state.delete(_ink_key(key, signature_id))
 
-    if enrolment.triplet != triplet:
+    if enrolment.triplet != triplet or any(each in (triplet or ()) for each in replaced):
         user.version += 1
-        _announce(change.user_id, user, state, policy, outputs)
-        outputs.facts.append(Chosen(enrolment.triplet and enrolment.cov, triplet is not None))
-    state.put(key, user)
+        _announce(user_id, user, batch)
+        batch.outputs.facts.append(Chosen(enrolment.triplet and enrolment.cov, triplet is not None))
+    if change.joined or (stored and (change.withdrawn or replaced)):
+        state.put(key + keys.ENROLMENT, user)
 
 
-def _announce(user_id: str, user: Enrolled, state: State, policy: Policy, outputs: Outputs) -> None:
-    if user.enrolment.triplet is None:
-        _send(user_id, user.version, None, outputs)
-        return
-    key = user_key(user_id)
-    inks = state.require_all([key + digest(each) for each in user.enrolment.triplet], _INK)
-    ready = EnrolReady(
-        event_id=event_id("enrol-ready", user_id, user.version),
-        user_id=user_id,
-        version=user.version,
-        cov=user.enrolment.cov,
-        strategy=policy.strategy,
-        signatures=[*map(unpack_ink, inks)],
-    )
-    _send(user_id, user.version, encode_with_ink(ready), outputs)
+def _announce(user_id: str, user: EnrolmentRow, batch: Batch) -> None:
+    value = None
+    if triplet := user.enrolment.triplet:
+        key = keys.user_key(user_id)
+        inks = batch.state.require_all([_ink_key(key, each) for each in triplet])
+        ready = EnrolReady(
+            event_id=event_id("enrol-ready", user_id, user.version),
+            user_id=user_id,
+            version=user.version,
+            cov=user.enrolment.cov,
+            strategy=batch.context.policy.strategy,
+            signatures=[*map(unpack_ink, inks)],
+        )
+        value = encode_with_ink(ready)
+        if not batch.outputs.fits(value):
+            # It was admitted under a higher limit. The former triplet must not stand in for it.
+            value = None
+            batch.outputs.facts.append("oversized")
+    _send(user_id, user.version, value, batch.outputs)
 
 
-def _erase(user_id: str, state: State, outputs: Outputs) -> None:
-    key = user_key(user_id)
-    version = state.get(_floor_key(key), _VERSION) or 0
-    if user := state.get(key, _ENROLLED):
-        for signature_id in user.enrolment.kept():
-            state.delete(key + digest(signature_id))
-        state.delete(key)
-        state.purge(key)
-        if user.enrolment.triplet:
-            outputs.facts.append(Chosen(None, had_triplet=True))
-        version = max(version, user.version + 1)
-        state.put(_floor_key(key), version)
+def _erase(user_id: str, change: PoolChange, state: State, outputs: Outputs) -> None:
+    key = keys.user_key(user_id)
+    version = floor = _version_floor(state, key)
+    try:
+        if user := state.read(key + keys.ENROLMENT, _ENROLMENT_ROW):
+            version = max(floor, user.version + 1)
+            if user.enrolment.triplet:
+                outputs.facts.append(Chosen(None, had_triplet=True))
+    except (DecodeError, UnicodeDecodeError):
+        version = floor + _VERSIONS_IN_A_LIFETIME
+    if version != floor:
+        state.put(keys.VERSION_FLOOR + key[-2:], version)
+    spared = {_ink_key(key, signature_id) for signature_id in change.kept}
+    state.apply({ink: None for ink, _ in state.scan(key + keys.INK) if ink not in spared})
+    state.delete_all(key + keys.ENROLMENT)
+    state.purge(key)
     _send(user_id, version, None, outputs)
 
 
-def _floor_key(key: bytes) -> bytes:
-    """The row of the highest version erased among the users whose keys share 16 bits.
+def _version_floor(state: State, key: bytes) -> int:
+    """Read the version that a new user counts on from, so that versions rise across an erasure."""
+    return state.read(keys.VERSION_FLOOR + key[-2:], _VERSION) or 0
 
-    New users count on from there, so versions rise across an erasure that leaves no row of
-    the user's own.
-    """
-    return b"floor" + key[-2:]
+
+def _ink_key(user_key: bytes, signature_id: str) -> bytes:
+    return user_key + keys.INK + keys.digest(signature_id)
 
 
 def _send(user_id: str, version: int, value: bytes | None, outputs: Outputs) -> None:

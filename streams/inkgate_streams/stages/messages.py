@@ -1,80 +1,77 @@
-"""What the stages send each other, in MessagePack. Each tag ends in its format's version.
+"""What passes from stage to stage. Each stage adds its results to the same objects."""
 
-The assembler numbers everything that it sends down a partition, and `serial` stays with a
-message all the way. That is how a later stage knows a message that was sent again.
-"""
-
-from collections.abc import Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.msgpack import Decoder
 
 from inkgate_core.enrolment.live import Candidate
+from inkgate_core.profile import Profile
+from inkgate_core.quality.gate import Judgement
+from inkgate_schemas.events import Reference
 from inkgate_schemas.reasons import Reason
-from inkgate_streams.stages.batch import Record
-from inkgate_streams.stages.state import State
+from inkgate_streams.stages.records import Record
+
+OrderName = Literal["confirm", "revoke", "erase", "tidy"]
 
 
-class Message(Struct, array_like=True, gc=False):
-    """Something about one user, on its way down the chain."""
+class PoolChange(Struct, kw_only=True):
+    """What one message did to a user's pool, for the enrolment stage to follow.
 
-    serial: int
+    `kept` names the signatures whose ink the quality stage needs afterwards, and `released` those
+    that it no longer needs. `inks` has the rows of signatures that are not stored yet.
+    """
+
+    joined: list[Candidate] = []
+    withdrawn: list[str] = []
+    kept: list[str] = []
+    released: list[str] = []
+    inks: dict[str, bytes] = {}
+
+
+class Message(Struct, kw_only=True):
+    """Something about one user. `source` is the record that caused it, or None for a timer."""
+
     user_id: str
+    received_at_ms: int
+    source: Record | None = None
+    change: PoolChange | None = None
+
+    @property
+    def name(self) -> tuple[object, ...]:
+        """What tells this message from the others of its batch, however often that is run."""
+        raise NotImplementedError
 
 
-class Signature(Message, tag="signature.1"):
-    """A signature that needs a verdict.
+class Signature(Message, kw_only=True):
+    """A signature that needs a verdict. Its `ink` has arrays for columns, and is None on a `fault`.
 
-    `ink` is a `PackedInk`, or empty where there is a `fault`. The features stage
-    fills in `profile`.
+    One that `is_alone` is judged against no history, and nothing of it is kept. The features stage
+    adds the `profile`. The quality stage adds the `judgement`, unless the id is already in use.
     """
 
     signature_id: str
     device_id: str
     captured_at_ms: int
-    received_at_ms: int
+    started_at_ms: int
     session_id: str | None
     device_model: str | None
     fault: Reason | None
-    ink: bytes
-    profile_version: int = 0
-    profile: bytes = b""
+    ink: Reference | None
+    is_alone: bool = False
+    profile: Profile | None = None
+    judgement: Judgement | None = None
+
+    @property
+    def name(self) -> tuple[object, ...]:
+        return self.user_id, "signature", self.signature_id
 
 
-class Order(Message, tag="order.1"):
+class Order(Message, kw_only=True):
     """A command, or one of the assembler's own: `tidy` drops held signatures that are too old."""
 
-    command: Literal["confirm", "revoke", "erase", "tidy"]
-    signature_id: str | None
-    received_at_ms: int
+    command: OrderName
+    signature_id: str | None = None
 
-
-class PoolChange(Message, tag="pool-change.1"):
-    """Signatures that joined a pool, each with its `PackedInk`, and ids that left it."""
-
-    joined: list[tuple[Candidate, bytes]]
-    withdrawn: list[str]
-
-
-M = TypeVar("M", bound=Message)
-
-SIGNATURE_OR_ORDER: Decoder[Signature | Order] = Decoder(Signature | Order)
-CHANGE_OR_ORDER: Decoder[PoolChange | Order] = Decoder(PoolChange | Order)
-
-_SERIAL_KEY = b"serial"
-_SERIAL = Decoder(int)
-
-
-def unapplied(
-    state: State, records: Sequence[Record], decoder: Decoder[M]
-) -> Iterator[tuple[Record, M]]:
-    """Yield each message that the state does not reflect yet, and at the end note that it does."""
-    applied = before = state.get(_SERIAL_KEY, _SERIAL) or 0
-    for record in records:
-        message = decoder.decode(record.value or b"")
-        if message.serial > applied:
-            applied = message.serial
-            yield record, message
-    if applied != before:
-        state.put(_SERIAL_KEY, applied)
+    @property
+    def name(self) -> tuple[object, ...]:
+        return self.user_id, self.command, self.signature_id

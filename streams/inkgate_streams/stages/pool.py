@@ -1,60 +1,53 @@
-"""One user's rows in the quality table.
+"""One user's rows of the quality stage.
 
-A user has one small row, and two for each pooled or held signature, so that a visit does not
-rewrite the pool. Profiles lie together, apart from the ink, which is seldom read: it is kept for
-a `confirm`, and so that a later release can describe it afresh.
+A user has one small row, and a profile's row for each pooled or held signature, so that a visit
+does not rewrite the pool. The ink is seldom read here: only to describe it afresh, when a release
+has changed the profile.
 """
 
-from msgspec import Raw, Struct
+from collections.abc import Iterable
+
+from msgspec import Struct
 from msgspec.msgpack import Decoder
 
-from inkgate_core.profile import PROFILE_VERSION, Profile
+from inkgate_core.enrolment.live import Candidate
+from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality import gate
 from inkgate_core.quality.history import History
-from inkgate_streams.stages.features import packed_profile
-from inkgate_streams.stages.messages import Signature
-from inkgate_streams.stages.state import Foresight, State, digest, user_key
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.messages import PoolChange, Signature
+from inkgate_streams.stages.state import State
+from inkgate_streams.stages.stored_ink import pack_ink, unpack_ink
 
 
-class Standing(Struct, array_like=True, gc=False):
-    """A user's row."""
+class HistoryRow(Struct, array_like=True, gc=False):
+    """A user's history, and the version of the profiles that it was measured on."""
 
     profile_version: int
     history: History
 
 
-_STANDING, _PROFILE, _INK = Decoder(Standing), Decoder(Profile), Decoder(bytes)
+_HISTORY_ROW, _PROFILE = Decoder(HistoryRow), Decoder(Profile)
 
 
-def foresee_pools(state: State, users: list[bytes]) -> Foresight:
-    """Name the rows that judging these users' signatures reads."""
-    yield users
-    standings = {key: state.get(key, _STANDING) for key in users}
-    yield [
-        profile_key
-        for key, standing in standings.items()
-        if standing
-        for profile_key in _profile_keys(key, standing.history.kept()).values()
-    ]
-
-
-def _profile_keys(user: bytes, signature_ids: list[str]) -> dict[str, bytes]:
-    prefix = user + b"p"
-    return {signature_id: prefix + digest(signature_id) for signature_id in signature_ids}
+def erase_pool(state: State, user_id: str) -> None:
+    """Delete a user's history and profiles, whatever their rows hold."""
+    key = keys.user_key(user_id)
+    state.delete_all(key + keys.HISTORY)
+    state.delete_all(key + keys.PROFILE)
 
 
 class Pool:
-    """A user's history, and the profiles and ink of the signatures that it keeps."""
+    """A user's history, and the profiles of the signatures that it keeps."""
 
     def __init__(self, state: State, user_id: str) -> None:
         self._state = state
-        self._key = user_key(user_id)
-        self._newcomer: Signature | None = None
-        standing = state.get(self._key, _STANDING)
-        self._existed = standing is not None
-        self.history = standing.history if standing else History()
-        self._profile_keys = _profile_keys(self._key, self.history.kept())
-        if standing and standing.profile_version != PROFILE_VERSION:
+        self._key = keys.user_key(user_id)
+        row = state.read(self._key + keys.HISTORY, _HISTORY_ROW)
+        self._existed = row is not None
+        self.history = row.history if row else History()
+        self._profile_keys = self._keys(keys.PROFILE, self.history.kept())
+        if row and row.profile_version != PROFILE_VERSION:
             self._describe_afresh()
 
     def __contains__(self, signature_id: object) -> bool:
@@ -62,48 +55,38 @@ class Pool:
 
     def profiles(self) -> dict[str, Profile]:
         """Read the stored profiles, by signature id."""
-        profiles = self._state.require_all([*self._profile_keys.values()], _PROFILE)
-        return dict(zip(self._profile_keys, profiles, strict=True))
+        rows = self._state.require_all([*self._profile_keys.values()])
+        return dict(zip(self._profile_keys, map(_PROFILE.decode, rows), strict=True))
 
-    def ink(self, signature_id: str) -> bytes:
-        """Read a signature's packed ink."""
-        if self._newcomer and self._newcomer.signature_id == signature_id:
-            return self._newcomer.ink
-        return self._state.require(self._ink_key(signature_id), _INK)
-
-    def receive(self, signature: Signature) -> Profile:
-        """Take in a new signature, which is stored only if the history comes to keep it."""
-        if signature.profile_version != PROFILE_VERSION:
-            signature.profile = packed_profile(signature.ink)
-        self._newcomer = signature
-        return _PROFILE.decode(signature.profile)
-
-    def erase(self) -> None:
-        """Forget the user."""
-        self.history = History()
-        if self._existed:
-            self._state.purge(self._key)
-
-    def save(self) -> None:
-        """Write the rows that changed."""
-        kept = set(self.history.kept())
+    def save(
+        self,
+        newcomer: Signature | None = None,
+        joined: Iterable[Candidate] = (),
+        withdrawn: Iterable[str] = (),
+    ) -> PoolChange:
+        """Write the rows that changed, with a new signature's if the history has kept it."""
+        kept = self.history.kept()
+        change = PoolChange(joined=[*joined], withdrawn=[*withdrawn], kept=kept)
         for signature_id, key in self._profile_keys.items():
             if signature_id not in kept:
                 self._state.delete(key)
-                self._state.delete(self._ink_key(signature_id))
-        if (new := self._newcomer) and new.signature_id in kept:
-            (key,) = _profile_keys(self._key, [new.signature_id]).values()
-            self._state.put(key, Raw(new.profile))
-            self._state.put(self._ink_key(new.signature_id), new.ink)
+                change.released.append(signature_id)
+        if newcomer and newcomer.ink and newcomer.signature_id in kept:
+            (key,) = self._keys(keys.PROFILE, [newcomer.signature_id]).values()
+            self._state.put(key, newcomer.profile)
+            change.inks[newcomer.signature_id] = pack_ink(newcomer.ink)
         if kept or self.history != History():
-            self._state.put(self._key, Standing(PROFILE_VERSION, self.history))
+            self._state.put(self._key + keys.HISTORY, HistoryRow(PROFILE_VERSION, self.history))
         elif self._existed:
-            self._state.delete(self._key)
+            self._state.delete(self._key + keys.HISTORY)
+        return change
 
-    def _ink_key(self, signature_id: str) -> bytes:
-        return self._key + b"i" + digest(signature_id)
+    def _keys(self, kind: bytes, signature_ids: Iterable[str]) -> dict[str, bytes]:
+        prefix = self._key + kind
+        return {signature_id: prefix + keys.digest(signature_id) for signature_id in signature_ids}
 
     def _describe_afresh(self) -> None:
-        for signature_id, key in self._profile_keys.items():
-            self._state.put(key, Raw(packed_profile(self.ink(signature_id))))
+        inks = self._state.require_all([*self._keys(keys.INK, self._profile_keys).values()])
+        for key, ink in zip(self._profile_keys.values(), inks, strict=True):
+            self._state.put(key, describe(unpack_ink(ink)))
         gate.remeasure(self.history, self.profiles())

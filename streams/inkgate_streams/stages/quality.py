@@ -1,88 +1,87 @@
-"""The quality stage: a verdict for each signature, and what joins or leaves each user's pool."""
+"""The quality stage: a judgement of each signature, and what joins or leaves each user's pool."""
 
-from inkgate_core.enrolment.live import Candidate
+from msgspec.structs import replace
+
 from inkgate_core.quality import gate
-from inkgate_schemas import topics
-from inkgate_schemas.codec import encode
-from inkgate_streams.stages.batch import Batch, Context, Judged, Outputs, Record
-from inkgate_streams.stages.messages import (
-    SIGNATURE_OR_ORDER,
-    Message,
-    Order,
-    PoolChange,
-    Signature,
-    unapplied,
-)
-from inkgate_streams.stages.pool import Pool
-from inkgate_streams.stages.state import State, pack
-from inkgate_streams.stages.verdicts import request_for, verdict_for
+from inkgate_core.quality.history import History
+from inkgate_schemas.events import Decision
+from inkgate_schemas.reasons import Reason
+from inkgate_streams.stages.batch import Batch, Context
+from inkgate_streams.stages.messages import Order, PoolChange, Signature
+from inkgate_streams.stages.pool import Pool, erase_pool
+from inkgate_streams.stages.records import ENVELOPE_BYTES
+from inkgate_streams.stages.stored_ink import fits_in
 
 
-def judge_signatures(state: State, batch: Batch, context: Context) -> Outputs:
+def judge_signatures(batch: Batch) -> None:
     """Judge signatures against their users' pools, and carry out orders."""
-    outputs = Outputs()
-    for record, message in unapplied(state, batch.records, SIGNATURE_OR_ORDER):
-        pool = Pool(state, message.user_id)
-        if isinstance(message, Order):
-            _obey(message, pool, context, outputs)
-        elif message.signature_id in pool:
-            _refuse_reuse(record, message, pool, outputs)
-        else:
-            _judge(message, pool, context, outputs)
-        pool.save()
-    return outputs
+    for message in batch.each_message():
+        if message.change is not None:
+            # Release 0.1 had carried this message as far as enrolment.
+            saved = Pool(batch.state, message.user_id).save()
+            message.change.kept, message.change.released = saved.kept, saved.released
+        elif isinstance(message, Order):
+            message.change = _obey(message, batch)
+        elif message.is_alone:
+            _judge_alone(message, batch.context)
+        elif message.signature_id not in (pool := Pool(batch.state, message.user_id)):
+            _judge(message, pool, batch)
 
 
-def _judge(signature: Signature, pool: Pool, context: Context, outputs: Outputs) -> None:
-    arrival = gate.Arrival(
+def _judge(signature: Signature, pool: Pool, batch: Batch) -> None:
+    policy, model = batch.context.policy, batch.context.model
+    profiles = pool.profiles() if signature.profile else {}
+    judgement = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
+    third_of_a_record = (batch.context.max_record_bytes - 2 * ENVELOPE_BYTES) // 3
+    if signature.ink and not fits_in(signature.ink, third_of_a_record):
+        # The customer has their verdict, but no triplet with this signature could be sent.
+        gate.revoke(pool.history, signature.signature_id)
+        others = [c for c in judgement.candidates if c.signature_id != signature.signature_id]
+        judgement = replace(judgement, admitted=False, held=False, candidates=others)
+        batch.outputs.facts.append("oversized")
+    signature.judgement = judgement
+    signature.change = pool.save(signature, judgement.candidates)
+
+
+def _judge_alone(signature: Signature, context: Context) -> None:
+    """Judge a signature as a stranger's first, so that it is no attempt and joins no pool."""
+    arrival = _arrival(signature)
+    if signature.fault is Reason.INTERNAL:
+        arrival = gate.Arrival("", 0, 0, None, None, Reason.INTERNAL)  # Any field may be the cause.
+    judgement = gate.judge(History(), arrival, {}, context.policy, context.model)
+    judgement = replace(judgement, admitted=False, held=False, candidates=[])
+    if signature.fault is Reason.INTERNAL:
+        # Signing again would not help.
+        field = "shadow_decision" if context.policy.shadow else "decision"
+        judgement = replace(judgement, **{field: Decision.REFER})
+    signature.judgement = judgement
+
+
+def _arrival(signature: Signature) -> gate.Arrival:
+    return gate.Arrival(
         signature_id=signature.signature_id,
         captured_at_ms=signature.captured_at_ms,
         received_at_ms=signature.received_at_ms,
         session_id=signature.session_id,
-        profile=None if signature.fault else pool.receive(signature),
+        profile=signature.profile,
         fault=signature.fault,
     )
-    profiles = pool.profiles() if arrival.profile else {}
-    judgement = gate.judge(pool.history, arrival, profiles, context.policy, context.model)
-    verdict = verdict_for(signature, judgement, context.model)
-    outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
-    if request := request_for(signature, judgement):
-        outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
-    outputs.facts.append(
-        Judged(verdict, signature.device_model, judgement.attempt, arrival.received_at_ms)
-    )
-    _announce(signature, pool, judgement.candidates, [], outputs)
 
 
-def _obey(order: Order, pool: Pool, context: Context, outputs: Outputs) -> None:
-    signature_id = order.signature_id or ""
+def _obey(order: Order, batch: Batch) -> PoolChange:
+    if order.command == "erase":
+        erase_pool(batch.state, order.user_id)
+        return PoolChange()
+    pool, policy = Pool(batch.state, order.user_id), batch.context.policy
+    signature_id, now_ms = order.signature_id or "", order.received_at_ms
     match order.command:
         case "confirm":
-            joined = gate.confirm(
-                pool.history, signature_id, order.received_at_ms, pool.profiles(), context.policy
-            )
-            _announce(order, pool, joined, [], outputs)
+            joined = gate.confirm(pool.history, signature_id, now_ms, pool.profiles(), policy)
+            return pool.save(joined=joined)
         case "revoke":
             gate.revoke(pool.history, signature_id)
             # Enrolment may still have a signature that has aged out of the pool.
-            _announce(order, pool, [], [signature_id], outputs)
+            return pool.save(withdrawn=[signature_id])
         case "tidy":
-            gate.expire_held(pool.history, order.received_at_ms, context.policy)
-        case "erase":
-            pool.erase()
-            outputs.send(topics.ADMITTED, order.user_id, pack(order))
-
-
-def _announce(
-    cause: Message, pool: Pool, joined: list[Candidate], withdrawn: list[str], outputs: Outputs
-) -> None:
-    if joined or withdrawn:
-        inked = [(candidate, pool.ink(candidate.signature_id)) for candidate in joined]
-        change = PoolChange(cause.serial, cause.user_id, inked, withdrawn)
-        outputs.send(topics.ADMITTED, cause.user_id, pack(change))
-
-
-def _refuse_reuse(record: Record, signature: Signature, pool: Pool, outputs: Outputs) -> None:
-    """Meet an id that is still in the pool although the assembler's receipt for it has expired."""
-    if signature.ink != pool.ink(signature.signature_id):
-        outputs.refuse(record, "conflict", "`signature_id` names an earlier signature of the user")
+            gate.expire_held(pool.history, now_ms, policy)
+            return pool.save()

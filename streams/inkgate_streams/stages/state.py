@@ -1,129 +1,137 @@
-"""A stage's view of one partition of its table."""
+"""One partition of the state table, as the stages see it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from hashlib import blake2b
-from itertools import islice, takewhile
+import heapq
+from collections.abc import Callable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any, Protocol, TypeVar
 
 import msgspec
-from sortedcontainers import SortedList
+from sortedcontainers import SortedSet
 
 T = TypeVar("T")
 
+# New values by key. None deletes a row.
 Changes = Mapping[bytes, bytes | None]
-# The keys that a batch is likely to read, in rounds: rows of one round name those of the next.
-Foresight = Iterator[list[bytes]]
+Row = tuple[bytes, bytes]
 
 PURGE = b"\0purge"
-
-_HASH = blake2b(digest_size=16)
 
 pack = msgspec.msgpack.Encoder().encode
 
 
-def digest(identifier: str) -> bytes:
-    """Stand for an id in a row's key, since the tombstone of a row keeps its key."""
-    hashed = _HASH.copy()
-    hashed.update(identifier.encode())
-    return hashed.digest()
-
-
-def user_key(user_id: str) -> bytes:
-    """The key of a user's row, and the prefix of the rows of their signatures."""
-    return b"u" + digest(user_id)
-
-
 class Store(Protocol):
-    """Committed rows, in the order of their keys."""
+    """A table of rows, in the order of their keys."""
 
     def get(self, key: bytes, /) -> bytes | None: ...
 
     def get_all(self, keys: list[bytes], /) -> list[bytes | None]: ...
 
-    def rows_from(self, start: bytes, /) -> Iterable[tuple[bytes, bytes]]: ...
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Row]:
+        """Yield the rows under a prefix whose key is `start` or later."""
 
-
-def overlaid(at_hand: Changes, keys: list[bytes], store: Store) -> list[bytes | None]:
-    """Read rows from those at hand, and ask the store only for the others."""
-    if at_hand.keys().isdisjoint(keys):
-        return store.get_all(keys)
-    others = [key for key in keys if key not in at_hand]
-    stored = iter(store.get_all(others) if others else ())
-    return [at_hand[key] if key in at_hand else next(stored) for key in keys]
+    def apply(self, changes: Changes, /) -> None:
+        """Make all of the changes, or none."""
 
 
 class MemoryStore:
-    """The store of the embedded gate."""
+    """A store that lasts as long as the process."""
 
     def __init__(self) -> None:
         self.rows: dict[bytes, bytes] = {}
         self.get: Callable[[bytes], bytes | None] = self.rows.get
-        self._order: SortedList | None = None  # Kept only for a stage that scans its table.
+        self._order = SortedSet()
+        self._unsorted: set[bytes] = set()  # Scans are rare, so keys are sorted only for them.
 
     def get_all(self, keys: list[bytes]) -> list[bytes | None]:
         """Read several rows."""
         return [*map(self.get, keys)]
 
-    def rows_from(self, start: bytes) -> Iterable[tuple[bytes, bytes]]:
-        """Yield the rows whose key is `start` or later."""
-        if self._order is None:
-            self._order = SortedList(self.rows)
-        return ((key, self.rows[key]) for key in self._order.irange(start))
+    def scan(self, prefix: bytes, start: bytes = b"") -> Iterator[Row]:
+        """Yield the rows under a prefix whose key is `start` or later."""
+        while self._unsorted:
+            key = self._unsorted.pop()
+            (self._order.add if key in self.rows else self._order.discard)(key)
+        keys = takewhile(lambda key: key.startswith(prefix), self._order.irange(max(prefix, start)))
+        return ((key, self.rows[key]) for key in keys)
 
     def apply(self, changes: Changes) -> None:
         """Write rows, and delete those whose value is None."""
-        rows, order = self.rows, self._order
         for key, value in changes.items():
-            if value is not None:
-                if order is not None and key not in rows:
-                    order.add(key)
-                rows[key] = value
-            elif rows.pop(key, None) is not None and order is not None:
-                order.remove(key)
+            if value is None:
+                self.rows.pop(key, None)
+            else:
+                self.rows[key] = value
+        self._unsorted.update(changes)
 
 
-class State:
-    """Reads rows, and collects changes to them for the runner to commit.
-
-    `memo` is for whatever a stage derives from its rows and wants to keep between batches. A
-    runner that drops changes drops the whole `State`, and the memo with it.
-    """
+class Overlay:
+    """A view of a store with pending changes applied. It is a store itself."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.changes: dict[bytes, bytes | None] = {}
-        self.memo: Any = None
 
-    def get(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
-        """Read a row, as changed so far."""
-        value = self.changes[key] if key in self.changes else self._store.get(key)
+    def get(self, key: bytes) -> bytes | None:
+        """Read a row."""
+        return self.changes[key] if key in self.changes else self._store.get(key)
+
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        """Read several rows, and ask the store only for those that have not changed."""
+        changes = self.changes
+        if changes.keys().isdisjoint(keys):
+            return self._store.get_all(keys)
+        others = [key for key in keys if key not in changes]
+        stored = iter(self._store.get_all(others) if others else ())
+        return [changes[key] if key in changes else next(stored) for key in keys]
+
+    def scan(self, prefix: bytes, start: bytes = b"") -> Iterator[Row]:
+        """Yield the rows under a prefix whose key is `start` or later, as they are now."""
+        changed = {k: v for k, v in self.changes.items() if k.startswith(prefix) and k >= start}
+        written = sorted((key, row) for key, row in changed.items() if row is not None)
+        stored = (row for row in self._store.scan(prefix, start) if row[0] not in changed)
+        return heapq.merge(written, stored)
+
+    def apply(self, changes: Changes) -> None:
+        """Add to the pending changes."""
+        self.changes.update(changes)
+
+
+class State(Overlay):
+    """Reads and writes rows as objects, and collects the changes for the runner to commit.
+
+    `memo` holds what the assembler derives from its rows and keeps between batches. A runner
+    that drops changes drops the whole `State`, and the memo with it.
+    """
+
+    memo: Any = None
+
+    def read(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
+        """Decode a row, if there is one."""
+        value = self.get(key)
         return None if value is None else decoder.decode(value)
 
-    def require(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T:
-        """Read a row that another row refers to."""
-        return self.require_all([key], decoder)[0]
-
-    def require_all(self, keys: list[bytes], decoder: msgspec.msgpack.Decoder[T]) -> list[T]:
-        """Read several such rows, which a store on disk does faster than one by one."""
-        rows: list[Any] = overlaid(self.changes, keys, self._store)
-        if not all(rows):
+    def require_all(self, keys: list[bytes]) -> list[bytes]:
+        """Read rows that another row refers to."""
+        rows: list[Any] = self.get_all(keys)
+        if None in rows:
             raise LookupError("A row that the table refers to is missing")
-        return [*map(decoder.decode, rows)]
+        return rows
 
     def put(self, key: bytes, row: object) -> None:
-        """Write a row."""
+        """Write an object as MessagePack."""
         self.changes[key] = pack(row)
+
+    def put_bytes(self, key: bytes, row: bytes) -> None:
+        """Write a row as it is."""
+        self.changes[key] = row
 
     def delete(self, key: bytes) -> None:
         """Delete a row."""
         self.changes[key] = None
 
-    def scan(
-        self, prefix: bytes, after: bytes = b"", limit: int | None = None
-    ) -> list[tuple[bytes, bytes]]:
-        """List rows under a prefix as they were before this batch, from beyond `after`."""
-        rows = self._store.rows_from(max(prefix, after) + b"\0")
-        return list(islice(takewhile(lambda row: row[0].startswith(prefix), rows), limit))
+    def delete_all(self, prefix: bytes) -> None:
+        """Delete the rows under a prefix, without decoding any."""
+        self.changes.update({key: None for key, _ in self.scan(prefix)})
 
     def purge(self, prefix: bytes) -> None:
         """Ask that old values under a prefix leave the disk soon, not when it suits the store.

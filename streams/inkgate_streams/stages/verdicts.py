@@ -2,13 +2,28 @@
 
 from inkgate_core.quality.gate import Judgement
 from inkgate_core.quality.model import Model
-from inkgate_schemas.codec import event_id, from_epoch_ms
+from inkgate_schemas import topics
+from inkgate_schemas.codec import encode, event_id, from_epoch_ms
 from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.messages import Signature
+from inkgate_streams.stages.records import Judged, Outputs
 
-# From the start of the signature: long enough for a slow one to be written and to time out.
+# From the signature's last event.
 REQUEST_LIFETIME_MS = 180_000
+
+
+def send_verdict(
+    signature: Signature, judgement: Judgement, model: Model, outputs: Outputs
+) -> None:
+    """Send a signature's verdict, and a request to its till if one is due."""
+    verdict = verdict_for(signature, judgement, model)
+    outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
+    if request := request_for(signature, judgement):
+        outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
+    outputs.facts.append(
+        Judged(verdict, signature.device_model, judgement.attempt, signature.received_at_ms)
+    )
 
 
 def verdict_for(signature: Signature, judgement: Judgement, model: Model) -> Verdict:
@@ -36,6 +51,7 @@ def request_for(signature: Signature, judgement: Judgement) -> Reacquire | None:
     if judgement.decision is Decision.ACCEPT or signature.fault is Reason.ABANDONED:
         return None
     reason = judgement.reasons[0]
+    writing_ms = max(0, signature.received_at_ms - signature.started_at_ms)
     return Reacquire(
         event_id=event_id("reacquire", signature.user_id, signature.signature_id),
         user_id=signature.user_id,
@@ -43,7 +59,7 @@ def request_for(signature: Signature, judgement: Judgement) -> Reacquire | None:
         device_id=signature.device_id,
         decision=judgement.decision,
         attempt=judgement.attempt,
-        expires_at=from_epoch_ms(signature.captured_at_ms + REQUEST_LIFETIME_MS),
+        expires_at=from_epoch_ms(signature.captured_at_ms + writing_ms + REQUEST_LIFETIME_MS),
         reason=reason,
         message=message_for(judgement.decision, reason),
     )

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
-from inkgate_schemas.events import PenSamples
+from inkgate_schemas.events import PenSamples, Reference
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.packed_ink import PackedInk, pack_column, unpack_ink
-from inkgate_streams.stages.state import pack
-from tests.tills import DOT, read, signed, triplet, visit
+from inkgate_streams.stages.stored_ink import as_array, encode_with_ink, pack_ink, unpack_ink
+from tests.tills import DOT, START, read, signed, triplet, visit
 
 TIMEOUT_MS = int(Lifetimes().signature_timeout_s * 1000)
 
@@ -72,11 +71,16 @@ def test_a_triplet_carries_the_ink_as_it_was_sent():
 NUMBERS = st.integers(-(10**15), 10**15) | st.integers(-(2**15) - 1, 2**15) | st.floats(-1e15, 1e15)
 
 
-@given(st.lists(NUMBERS, min_size=1, max_size=4))
-def test_packing_changes_no_number(column):
-    packed = pack_column(column)
-    ink = PackedInk("s", "d", 0, None, "up", None, packed, packed, packed, packed, None)
-    assert unpack_ink(pack(ink)).x.tolist() == column
+DECIMALS = st.integers(-(10**6), 10**6).map(lambda number: number / 100)
+
+
+@given(st.lists(NUMBERS, min_size=1, max_size=5) | st.lists(DECIMALS, min_size=1, max_size=5))
+def test_storing_ink_changes_no_bit(column):
+    x, stroke = as_array(column), as_array([0] * len(column))
+    ink = Reference(x=x, y=x, stroke=stroke, signature_id="s", device_id="d", captured_at=START)
+    stored = unpack_ink(pack_ink(ink))
+    assert (stored.x.tolist(), stored.x.tobytes(), stored.t) == (column, x.tobytes(), None)
+    assert encode_with_ink(stored) == encode_with_ink(ink)
 
 
 def test_the_last_event_may_be_empty():
@@ -124,7 +128,28 @@ def test_an_unfinished_signature_times_out_once():
         False,
     )
     assert len(read(outputs, topics.REACQUIRE)) == 1
-    assert gate.send([last], 2000 + TIMEOUT_MS) + gate.finish() == []
+    assert gate.send(begun) == []
+    (late,) = gate.send([last], 2000 + TIMEOUT_MS) + gate.finish()
+    assert read([late], topics.DEAD_LETTER)[0]["code"] == "late"
+
+
+def test_a_pause_of_five_minutes_loses_nothing_and_a_request_still_comes_in_time():
+    gate, pause_ms = EmbeddedGate(), 5 * 60_000
+    (first, *rest), (dot,) = signed(0), signed(0, "user-2", ink=DOT)
+    gate.send([first, replace(dot, last=False)], 1000)
+    ending = PenSamples(user_id="user-2", signature_id="s0", device_id="till-1", seq=1, last=True)
+    outputs = gate.advance(1000 + pause_ms) + gate.send([*rest, ending])
+    assert [verdict["admitted"] for verdict in read(outputs)] == [True, False]
+    assert read(outputs, topics.REACQUIRE)[0]["expires_at"] == "2026-03-02T10:08:00Z"
+
+
+def test_signatures_that_time_out_are_no_attempts():
+    gate, outputs = EmbeddedGate(), []
+    for take in range(4):
+        outputs += gate.send(signed(take, by="sample")[:9]) + gate.finish()
+    outputs += gate.send(signed(4, ink=DOT))
+    requests = read(outputs, topics.REACQUIRE)
+    assert [(r["decision"], r["attempt"]) for r in requests] == [("reacquire", 1)] * 5
 
 
 def test_each_event_restarts_the_time_out():

@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import limits, topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command, EnrolReady, PenSamples, Reference
 from inkgate_schemas.ink import Ink
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.stages.packed_ink import encode_with_ink
+from inkgate_streams.stages.stored_ink import encode_with_ink
 from tests.tills import START, read, record, signed
 
 VALID = {"user_id": "u", "signature_id": "s", "device_id": "d", "seq": 0, "last": True}
@@ -119,8 +120,8 @@ def test_too_long_a_duration_is_asked_for_again():
     assert [verdict["reasons"] for verdict in read(outputs)] == [["too_long"]]
 
 
-def opening(user, number):
-    return PenSamples(user_id=user, signature_id=f"open-{number}", device_id="d", seq=0)
+def opening(user, number, till="d"):
+    return PenSamples(user_id=user, signature_id=f"open-{number}", device_id=till, seq=0)
 
 
 def test_one_user_cannot_fill_a_partition_with_open_signatures():
@@ -136,6 +137,54 @@ def test_a_full_partition_refuses_to_open_more_but_finishes_what_is_open():
     outputs = EmbeddedGate().send([*begun, *crowd, last])
     assert [letter["code"] for letter in read(outputs, topics.DEAD_LETTER)] == ["limit"]
     assert [verdict["decision"] for verdict in read(outputs)] == ["accept"]
+
+
+def test_a_till_that_fills_a_partition_or_a_user_harms_no_other_till():
+    crowd = [opening("user-1", n) for n in range(limits.MAX_OPEN_PER_USER)]
+    crowd += [opening(f"u{n}", 0) for n in range(limits.MAX_OPEN_PER_PARTITION)]
+    gate = EmbeddedGate()
+    assert len(read(gate.send(crowd), topics.DEAD_LETTER)) == limits.MAX_OPEN_PER_USER
+    outputs = gate.send(signed(0, by="sample"))
+    assert read(outputs, topics.DEAD_LETTER) == []
+    assert [(v["device_id"], v["admitted"]) for v in read(outputs)] == [
+        ("d", False),
+        ("till-1", True),
+    ]
+
+
+def test_a_till_that_holds_too_much_ink_in_small_signatures_harms_no_other_till(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_OPEN_BYTES_PER_PARTITION", 200_000)
+    *begun, last = signed(0, by="sample")
+    small = replace(signed(0, ink=line(100, 1), by="signature")[0], last=False, device_id="flood")
+    flood = [replace(small, user_id=f"u{n}") for n in range(1000)]
+    *given_up, own = read(EmbeddedGate().send([*begun, *flood, last]))
+    assert ({verdict["device_id"] for verdict in given_up}, own["admitted"]) == ({"flood"}, True)
+
+
+def test_json_in_a_schema_registrys_frame_is_read():
+    events = [*signed(0), Command("user-1", "erase")]
+    framed = [replace(record(e), value=b"\0\0\0\1\7" + encode(e)) for e in events]
+    assert EmbeddedGate().feed(framed) == EmbeddedGate().feed(map(record, events))
+
+
+def test_under_a_limit_of_a_megabyte_every_record_and_row_fits_and_everyone_is_answered():
+    limit, signer = 1_000_000, SyntheticSigner(1, length=30, sample_rate_hz=600)
+    gate = EmbeddedGate(max_record_bytes=limit)
+    outputs = gate.feed([record(b"x" * 999_000)])
+    for take in range(3):
+        ink = signer.sign(1, take)
+        ink.t, ink.x, ink.y = ([v + 1 / 3 for v in column] for column in (ink.t, ink.x, ink.y))
+        (whole,) = signed(take, "large", ink=ink, by="signature")
+        outputs += gate.send([replace(whole, last=False)])
+        assert max(map(len, gate.store.rows.values())) < limit / 2
+        ending = replace(opening("large", 0), signature_id=f"s{take}", seq=1, last=True)
+        outputs += gate.send([ending, *signed(take)])
+    assert max(len(sent.value) for sent in outputs) < limit
+    large = [verdict for verdict in read(outputs) if verdict["user_id"] == "large"]
+    assert [(v["decision"], v["admitted"], v["held"]) for v in large] == [
+        ("accept", False, False)
+    ] * 3
+    assert [ready["user_id"] for ready in read(outputs, topics.ENROL_READY)] == ["user-1"]
 
 
 def test_a_partition_with_too_much_open_ink_gives_up_its_largest_signature(monkeypatch):

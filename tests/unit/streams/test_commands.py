@@ -88,7 +88,7 @@ def test_publish_prints_the_good_files_and_names_the_bad_one(tmp_path):
         (["replay", "absent.jsonl"], "absent.jsonl"),
         (["replay", "-", "--threshold", "0"], "--threshold"),
         (["publish"], "--tills"),
-        (["run", "judge"], "no agent 'judge'"),
+        (["run", "--sasl-mechanism", "OAUTHBEARER"], "--sasl-token-file"),
         (["erase", "u", "--sasl-username", "gate"], "--sasl-password"),
         (["erase", "u", "--tls-ca", "absent.pem"], "absent.pem"),
         (["erase", "u", "--broker", "127.0.0.1:port"], "--broker"),

@@ -7,16 +7,22 @@ from inkgate_schemas.events import Command
 from inkgate_schemas.topics import DAY_MS
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.assembler.users import RECEIPT, RECEIPT_LIFETIME_MS
-from inkgate_streams.stages.state import digest, user_key
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, decode_receipt
+from inkgate_streams.stages.keys import digest, user_key
+from inkgate_streams.stages.state import pack
 from tests.tills import DOT, read, signed, triplet, visit
 
 USER = "user-1"
 STRANGER = SyntheticSigner(99).sign(1, 1)
 
 
-def rows(gate, agent, user=USER):
-    return {key: row for key, row in gate.stores[agent].rows.items() if digest(user) in key}
+POOL = (keys.DRAFT, keys.HISTORY, keys.PROFILE, keys.ENROLMENT, keys.INK)
+
+
+def rows(gate, kinds=(b"",), user=USER):
+    prefixes = tuple(user_key(user) + kind for kind in kinds)
+    return {key: row for key, row in gate.store.rows.items() if key.startswith(prefixes)}
 
 
 def versions(outputs):
@@ -34,7 +40,7 @@ def gate():
 
 
 def is_enrolment_candidate(gate, signature_id):
-    return user_key(USER) + digest(signature_id) in gate.stores["enrolment"].rows
+    return any(pack(signature_id) in row for row in rows(gate, [keys.ENROLMENT]).values())
 
 
 def test_a_confirmed_signature_reaches_enrolment(gate):
@@ -44,9 +50,9 @@ def test_a_confirmed_signature_reaches_enrolment(gate):
 
 
 def test_a_held_signature_is_deleted_in_time_though_its_user_never_returns(gate):
-    assert any(digest("s8") in key for key in rows(gate, "quality"))
+    assert any(digest("s8") in key for key in rows(gate, POOL))
     gate.advance(DAY_MS)
-    assert not any(digest("s8") in key for key in rows(gate, "quality"))
+    assert not any(digest("s8") in key for key in rows(gate, POOL))
     gate.send([Command(USER, "confirm", "s8")], DAY_MS)
     assert not is_enrolment_candidate(gate, "s8")
 
@@ -66,25 +72,37 @@ def test_revoking_chooses_again_and_withdraws_when_too_few_are_left():
 def test_a_command_for_nobody_leaves_nothing(name):
     gate = EmbeddedGate()
     assert gate.send([Command(USER, name, "s1")]) == []
-    assert not any(rows(gate, agent) for agent in topics.AGENTS)
+    assert not rows(gate)
 
 
 def test_erasing_leaves_no_id_no_ink_and_one_checksum_at_most(gate):
     gate.send(signed(9, by="sample")[:20] + visit(range(3), "other", signer=2))
-    others = rows(gate, "quality", "other")
+    others = rows(gate, POOL, "other")
     outputs = gate.send([Command(USER, "erase")])
     assert read(outputs, topics.ENROL_READY) == [None]
     assert [verdict["reasons"] for verdict in read(outputs)] == [["abandoned"]]
 
-    assert rows(gate, "quality") == rows(gate, "enrolment") == {}
-    assert rows(gate, "quality", "other") == others
-    for store in gate.stores.values():
-        assert not any(USER.encode() in key + row for key, row in store.rows.items())
-    receipts = [gate.stores["assembler"].rows[user_key(USER) + digest(f"s{n}")] for n in range(10)]
-    assert {len(RECEIPT.decode(receipt).checksums) for receipt in receipts} == {0, 4}
+    assert rows(gate, POOL) == {}
+    assert rows(gate, POOL, "other") == others
+    assert not any(USER.encode() in key + row for key, row in gate.store.rows.items())
+    receipts = rows(gate, [keys.RECEIPT]).values()
+    assert [len(decode_receipt(receipt).checksums) for receipt in receipts] == [4] * 10
 
     gate.advance(RECEIPT_LIFETIME_MS)
-    assert rows(gate, "assembler") == {}
+    assert not any(digest(USER) in key for key in gate.store.rows)
+
+
+@pytest.mark.parametrize("rubbish", [b"\xc1", b"", b"\x93\xa1\xff\x01\x02"])
+def test_erasing_works_although_none_of_the_users_rows_can_be_decoded(gate, rubbish):
+    before = versions(gate.send([*signed(9, by="sample")[:20], Command(USER, "revoke", "s0")]))
+    gate.store.apply({key: rubbish for key in gate.store.rows if digest(USER) in key})
+    gate = EmbeddedGate(store=gate.store)
+    outputs = gate.send([Command(USER, "erase")])
+    assert [(sent.topic, sent.value) for sent in outputs] == [(topics.ENROL_READY, None)]
+    assert versions(outputs)[0] > max([9, *before])
+    assert rows(gate, POOL) == {}
+    gate.advance(RECEIPT_LIFETIME_MS)
+    assert not any(digest(USER) in key for key in gate.store.rows)
 
 
 def test_an_erased_user_stays_erased_and_can_enrol_afresh_with_higher_versions():
@@ -117,8 +135,8 @@ def test_only_users_unseen_for_the_set_time_expire():
     gate.send(signed(3, "regular", signer=2), 20 * DAY_MS)
     assert gate.advance(30 * DAY_MS - 1) == []
     assert [(sent.key, sent.value) for sent in gate.advance(30 * DAY_MS)] == [(b"user-1", None)]
-    assert rows(gate, "quality") == rows(gate, "enrolment") == {}
-    assert rows(gate, "quality", "regular")
+    assert rows(gate, POOL) == {}
+    assert rows(gate, POOL, "regular")
 
 
 def test_more_timers_and_receipts_than_one_batch_takes_are_all_served():
@@ -128,15 +146,15 @@ def test_more_timers_and_receipts_than_one_batch_takes_are_all_served():
     )
     assert len(read(gate.advance(10 * DAY_MS), topics.ENROL_READY)) == 1501
     gate.advance(20 * DAY_MS)
-    assert set(gate.stores["assembler"].rows) == {b"chain", b"checkpoint"}
+    assert set(gate.store.rows) == {keys.CLOCK}
 
 
 def test_a_users_rows_are_bounded_however_much_they_sign():
     policy = Policy(pool_size=5, max_held=2)
     gate = EmbeddedGate(policy)
     gate.send(visit(range(30)) + visit(range(30, 40), signer=7))
-    assert len(rows(gate, "quality")) == 1 + 2 * (5 + 2)
-    assert len(rows(gate, "enrolment")) <= 1 + 5
+    assert len(rows(gate, [keys.PROFILE])) == 5 + 2
+    assert 5 + 2 <= len(rows(gate, [keys.INK])) <= 5 + 2 + 5
 
 
 def test_an_id_that_is_still_pooled_cannot_be_used_again_once_its_receipt_has_gone():

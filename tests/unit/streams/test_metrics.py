@@ -5,7 +5,7 @@ from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Decision, Verdict
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.metrics import MAX_DEVICE_MODELS, Metrics
-from inkgate_streams.stages.batch import Judged
+from inkgate_streams.stages.records import Judged
 from tests.tills import DOT, signed
 
 

@@ -1,290 +1,191 @@
-"""One stage on one partition, with scripted crashes."""
+"""One partition, with scripted crashes and faulty stages."""
 
 import dataclasses
 import random
 from itertools import islice
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkgate_core.policy import Policy
+from inkgate_core.quality import gate as rules
 from inkgate_core.quality.model import load_model
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
-from inkgate_schemas.limits import MAX_RECORD_BYTES
-from inkgate_streams.partition import Partition
+from inkgate_schemas.topics import DAY_MS
+from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.partition import MAX_FAILING_USERS, Partition
+from inkgate_streams.settings import Lifetimes
 from inkgate_streams.simulation import simulate
-from inkgate_streams.stages.assembler import drafts
-from inkgate_streams.stages.batch import Context, Record
-from inkgate_streams.stages.messages import SIGNATURE_OR_ORDER
-from inkgate_streams.stages.state import MemoryStore, user_key
-from inkgate_streams.stages.wiring import STAGES
-from tests.tills import read, record, signed, visit
+from inkgate_streams.stages import enrolment, features, keys
+from inkgate_streams.stages.batch import Context, Input
+from inkgate_streams.stages.records import Record
+from inkgate_streams.stages.state import MemoryStore
+from tests.tills import read, record, signed, triplet, visit
 
-ASSEMBLER, FEATURES, QUALITY, _ = STAGES
 CONTEXT = Context(Policy(), load_model(None))
-SAMPLES, REROUTED, COMMANDS = (topic.under(CONTEXT.prefix) for topic in ASSEMBLER.inputs)
+ERASE = Command("user-1", "erase")
 
 
-def owner(stage, store, log, context=CONTEXT):
-    """A new owner of a partition, which has fetched the log from its checkpoint on."""
-    partition = Partition(stage, store, context)
-    for each in log:
-        if each.offset >= partition.offsets.get(each.topic, 0):
-            partition.queues[each.topic].append(each)
-    return partition
-
-
-def drain(partition, store, now_ms=None):
-    outputs = []
-    while step := partition.step(now_ms):
-        store.apply(step.changes)
-        outputs += step.outputs.records
-    return outputs
-
-
-def run(stage, log, context=CONTEXT, now_ms=None):
-    store = MemoryStore()
-    return drain(owner(stage, store, log, context), store, now_ms)
-
-
-def as_log(outputs):
-    return [
-        Record(sent.topic.under(CONTEXT.prefix), 0, offset, 0, sent.key, sent.value)
-        for offset, sent in enumerate(outputs)
-    ]
-
-
-def chain_of(outputs):
-    """What the assembler sent: signature ids, with their faults, and commands."""
-    messages = [SIGNATURE_OR_ORDER.decode(sent.value) for sent in outputs]
-    return [getattr(m, "command", None) or m.fault or m.signature_id for m in messages]
+def run(records, context=CONTEXT, store=None, **times):
+    return Partition(store or MemoryStore(), context).run(Input(records, **times)).outputs.records
 
 
 def whole(take, offset, time_ms):
     return record(signed(take, by="signature")[0], offset, time_ms)
 
 
-ERASE = record(Command("user-1", "erase"), 0, 20)
-
-
-def test_commands_fall_between_signatures_by_the_brokers_time():
-    log = [whole(0, 0, 10), whole(1, 1, 20), whole(2, 2, 21), ERASE]
-    assert chain_of(run(ASSEMBLER, log)) == ["s0", "s1", "erase", "s2"]
-
-
-def test_a_command_waits_for_a_backlog_of_older_signatures():
-    store = MemoryStore()
-    partition = owner(ASSEMBLER, store, [whole(0, 0, 10), ERASE])
-    partition.lagging = {SAMPLES}
-    assert chain_of(drain(partition, store)) == ["s0"]
-    partition.queues[SAMPLES] += [whole(1, 1, 15), whole(2, 2, 30)]
-    assert chain_of(drain(partition, store)) == ["s1", "erase", "s2"]
-
-
-def test_a_command_waits_until_no_slow_leader_can_have_an_older_signature():
-    store = MemoryStore()
-    partition = owner(ASSEMBLER, store, [ERASE])
-    assert drain(partition, store, now_ms=19) == []
-    partition.queues[SAMPLES].append(whole(0, 0, 20))
-    assert chain_of(drain(partition, store)) == ["s0"]
-    assert chain_of(drain(partition, store, now_ms=20)) == ["erase"]
-
-
-def test_signatures_wait_for_a_backlog_of_older_commands():
-    store = MemoryStore()
-    partition = owner(ASSEMBLER, store, [whole(0, 0, 30)])
-    partition.lagging = {COMMANDS}
-    assert drain(partition, store, now_ms=40) == []
-    partition.queues[COMMANDS].append(ERASE)
-    partition.lagging = set()
-    assert chain_of(drain(partition, store)) == ["erase", "s0"]
-
-
-def test_a_backlog_times_nothing_out_however_late_it_is_read():
-    log = [record(event, n, 1000 + n) for n, event in enumerate(signed(0, by="sample"))]
-    slow = dataclasses.replace(ASSEMBLER, max_records=3)
-    assert chain_of(run(slow, log, now_ms=3_600_000)) == ["s0"]
-
-
-def test_the_next_owner_repeats_a_time_out_that_may_have_been_sent():
-    *begun, last = (record(event, n, 1000) for n, event in enumerate(signed(0, by="sample")))
-    store = MemoryStore()
-    first = owner(ASSEMBLER, store, begun)
-    drain(first, store)
-    step = first.step(100_000)
-    store.apply(step.intent)
-    assert chain_of(step.outputs.records) == ["unfinished"]
-    assert drain(owner(ASSEMBLER, store, [*begun, last]), store) == step.outputs.records
-
-
-def test_the_next_owner_repeats_an_order_that_may_have_been_sent():
-    store, log = MemoryStore(), [whole(0, 0, 30), whole(1, 1, 40)]
-    store.apply(owner(ASSEMBLER, store, log).step().intent)
-    second = owner(ASSEMBLER, store, [log[0], ERASE])
-    second.lagging = {SAMPLES}
-    assert second.step() is None
-    second.queues[SAMPLES].append(log[1])
-    second.lagging = set()
-    assert chain_of(drain(second, store, now_ms=40)) == ["s0", "s1", "erase"]
+def admitted(outputs):
+    return [verdict["signature_id"] for verdict in read(outputs) if verdict["admitted"]]
 
 
 @pytest.fixture(scope="module")
-def logs():
-    """Each stage's input, for interleaved signatures with mishaps, time-outs and commands."""
+def log():
+    """Interleaved signatures over three days, with mishaps, time-outs and commands."""
     attempts = islice(simulate(customers=3, tills=2, seed=4, mishap_rate=0.3), 40)
     events = [event for attempt in attempts for event in attempt.events]
     events[::7] = events[::7][::-1]
-    log = [record(event, n, 900 * n) for n, event in enumerate(events)]
-    for n, (name, at) in enumerate([("revoke", 60), ("erase", 100), ("confirm", 150)]):
-        log.append(record(Command(events[at].user_id, name, events[at].signature_id), n, 900 * at))
-    logs = {}
-    for stage in STAGES:
-        logs[stage.name] = log
-        log = as_log([sent for sent in run(stage, log) if sent.topic in topics.INNER])
-    assert all(logs.values())
-    return logs
+    for name, at in [("revoke", 60), ("erase", 100), ("confirm", 150)]:
+        events.insert(at, Command(events[at].user_id, name, events[at].signature_id))
+    return [record(e, n, 9000 * n + DAY_MS * (n // 70)) for n, e in enumerate(events)]
 
 
-@given(stage=st.sampled_from(STAGES), seed=st.integers())
-def test_crashes_at_any_step_lose_nothing_and_repeat_outputs_exactly(stage, seed, logs):
-    log, rng = logs[stage.name], random.Random(seed)
-    steady, store, sent = MemoryStore(), MemoryStore(), []
-    expected = drain(owner(stage, steady, log), steady)
-    stored = 0
-    while True:
-        sized = dataclasses.replace(stage, max_records=rng.randint(1, 40))
-        if not (step := owner(sized, store, log).step()):
-            break
-        progress = rng.choice(["nothing", "intent", "outputs", "changes", "changes"])
-        if progress != "nothing":
-            store.apply(step.intent)
-        if progress in ("outputs", "changes"):
-            overlap = min(len(sent) - stored, len(step.outputs.records))
-            assert step.outputs.records[:overlap] == sent[stored : stored + overlap]
-            sent += step.outputs.records[overlap:]
-        if progress == "changes":
-            store.apply(step.changes)
-            stored += len(step.outputs.records)
-    assert sent == expected
-    if not stage.clocked:
-        assert store.rows == steady.rows
+@settings(max_examples=25)
+@given(seed=st.integers())
+def test_any_batching_with_restarts_between_gives_the_same_outputs_and_rows(seed, log):
+    rng, steady, store = random.Random(seed), MemoryStore(), MemoryStore()
+    expected, outputs, rest = run(log, store=steady), [], log
+    while rest:
+        size = rng.randint(1, 30)
+        outputs, rest = outputs + run(rest[:size], store=store), rest[size:]
+    for topic in topics.OUTPUTS:
+        assert read(outputs, topic) == read(expected, topic)
+    assert store.rows == steady.rows
 
 
-@pytest.mark.parametrize("stage", STAGES[2:], ids=lambda stage: stage.name)
-def test_a_message_that_was_sent_again_is_applied_once(stage, logs):
-    log = logs[stage.name]
-    again = [
-        Record(r.topic, 0, n, 0, r.key, r.value) for n, r in enumerate(log[:9] + log[3:] + log)
-    ]
-    assert run(stage, again) == run(stage, log)
+def test_a_backlog_times_nothing_out_however_late_it_is_read():
+    records = [record(event, n, 1000 + n) for n, event in enumerate(signed(0, by="sample"))]
+    assert admitted(run(records, now_ms=3_600_000)) == ["s0"]
 
 
-def test_a_batch_whose_changes_would_not_fit_in_a_record_is_taken_singly(logs):
-    def bloat(state, batch, context):
-        for each in batch.records:
-            state.put(b"bloat %d" % each.offset, bytes(2**20))
-        return QUALITY.run(state, batch, context)
-
-    store, outputs = MemoryStore(), []
-    partition = owner(dataclasses.replace(QUALITY, run=bloat), store, logs["quality"])
-    while step := partition.step():
-        assert sum(len(row or b"") for row in step.changes.values()) < MAX_RECORD_BYTES
-        store.apply(step.changes)
-        outputs += step.outputs.records
-    assert len(logs["quality"]) * 2**20 > MAX_RECORD_BYTES
-    assert outputs == run(QUALITY, logs["quality"])
+def test_a_timestamp_from_a_wrong_clock_erases_nobody_and_stops_no_time_out():
+    store, context = (
+        MemoryStore(),
+        dataclasses.replace(CONTEXT, lifetimes=Lifetimes(expiry_days=30)),
+    )
+    run([whole(take, take, 1000) for take in range(3)], context, store)
+    wild = [record(event, 3, 365 * DAY_MS) for event in signed(0, "user-2", by="sample")[:5]]
+    assert run(wild, context, store, latest_ms=70_000) == []
+    outputs = run([], context, store, now_ms=3_600_000)
+    assert [verdict["reasons"] for verdict in read(outputs)] == [["unfinished"]]
+    assert read(outputs, topics.ENROL_READY) == []
 
 
-def test_rows_of_a_closed_signature_that_a_crash_left_are_deleted_and_not_judged_again(monkeypatch):
-    monkeypatch.setattr(drafts, "_DELETIONS_PER_BATCH", 10)
-    log = [record(event, n, 1000) for n, event in enumerate(signed(0, by="sample"))]
+def test_an_erasure_stamped_a_minute_early_still_covers_the_signatures_that_were_there():
+    context = dataclasses.replace(CONTEXT, clock_skew_ms=65_000)
+    earlier = [whole(take, take, 160_000) for take in range(3)]
+    later = [whole(take, take, 161_000) for take in range(3, 6)]
     store = MemoryStore()
-    singly = dataclasses.replace(ASSEMBLER, max_records=1)
-    assert chain_of(drain(owner(singly, store, log), store)) == ["s0"]
-    assert any(key.startswith(b"d") for key in store.rows)
-    assert drain(owner(ASSEMBLER, store, log), store, now_ms=100_000) == []
-    assert not any(key.startswith(b"d") for key in store.rows)
+    outputs = run([record(ERASE, 0, 100_001), *earlier], context, store, samples_end=3)
+    assert (len(read(outputs)), admitted(outputs)) == (3, [])
+    assert not any(b"user-1" in row for row in store.rows.values())
+    (ready,) = read(run(later, context, store), topics.ENROL_READY)
+    assert triplet(ready) == ["s3", "s4", "s5"]
 
 
-def failing(stage, fails):
-    def run_then_fail(state, batch, context):
-        outputs = stage.run(state, batch, context)
-        if fails(batch):
-            raise ValueError("x is 31337")
-        return outputs
+def break_stage(monkeypatch, where, fails):
+    """Make a function that a stage calls raise, where `fails` says so of its arguments."""
+    working = getattr(*where)
 
-    return dataclasses.replace(stage, run=run_then_fail)
+    def faulty(*arguments):
+        if fails(repr(arguments)):
+            raise ValueError(f"x is {31337}")
+        return working(*arguments)
 
-
-@pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
-def test_a_stage_that_raises_once_loses_nothing(stage, logs):
-    turns = iter([True])
-    flaky = failing(stage, lambda batch: next(turns, False))
-    assert run(flaky, logs[stage.name]) == run(stage, logs[stage.name])
+    monkeypatch.setattr(*where, faulty)
 
 
-def test_a_record_that_always_raises_becomes_a_dead_letter_and_no_ink_is_logged(logs, caplog):
-    log = logs["quality"]
-    outputs = run(failing(QUALITY, lambda batch: log[5] in batch.records), log)
-    (letter,) = read(outputs, topics.DEAD_LETTER)
-    assert (letter["code"], letter["source"]["offset"]) == ("internal", 5)
-    assert read(outputs) == read(run(QUALITY, log[:5] + log[6:]))
+PLACES = pytest.mark.parametrize(
+    "where", [(features, "describe"), (rules, "judge"), (enrolment, "enrol")], ids=lambda w: w[1]
+)
+
+
+@PLACES
+def test_a_stage_that_raises_once_loses_nothing(where, log, monkeypatch):
+    expected, turns = run(log), iter([False, False, True])
+    break_stage(monkeypatch, where, lambda arguments: next(turns, False))
+    assert run(log) == expected
+
+
+@PLACES
+def test_one_signature_on_which_a_stage_raises_is_referred_and_no_ink_is_logged(
+    where, monkeypatch, caplog
+):
+    expected = EmbeddedGate().send(visit([0, 1, 3, 4]))
+    break_stage(monkeypatch, where, lambda arguments: "signature_id='s2'" in arguments)
+    outputs = EmbeddedGate().send(visit(range(5)))
+    verdicts = read(outputs)
+    poisoned = verdicts.pop(2)
+    assert (poisoned["decision"], poisoned["reasons"]) == ("refer", ["internal"])
+    assert verdicts == read(expected)
+    assert read(outputs, topics.ENROL_READY) == read(expected, topics.ENROL_READY)
     assert "ValueError" in caplog.text
-    assert "x is" not in caplog.text.replace('ValueError("x is 31337")', "") + letter["reason"]
+    assert "x is 31337" not in caplog.text
 
 
-def test_a_stage_that_raises_whatever_it_is_given_blames_no_record(logs):
-    with pytest.raises(InkgateError, match="no record to blame"):
-        run(failing(FEATURES, lambda batch: True), logs["features"])
+@PLACES
+def test_a_stage_that_raises_for_every_signature_stops_the_gate_and_stores_nothing(
+    where, monkeypatch
+):
+    gate = EmbeddedGate()
+    with monkeypatch.context() as bug:
+        break_stage(bug, where, lambda arguments: True)
+        with pytest.raises(InkgateError, match="no one record is to blame"):
+            gate.send(signed(0))
+    assert gate.store.rows == {}
+    assert admitted(gate.send(signed(0))) == ["s0"]
 
 
-def test_a_record_on_the_wrong_partition_is_handled_once_on_the_right_one():
-    log = [record(event, n, 10, partition=2) for n, event in enumerate(signed(0))]
-    log += [record(Command("user-1", "revoke", "s0"), 0, 20, partition=2)]
-    moved = run(ASSEMBLER, log, dataclasses.replace(CONTEXT, owns=lambda user_id: False), 20)
-    assert {(sent.topic, sent.key) for sent in moved} == {(topics.REROUTED, b"user-1")}
-    assert chain_of(run(ASSEMBLER, as_log(moved + moved))) == ["s0", "revoke"]
+def test_a_stage_that_raises_for_user_after_user_stops_the_gate(monkeypatch):
+    break_stage(monkeypatch, (features, "describe"), lambda arguments: "till-1" in arguments)
+    gate = EmbeddedGate()
+    with pytest.raises(InkgateError, match="users in a row"):
+        gate.send([e for n in range(MAX_FAILING_USERS) for e in signed(0, f"u{n}")])
+    assert gate.store.rows == {}
+
+
+def test_a_user_whose_history_cannot_be_decoded_is_referred_and_holds_nobody_up():
+    gate = EmbeddedGate()
+    gate.send(visit(range(3)))
+    gate.store.apply({keys.user_key("user-1") + keys.HISTORY: b"\xc1"})
+    events = [*signed(3), Command("user-1", "revoke", "s0"), *signed(0, "user-2")]
+    outputs = gate.send(events, 2 * DAY_MS)
+    assert [verdict["decision"] for verdict in read(outputs)] == ["refer", "accept"]
+    assert [letter["code"] for letter in read(outputs, topics.DEAD_LETTER)] == ["internal"]
 
 
 def on_a_detour(*records):
-    elsewhere = dataclasses.replace(CONTEXT, owns=lambda user_id: False)
-    detour = as_log(run(ASSEMBLER, records, elsewhere, now_ms=30))
-    for late in detour:
-        late.timestamp = 40
-    return detour
+    moved = run(records, dataclasses.replace(CONTEXT, owns=lambda user_id: False))
+    assert {(sent.topic, sent.key) for sent in moved} == {(topics.REROUTED, b"user-1")}
+    name = topics.REROUTED.under(CONTEXT.prefix)
+    return [Record(name, 0, n, 40, sent.key, sent.value) for n, sent in enumerate(moved)]
+
+
+def test_a_record_on_the_wrong_partition_is_handled_on_the_right_one():
+    records = [record(event, n, 10, partition=2) for n, event in enumerate(signed(0))]
+    assert admitted(run(on_a_detour(*records))) == ["s0"]
 
 
 def test_a_signature_that_an_erasure_overtook_gets_its_verdict_and_stays_erased():
     overtaken = [record(event, n, 10) for n, event in enumerate(signed(0, by="sample"))]
     store, sent_again = MemoryStore(), whole(0, 0, 50)
-    outputs = drain(owner(ASSEMBLER, store, [ERASE, *on_a_detour(*overtaken), sent_again]), store)
-    assert chain_of(outputs) == ["erase", "abandoned"]
+    outputs = run([record(ERASE, 0, 20), *on_a_detour(*overtaken), sent_again], store=store)
+    assert (len(read(outputs)), admitted(outputs)) == (1, [])
     assert not any(b"user-1" in row for row in store.rows.values())
 
 
 def test_an_erasure_on_a_detour_spares_the_signatures_that_followed_it():
-    detour = on_a_detour(whole(0, 0, 10), ERASE, whole(1, 1, 30))
-    assert chain_of(run(ASSEMBLER, detour)) == ["s0", "erase", "s1"]
-
-
-def test_the_quality_stage_foresees_every_row_of_a_user_that_it_reads():
-    log = [record(event, offset) for offset, event in enumerate(visit(range(5)))]
-    log = as_log(run(FEATURES, as_log(run(ASSEMBLER, log))))
-    store, asked = MemoryStore(), []
-    drain(owner(QUALITY, store, log[:4]), store)
-    partition = owner(QUALITY, store, log)
-    foreseen = [key for keys in partition.foresee() for key in keys]
-    store.get = lambda key: asked.append(key) or store.rows.get(key)
-    partition.step()
-    assert sorted(foreseen) == sorted(key for key in asked if key.startswith(b"u"))
-    assert len(foreseen) == 5
-
-
-def test_a_row_that_cannot_be_decoded_ends_foresight_and_not_the_worker():
-    store = MemoryStore()
-    store.apply({user_key("user-1"): b"\xc1"})
-    log = [Record(topics.FEATURES.under(CONTEXT.prefix), 0, 0, 0, b"user-1", b"")]
-    assert list(owner(QUALITY, store, log).foresee()) == [[user_key("user-1")]]
+    detour = on_a_detour(whole(0, 0, 10), record(ERASE, 0, 20), whole(1, 1, 30))
+    assert admitted(run(detour)) == ["s0", "s1"]

@@ -1,39 +1,39 @@
 """A signature's events, joined into one message."""
 
 from inkgate_schemas import limits
-from inkgate_schemas.codec import to_epoch_ms
-from inkgate_schemas.events import PenSamples
+from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
+from inkgate_schemas.events import PenSamples, Reference
 from inkgate_schemas.ink import Column
 from inkgate_schemas.reasons import Reason
-from inkgate_streams.stages.assembler.drafts import Draft
+from inkgate_streams.stages.assembler.draft import Draft
 from inkgate_streams.stages.messages import Signature
-from inkgate_streams.stages.packed_ink import PackedInk, pack_column
-from inkgate_streams.stages.state import pack
+from inkgate_streams.stages.stored_ink import as_array
 
 
-def join(
-    draft: Draft, events: list[PenSamples], fault: Reason | None, serial: int, now_ms: int
-) -> Signature:
+def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signature:
     """Join events that are in order. A signature with a fault goes on without its ink."""
-    first = events[0]
-    captured_at_ms = to_epoch_ms(first.captured_at) if first.captured_at else draft.started_at_ms
+    first, header = events[0], draft.header
+    captured_at_ms = to_epoch_ms(first.captured_at) if first.captured_at else header.started_at_ms
+    # A signature that was cleared or timed out is no attempt.
+    is_alone = header.is_alone or fault is not None
     if fault is None and (not draft.is_whole or draft.samples > limits.MAX_SAMPLES):
         fault = Reason.TOO_LONG
     return Signature(
-        serial=serial,
         user_id=first.user_id,
         signature_id=first.signature_id,
         device_id=first.device_id,
         captured_at_ms=captured_at_ms,
-        received_at_ms=now_ms,
+        started_at_ms=header.started_at_ms,
+        received_at_ms=header.received_at_ms,
         session_id=first.session_id,
         device_model=first.device_model,
         fault=fault,
-        ink=b"" if fault else pack(_ink(events, captured_at_ms)),
+        ink=None if fault else _ink(events, captured_at_ms),
+        is_alone=is_alone,
     )
 
 
-def _ink(events: list[PenSamples], captured_at_ms: int) -> PackedInk:
+def _ink(events: list[PenSamples], captured_at_ms: int) -> Reference:
     t: Column = []
     x: Column = []
     y: Column = []
@@ -47,16 +47,16 @@ def _ink(events: list[PenSamples], captured_at_ms: int) -> PackedInk:
         pressure += event.pressure or ()
     first = events[0]
     # An optional column that only some events have says nothing reliable.
-    return PackedInk(
+    return Reference(
         signature_id=first.signature_id,
         device_id=first.device_id,
-        captured_at_ms=captured_at_ms,
+        captured_at=from_epoch_ms(captured_at_ms),
         units_per_mm=first.units_per_mm,
         y_axis=first.y_axis or "down",
         sample_rate_hz=first.sample_rate_hz,
-        t=pack_column(t) if t and len(t) == len(x) else None,
-        x=pack_column(x),
-        y=pack_column(y),
-        stroke=pack_column(stroke),
-        pressure=pack_column(pressure) if pressure and len(pressure) == len(x) else None,
+        t=as_array(t) if t and len(t) == len(x) else None,
+        x=as_array(x),
+        y=as_array(y),
+        stroke=as_array(stroke),
+        pressure=as_array(pressure) if pressure and len(pressure) == len(x) else None,
     )

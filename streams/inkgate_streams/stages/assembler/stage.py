@@ -1,4 +1,4 @@
-"""The assembler stage. It is the gate's only door, and the only stage with a clock."""
+"""The assembler stage. All input comes in through it, and it is the only stage with a clock."""
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder as PackedDecoder
@@ -6,13 +6,22 @@ from msgspec.msgpack import Decoder as PackedDecoder
 from inkgate_schemas import topics
 from inkgate_schemas.codec import Decoder, InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.limits import MAX_UNPACKED_BYTES
 from inkgate_schemas.reasons import Reason
-from inkgate_streams.stages.assembler.chain import Chain
-from inkgate_streams.stages.assembler.drafts import Draft, Drafts, RefusedError
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.clock import Clock
+from inkgate_streams.stages.assembler.draft import Draft, Header
+from inkgate_streams.stages.assembler.drafts import Drafts
 from inkgate_streams.stages.assembler.joining import join
+from inkgate_streams.stages.assembler.receipts import RefusedError, check_repeat, decode_receipt
 from inkgate_streams.stages.assembler.users import Users
-from inkgate_streams.stages.batch import Batch, Context, Outputs, Record
+from inkgate_streams.stages.batch import Batch, Context, name_of
+from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.records import Record, Unreadable
 from inkgate_streams.stages.state import State, pack
+
+# Rows that one batch's timers may look at, so that a backlog of them holds up no customer.
+_TIMER_ROWS_PER_BATCH = 1000
 
 _PEN_SAMPLES = Decoder(PenSamples)
 _COMMAND = Decoder(Command)
@@ -27,88 +36,167 @@ class Rerouted(Struct, array_like=True, tag="rerouted.1"):
 _REROUTED = PackedDecoder(Rerouted)
 
 
-def assemble(state: State, batch: Batch, context: Context) -> Outputs:
+def assemble(batch: Batch) -> None:
     """Collect pen samples into signatures, and pass commands on in order with them."""
-    if state.memo is None:
-        state.memo = Assembler(state, context)
-    assembler: Assembler = state.memo
-    return assembler.run(batch)
+    if batch.state.memo is None:
+        batch.state.memo = Assembler(batch.state, batch.context)
+    assembler: Assembler = batch.state.memo
+    assembler.run(batch)
+    if batch.failed:
+        batch.messages = [m for m in batch.messages if _survives_failure(m, batch)]
+
+
+def _survives_failure(message: Signature | Order, batch: Batch) -> bool:
+    """Send a signature on which a stage has raised to a `refer`, and drop such an order."""
+    if (reason := batch.failed.get(message.name)) is None:
+        return True
+    if isinstance(message, Signature):
+        message.fault, message.ink, message.is_alone = Reason.INTERNAL, None, True
+        return True
+    if message.source:
+        batch.outputs.refuse(message.source, "internal", reason)
+    return False
 
 
 class Assembler:
-    """One partition's open signatures and users."""
+    """One partition's clock, open signatures and users."""
+
+    _batch: Batch
 
     def __init__(self, state: State, context: Context) -> None:
         self._state = state
         self._owns = context.owns
+        self._skew_ms = context.clock_skew_ms
+        self._timeout_ms = round(context.lifetimes.signature_timeout_s * 1000)
         self._commands = topics.COMMANDS.under(context.prefix)
         self._rerouted = topics.REROUTED.under(context.prefix)
-        self._drafts = Drafts(state, round(context.lifetimes.signature_timeout_s * 1000))
+        self._clock = Clock(state)
+        self._drafts = Drafts(state)
         self._users = Users(state, context)
 
-    def run(self, batch: Batch) -> Outputs:
-        """Handle what has fallen due, and then each record."""
-        chain = Chain(self._state, batch.now_ms)
-        self._users.tend(chain)
-        self._time_out(chain)
-        for record in batch.records:
-            if record.timestamp > chain.now_ms:
-                # The clock is that of the records, so a backlog times nothing out.
-                chain.now_ms = record.timestamp
-                self._time_out(chain)
-            if record.topic != self._rerouted:
-                self._take(record, chain)
-            elif chain.is_new(original := _REROUTED.decode(record.value or b"").record):
-                self._take(original, chain, rerouted=True)
+    def run(self, batch: Batch) -> None:
+        """Handle each record, and whatever falls due before, between and after them."""
+        self._batch, self._timer_budget = batch, _TIMER_ROWS_PER_BATCH
+        clock, latest_ms = self._clock, batch.input.latest_ms
+        self._pass_time(clock.now_ms)
+        for record in batch.input.records:
+            time_ms = record.timestamp
+            if time_ms != clock.now_ms:
+                time_ms = clock.time_of(time_ms, latest_ms)
+                self._pass_time(time_ms)
+            batch.current = record
+            if batch.failed and (reason := batch.failed.get(name_of(record))):
+                batch.outputs.refuse(record, "internal", reason)
+            elif record.topic == self._rerouted:
+                self._take(_REROUTED.decode(record.value or b"").record, time_ms, is_rerouted=True)
+            else:
+                self._take(record, time_ms)
+            batch.current = None
+        self._pass_time(batch.input.now_ms)
         self._drafts.save()
-        return chain.close()
+        batch.has_timers_due = self._users.first_due_ms <= clock.now_ms
+        if self._state.changes:
+            clock.save()
 
-    def _take(self, record: Record, chain: Chain, rerouted: bool = False) -> None:
+    def _pass_time(self, time_ms: int) -> None:
+        now_ms = self._clock.now_ms = max(self._clock.now_ms, time_ms)
+        for draft in self._drafts.silent_since(now_ms - self._timeout_ms):
+            self._time_out(draft)
+        if self._users.first_due_ms <= now_ms and self._timer_budget > 0:
+            self._timer_budget = self._users.run_timers(now_ms, self._timer_budget, self._batch)
+
+    def _take(self, record: Record, time_ms: int, is_rerouted: bool = False) -> None:
         try:
             decoder = _COMMAND if record.topic == self._commands else _PEN_SAMPLES
             event = decoder.decode(record.value)
             if not self._owns(event.user_id):
-                self._reroute(record, event.user_id, chain.outputs)
-            elif rerouted and self._users.was_erased_since(event.user_id, record.timestamp):
-                self._discard(event, record.timestamp, chain)
-            elif isinstance(event, Command):
-                self._obey(event, record.timestamp, chain)
-            elif draft := self._drafts.add(event, record.timestamp, chain):
-                self._close(draft, chain)
+                self._reroute(record, event.user_id)
+            elif isinstance(event, PenSamples):
+                self._collect(event, record, time_ms, is_rerouted)
+            else:
+                self._obey(event, record, time_ms, is_rerouted)
         except InvalidEventError as error:
-            chain.outputs.refuse(record, "malformed", str(error))
+            if isinstance(record, Unreadable):
+                reason = f"The record's batch unpacks to over {MAX_UNPACKED_BYTES} bytes"
+                self._batch.outputs.refuse(record, "limit", reason)
+            else:
+                self._batch.outputs.refuse(record, "malformed", str(error))
         except RefusedError as error:
-            chain.outputs.refuse(record, error.code, str(error))
+            self._batch.outputs.refuse(record, error.code, str(error))
 
-    def _reroute(self, record: Record, user_id: str, outputs: Outputs) -> None:
+    def _reroute(self, record: Record, user_id: str) -> None:
         where = (record.topic, record.partition, record.offset, record.timestamp)
-        moved = Rerouted(Record(*where, user_id.encode(), record.value))
-        outputs.send(topics.REROUTED, user_id, pack(moved))
-        outputs.facts.append("reroute")
+        moved = pack(Rerouted(Record(*where, user_id.encode(), record.value)))
+        if not self._batch.outputs.fits(moved):
+            raise RefusedError(
+                "limit", "The event is on the wrong partition, and too large to move"
+            )
+        self._batch.outputs.send(topics.REROUTED, user_id, moved)
+        self._batch.outputs.facts.append("reroute")
 
-    def _obey(self, command: Command, sent_at_ms: int, chain: Chain) -> None:
+    def _collect(self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool) -> None:
+        packed = pack(event)
+        draft = self._drafts.open.get((event.user_id, event.signature_id))
+        if draft is None:
+            key, digest = keys.user_key(event.user_id), keys.digest(event.signature_id)
+            if (receipt := self._state.get(key + keys.RECEIPT + digest)) is not None:
+                decode_receipt(receipt).check(event, packed)
+                return
+            if (event.seq or not event.last) and (crowding := self._drafts.make_room(event)):
+                self._time_out(crowding)
+            header = Header(event.user_id, event.signature_id, event.device_id, time_ms)
+            header.is_alone = self._is_erased(key, record, is_rerouted)
+            self._drafts.begin(draft := Draft(header, key, digest))
+        elif event.seq in draft.checksums:
+            check_repeat(event, packed, draft.checksums[event.seq])
+            return
+        finished = self._drafts.add(draft, event, packed)
+        draft.header.received_at_ms, draft.header.touched_at_ms = time_ms, self._clock.now_ms
+        if finished:
+            self._close(finished, None).source = record
+
+    def _is_erased(self, key: bytes, record: Record, is_rerouted: bool) -> bool:
+        """Say whether a record may have been stored before an erasure that is already carried out.
+
+        A detour through another partition can delay it, and so can clocks that disagree.
+        """
+        if not is_rerouted and not self._skew_ms:
+            return False
+        user = self._users.get(key)
+        was_there = is_rerouted or record.offset < user.erased_before_offset
+        return was_there and record.timestamp <= user.erased_until_ms
+
+    def _obey(self, command: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
         if command.command == "erase":
             for draft in self._drafts.of(command.user_id):
-                self._close(draft, chain, Reason.ABANDONED)
-            self._drafts.purge(command.user_id)
-            self._users.erase(command.user_id, sent_at_ms, chain.now_ms)
-        chain.order(command.user_id, command.command, command.signature_id)
-        chain.outputs.facts.append(command.command)
+                self._close(draft, Reason.ABANDONED)
+            sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
+            self._users.erase(
+                keys.user_key(command.user_id),
+                self._clock.now_ms,
+                sent_at_ms + self._skew_ms,
+                self._batch.input.samples_end,
+            )
+        order = Order(
+            user_id=command.user_id,
+            command=command.command,
+            signature_id=command.signature_id,
+            received_at_ms=time_ms,
+            source=record,
+        )
+        self._batch.messages.append(order)
+        self._batch.outputs.facts.append(command.command)
+        self._pass_time(time_ms)
 
-    def _discard(self, event: PenSamples | Command, sent_at_ms: int, chain: Chain) -> None:
-        """Give its verdict to a signature that an erasure overtook on its detour, and no more."""
-        if isinstance(event, PenSamples) and (draft := self._drafts.find(event, sent_at_ms, chain)):
-            self._drafts.close(draft, chain.now_ms)
-            chain.send(join(draft, [event], Reason.ABANDONED, chain.next_serial(), chain.now_ms))
-            self._users.saw(event.user_id, 0, chain.now_ms, anonymously=True)
+    def _time_out(self, draft: Draft) -> None:
+        fault = Reason.ABANDONED if draft.header.is_replaced else Reason.UNFINISHED
+        self._close(draft, fault, timed_out=not draft.header.is_alone)
 
-    def _time_out(self, chain: Chain) -> None:
-        for draft in self._drafts.overdue(chain.now_ms):
-            newest = max(other.opened for other in self._drafts.of(draft.user_id))
-            replaced = max(newest, self._users.newest_opened(draft.user_id)) > draft.opened
-            self._close(draft, chain, Reason.ABANDONED if replaced else Reason.UNFINISHED)
-
-    def _close(self, draft: Draft, chain: Chain, fault: Reason | None = None) -> None:
-        events = self._drafts.close(draft, chain.now_ms)
-        chain.send(join(draft, events, fault, chain.next_serial(), chain.now_ms))
-        self._users.saw(draft.user_id, draft.opened, chain.now_ms)
+    def _close(self, draft: Draft, fault: Reason | None, timed_out: bool = False) -> Signature:
+        now_ms = self._clock.now_ms
+        signature = join(draft, self._drafts.close(draft, now_ms, timed_out), fault)
+        self._batch.messages.append(signature)
+        self._users.saw(
+            draft.user_key, None if draft.header.is_alone else signature.user_id, now_ms
+        )
+        return signature

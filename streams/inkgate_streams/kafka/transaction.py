@@ -1,0 +1,105 @@
+"""The transaction that commits one partition's outputs, changed rows and input offsets."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+from aiokafka import AIOKafkaProducer
+
+from inkgate_schemas import topics
+from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_streams.kafka.connection import (
+    REQUEST_TIMEOUT_MS,
+    client_options,
+    partition_of,
+    remember_brokers,
+)
+from inkgate_streams.kafka.tasks import running
+from inkgate_streams.settings import Connection
+from inkgate_streams.stages.records import Outgoing
+from inkgate_streams.stages.state import Changes
+
+# Within Kafka's default limit, which applies to a whole batch of records.
+_BATCH_BYTES = 2**19
+# A producer is given up before it would repeat a request that may still be on its way. A late
+# copy of the request to commit could otherwise end the transaction after it.
+_COMMIT_WITHIN_S = REQUEST_TIMEOUT_MS / 1000 - 1
+_PLACED_BY_KEY = (topics.REACQUIRE, topics.REROUTED)
+
+
+class Commit(NamedTuple):
+    """Where a transaction's rows end in the changelog, and the broker's time when they came."""
+
+    end_offset: int
+    time_ms: int
+
+
+class Committer:
+    """The only writer of one partition's state and outputs. After any error it is of no use."""
+
+    def __init__(self, producer: AIOKafkaProducer, prefix: str, number: int, partitions: int):
+        self._producer = producer
+        self._prefix = prefix
+        self._number = number
+        self._partitions = partitions
+
+    async def commit(self, rows: Changes, outputs: Iterable[Outgoing] = ()) -> Commit:
+        """Write at least one row, and any outputs, all or nothing."""
+        producer = self._producer
+        batches: dict[tuple[topics.Topic, int], list[Any]] = {}
+        for sent in outputs:
+            number = self._number
+            if sent.topic in _PLACED_BY_KEY:
+                number = partition_of(sent.key, self._partitions)
+            self._append(batches.setdefault((sent.topic, number), []), *_fields(sent))
+        changelog = batches[topics.STATE, self._number] = []
+        for key, row in rows.items():
+            self._append(changelog, key, row, [])
+
+        async with asyncio.timeout(_COMMIT_WITHIN_S):
+            await producer.begin_transaction()
+            sending = [
+                await producer.send_batch(batch, topic.under(self._prefix), partition=number)
+                for (topic, number), own in batches.items()
+                for batch in own
+            ]
+            # aiokafka would commit a transaction in which the broker has refused a batch.
+            *_, last = await asyncio.gather(*sending)
+            await producer.commit_transaction()
+        return Commit(last.offset + changelog[-1].record_count(), last.timestamp)
+
+    def _append(
+        self, batches: list[Any], key: bytes | None, value: bytes | None, headers: list[Any]
+    ) -> None:
+        # An empty batch takes a record of any size.
+        while not batches or not batches[-1].append(
+            timestamp=None, key=key, value=value, headers=headers
+        ):
+            batches.append(self._producer.create_batch())
+
+
+def _fields(sent: Outgoing) -> tuple[bytes | None, bytes | None, list[Any]]:
+    return sent.key, sent.value, [*sent.headers]
+
+
+@asynccontextmanager
+async def open_committer(
+    connection: Connection, number: int, partitions: int
+) -> AsyncIterator[Committer]:
+    """Take a partition's transactional id. Kafka fences its former owner, and ends their work."""
+    producer = AIOKafkaProducer(
+        **client_options(connection),
+        transactional_id=f"{connection.prefix}.state-{number}",
+        transaction_timeout_ms=2 * REQUEST_TIMEOUT_MS,
+        max_batch_size=_BATCH_BYTES,
+        max_request_size=MAX_RECORD_BYTES,
+    )
+    async with running(producer):
+        remember_brokers(connection, [(b.host, b.port) for b in producer.client.cluster.brokers()])
+        # Looking a topic up in the middle of a transaction would cost a customer the wait.
+        written = [topic for topic in topics.TOPICS if topic not in topics.INPUTS]
+        await asyncio.gather(
+            *(producer.partitions_for(t.under(connection.prefix)) for t in written)
+        )
+        yield Committer(producer, connection.prefix, number, partitions)

@@ -1,0 +1,122 @@
+"""One signature whose events are still arriving.
+
+Each batch appends its new events to the signature's rows, so nothing is written twice however
+finely a signature is split. Between batches, memory holds only a checksum of each event.
+"""
+
+import struct
+from itertools import count, takewhile
+from operator import attrgetter
+from typing import Self
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.msgpack import Decoder
+
+from inkgate_schemas.events import PenSamples
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.receipts import Receipt, RefusedError
+from inkgate_streams.stages.state import State, pack
+
+# Well within any broker's limit on a record.
+_ROW_BYTES = 2**18
+_MESSAGEPACK_ARRAY = b"\xdd"
+_SEQ = attrgetter("seq")
+
+
+class Header(Struct, array_like=True, gc=False):
+    """An open signature's row in the index. Its events lie end to end in `rows` further rows.
+
+    The first two times are those of its first and latest events, and `touched_at_ms` is the
+    partition's clock at the latest. It `is_replaced` once its user has begun another.
+    """
+
+    user_id: str
+    signature_id: str
+    device_id: str
+    started_at_ms: int
+    received_at_ms: int = 0
+    touched_at_ms: int = 0
+    is_replaced: bool = False
+    is_alone: bool = False
+    rows: int = 0
+    events: int = 0
+
+
+_HEADER, _EVENTS = Decoder(Header), Decoder(list[PenSamples])
+
+
+class Draft:
+    """An open signature: its header, what is known of its events, and those not yet saved."""
+
+    def __init__(self, header: Header, user_key: bytes, digest: bytes) -> None:
+        self.header = header
+        self.user_key = user_key
+        self._digest = digest
+        self.checksums: dict[int, int] = {}
+        self.samples = self.size = 0
+        self.has_last = False
+        self._highest_seq = -1
+        self._unsaved: list[PenSamples] = []
+        self._unsaved_bytes: list[bytes] = []
+
+    @classmethod
+    def load(cls, state: State, key: bytes, row: bytes) -> Self:
+        """Read the signature that a row of the index describes."""
+        draft = cls(_HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
+        for event in draft._saved_events(state):
+            draft._note(event, pack(event))
+        return draft
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every event up to the last has arrived."""
+        return self.has_last and len(self.checksums) > self._highest_seq
+
+    def add(self, event: PenSamples, packed: bytes) -> None:
+        """Take an event whose `seq` is new."""
+        if self.has_last and event.seq > self._highest_seq:
+            raise RefusedError("conflict", f"`seq` {event.seq} is beyond the event marked `last`")
+        if event.last and event.seq < self._highest_seq:
+            raise RefusedError("conflict", f"`last` is set, but `seq` {self._highest_seq} has come")
+        self._note(event, packed)
+        self._unsaved.append(event)
+        self._unsaved_bytes.append(packed)
+
+    def save(self, state: State) -> None:
+        """Write the header, and the events that have come since the last time."""
+        added = b"".join(self._unsaved_bytes)
+        for start in range(0, len(added), _ROW_BYTES):
+            state.put_bytes(self._row_key(self.header.rows), added[start : start + _ROW_BYTES])
+            self.header.rows += 1
+        self.header.events = len(self.checksums)
+        state.put(keys.OPEN + self.user_key + self._digest, self.header)
+        self._unsaved, self._unsaved_bytes = [], []
+
+    def close(self, state: State, now_ms: int, timed_out: bool) -> list[PenSamples]:
+        """Replace the signature's rows with a receipt, and return its events in order."""
+        events = self._unsaved
+        if self.header.rows:
+            events += self._saved_events(state)
+            state.apply(dict.fromkeys(map(self._row_key, range(self.header.rows))))
+            state.delete(keys.OPEN + self.user_key + self._digest)
+        checksums = [self.checksums[seq] for seq in takewhile(self.checksums.__contains__, count())]
+        packed = struct.pack(f">{len(checksums)}I", *checksums)
+        receipt = Receipt(now_ms, self.is_whole, packed, timed_out)
+        state.put(self.user_key + keys.RECEIPT + self._digest, receipt)
+        return sorted(events, key=_SEQ)
+
+    def _note(self, event: PenSamples, packed: bytes) -> None:
+        self.checksums[event.seq] = crc32(packed)
+        if event.seq > self._highest_seq:
+            self._highest_seq = event.seq
+        self.has_last |= event.last
+        self.samples += len(event.x or ())
+        self.size += len(packed)
+
+    def _saved_events(self, state: State) -> list[PenSamples]:
+        rows = state.require_all([*map(self._row_key, range(self.header.rows))])
+        return _EVENTS.decode(b"".join([_MESSAGEPACK_ARRAY, self.header.events.to_bytes(4), *rows]))
+
+    def _row_key(self, number: int) -> bytes:
+        return self.user_key + keys.DRAFT + self._digest + number.to_bytes(4)
