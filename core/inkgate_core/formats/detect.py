@@ -26,8 +26,10 @@ NOT_INK = {
 CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 TEXT_OPENINGS = {
     Format.INKML: re.compile(r"\s*+<"),
-    # JSON may have been stored as a JSON string.
-    Format.JSON: re.compile(r'\s*+["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|null|\Z))'),
+    # JSON may have been stored as a JSON string. Below a comment it is malformed, but no table.
+    Format.JSON: re.compile(
+        r'\s*+(?:(?://|```).*+\s*+)?["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|null|\Z))'
+    ),
     Format.SVC: re.compile(
         # A count, then x, y, t and a button state. Other vendors' files start with a count too.
         r'\s*+"?\d++[ \t,;"]*+(?:[\r\n][\s,;"]*+(?:-?[\d.]++[ \t,;"]++){3}[0-5]\b|\s*+\Z)'

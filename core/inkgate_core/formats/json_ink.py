@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate, chain, repeat
 from operator import ne
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -17,8 +17,7 @@ from inkgate_core.formats.samples import Parsed, Samples, to_ink
 from inkgate_core.formats.times import check_milliseconds, moment_ms
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.ink import Ink, Number, SampleRate, UnitsPerMm, YAxis
-from inkgate_schemas.limits import MAX_MAGNITUDE
+from inkgate_schemas.ink import Ink, SampleRate, UnitsPerMm, YAxis
 
 # The fields under which an object may keep its ink, in lower case.
 HOLDERS = (
@@ -35,13 +34,15 @@ HEX = re.compile(r"[0-9A-Fa-f]{1,4}")
 NEXO_LIFT = 0xFFFF
 SEVERAL_EVENTS = "holds several JSON events: give such a file to `inkgate replay`"
 
+# Wide enough for nanoseconds since 1970. The contract's own bound is checked after conversion.
+_IN_RANGE = msgspec.Meta(ge=-9 * 10**18, le=9 * 10**18)
 _CONTRACT = msgspec.json.Decoder(Ink)
 
 
 class _Numbers(msgspec.Struct, array_like=True):
     """One numeric column. msgspec keeps the checks of a Struct, and rebuilds those of a list."""
 
-    values: list[Number | None]
+    values: list[Annotated[int, _IN_RANGE] | Annotated[float, _IN_RANGE] | None]
 
 
 def parse_json(data: bytes, reading: Reading) -> Parsed:
@@ -77,9 +78,11 @@ def _check_size(data: bytes) -> None:
 
 
 def _decode(data: bytes) -> Any:
+    # JavaScript writes these as null, and Python as they are.
+    for word in (b"NaN", b"-Infinity", b"Infinity"):
+        data = data.replace(word, b"null")
     try:
-        # JavaScript writes NaN as null, and Python as it is.
-        return msgspec.json.decode(data.replace(b"NaN", b"null"))
+        return msgspec.json.decode(data)
     except msgspec.DecodeError as error:
         if "trailing characters" in str(error) and re.search(rb"\}[ \r]*+\n\s*+\{", data):
             raise InkgateError(SEVERAL_EVENTS) from None
@@ -162,7 +165,7 @@ def _samples(value: Any, path: str) -> Samples:
     if isinstance(value, dict):
         return _from_columns([value], [path], separate=False)
     first = next((item for item in value if item is not None), None)
-    if isinstance(first, dict) and _has_columns(first):
+    if isinstance(first, dict) and first is value[0] and _has_columns(first):
         return _from_columns(value, [f"{path}[{n}]" for n in range(len(value))], separate=True)
     if isinstance(first, dict) and not _is_group(first):
         return _from_flat_list(value, path)
@@ -220,12 +223,10 @@ def _from_points(points: list[Any], place: Callable[[int], str]) -> Samples:
         return Samples({"x": [], "y": [], "t": []}, {}, place)
     chosen, unused = _choose(set().union(*points))
     _require_axes(chosen, unused, place(0))
-    # Events may go by any name. Few fields are tried, as each costs a pass over the points.
-    for name in [name for name in unused if lifts.event_of(points[0].get(name))][:3]:
-        if lifts.are_events(point.get(name) for point in points):
-            chosen["action"] = name
-            unused.remove(name)
-            break
+    spare = {name: points[0].get(name) for name in unused}
+    if key := lifts.find_events(spare, lambda name: (point.get(name) for point in points)):
+        chosen["action"] = key
+        unused.remove(key)
     columns = {name: list(map(dict.get, points, repeat(key))) for name, key in chosen.items()}
     return Samples(columns, _units(chosen), place, unused)
 
@@ -320,7 +321,6 @@ def _with_numbers(samples: Samples) -> Samples:
             except msgspec.ValidationError as error:
                 index = int(str(error).rpartition("[")[2].rstrip("]`"))
                 raise InkgateError(
-                    f"{samples.place(index)}: `{channel}` is not a number"
-                    f" within ±{MAX_MAGNITUDE:.0e}"
+                    f"{samples.place(index)}: `{channel}` is not a number, or is out of range"
                 ) from None
     return samples

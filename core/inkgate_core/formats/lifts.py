@@ -1,13 +1,16 @@
 """Finds where the pen was lifted: from events, from pen states, from pressure or from time."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from inkgate_core.formats.columns import Values, pressed
 from inkgate_core.formats.times import COUNTER_WRAP_MS
+
+Key = TypeVar("Key")
 
 EVENT_WORDS = {
     "down": "down start started begin began press pressed",
@@ -21,6 +24,7 @@ EVENT_SOURCE = re.compile(r"^(?:motionevent|action|pointer|mouse|touch(?:es)?|pe
 ANDROID_EVENTS = {"0": "down", "1": "up", "2": "move", "3": "up"} | dict.fromkeys(
     ["7", "9", "10"], "hover"
 )
+MAX_COLUMNS_TRIED = 3
 # A sensor at rest reads under this share of a firm stroke, the 90th percentile of pressure.
 RESTING_PRESSURE = 0.05
 BROKEN_PRESSURE = 2**31
@@ -35,10 +39,17 @@ def event_of(word: object) -> str | None:
     return EVENTS.get(EVENT_SOURCE.sub("", re.sub(r"[\W_]", "", word.casefold())))
 
 
-def are_events(words: Iterable[object]) -> bool:
-    """Whether a column of any name holds events. One word throughout, such as `up`, is a label."""
-    distinct = {"move" if word in (None, "") else str(word) for word in words}
-    return len(distinct) > 1 and all(map(event_of, distinct))
+def find_events(
+    first_row: Mapping[Key, object], column: Callable[[Key], Iterable[object]]
+) -> Key | None:
+    """Find the column that holds events, whatever it is called."""
+    likely = [key for key, word in first_row.items() if event_of(word)]
+    for key in likely[:MAX_COLUMNS_TRIED]:
+        words = {"move" if word in (None, "") else str(word) for word in column(key)}
+        # One word throughout, such as `up`, is a label.
+        if len(words) > 1 and all(map(event_of, words)):
+            return key
+    return None
 
 
 def follow_events(events: Sequence[str | None]) -> tuple[list[bool], list[bool]]:
@@ -74,6 +85,7 @@ def above_rest(pressure: Values) -> list[bool] | None:
     return contact
 
 
+@np.errstate(all="ignore")  # Values out of range are refused later, by name.
 def starts_after_gaps(t: Values, x: Values, y: Values) -> list[bool]:
     """Start a stroke where samples stop for a while and resume elsewhere."""
     steps_ms = np.diff(np.array(t, float))

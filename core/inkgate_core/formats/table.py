@@ -17,7 +17,7 @@ from inkgate_schemas.errors import InkgateError
 
 # Not a spreadsheet's error, such as #VALUE! or #N/A.
 COMMENT = re.compile(r"#(?![A-Z#])|```")
-NOT_A_NUMBER = ("nan", "null", "na", "none")
+NOT_A_NUMBER = re.compile(r"[-+]?(?:nan|inf|infinity)|null|none|n/?a", re.IGNORECASE)
 DELIMITERS = ",;\t| "
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 10_000
@@ -32,6 +32,10 @@ class _Table(NamedTuple):
     lines: list[int]
     rows: list[list[str]]
 
+    def column(self, position: int) -> list[str]:
+        """One cell of each row, empty where the row is short."""
+        return [row[position] if position < len(row) else "" for row in self.rows]
+
 
 def parse_csv(text: str, reading: Reading) -> Parsed:
     """Read one signature. Titles, blank rows, comments and other columns are passed over."""
@@ -40,7 +44,7 @@ def parse_csv(text: str, reading: Reading) -> Parsed:
     cells = {
         heading.channel: column
         for position, heading in headings.items()
-        if any(column := [row[position] for row in table.rows]) or heading.channel in ("x", "y")
+        if any(column := table.column(position)) or heading.channel in ("x", "y")
     }
     numeric = [name for name in ("t", "x", "y", "pressure") if name in cells]
     mark = reading.decimal_mark or decimal_mark(
@@ -78,7 +82,7 @@ def _read_table(lines: Lines) -> _Table:
         if any(row[len(header) :]):
             raise InkgateError(f"line {number} has more cells than the header")
         numbers.append(number)
-        rows.append(row + [""] * (len(header) - len(row)))
+        rows.append(row)
     return _Table(delimiter, header, headings, numbers, rows)
 
 
@@ -119,19 +123,20 @@ def _with_units(row: list[str], headings: dict[int, Heading]) -> dict[int, Headi
     """The headings with their units, if this is a row of units."""
     words = (cell.strip("()[]").casefold() for cell in row)
     units = {position: word for position, word in enumerate(words) if re.fullmatch(UNIT, word)}
-    if not units or re.search(r"\d", "".join(row)):
+    bracketed = all(cell[:1] + cell[-1:] in ("", "--", "()", "[]") for cell in row)
+    if not (units or bracketed) or re.search(r"\d", "".join(row)):
         return None
     return {at: h._replace(unit=units.get(at, h.unit)) for at, h in headings.items()}
 
 
 def _with_events(table: _Table) -> dict[int, Heading]:
     """The headings, and a column of down, move and up, whatever it is called."""
-    for position, cell in enumerate(table.rows[0][: len(table.header)] if table.rows else ()):
-        words = (row[position] for row in table.rows)
-        if position not in table.headings and lifts.event_of(cell) and lifts.are_events(words):
-            others = {at: h for at, h in table.headings.items() if h.channel != "action"}
-            return others | {position: Heading("action", None, from_vendor=True)}
-    return table.headings
+    first_row = enumerate(table.rows[0] if table.rows else ())
+    spare = {at: cell for at, cell in first_row if at not in table.headings}
+    if (position := lifts.find_events(spare, table.column)) is None:
+        return table.headings
+    others = {at: h for at, h in table.headings.items() if h.channel != "action"}
+    return others | {position: Heading("action", None, from_vendor=True)}
 
 
 def _find_header(lines: Lines) -> tuple[int, str, list[str]]:
@@ -180,8 +185,7 @@ def _numbers(
         for index, cell in enumerate(column):
             # Data frames write NaN as nothing. One empty cell, though, is a row cut short.
             lost = (
-                cell.casefold() in NOT_A_NUMBER
-                or cell == cells["x"][index] == cells["y"][index] == ""
+                NOT_A_NUMBER.fullmatch(cell) or cell == cells["x"][index] == cells["y"][index] == ""
             )
             if numbers[index] is None and not lost:
                 cause = "not a number" if cell else "missing"

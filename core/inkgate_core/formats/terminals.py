@@ -48,8 +48,8 @@ def _path_length(points: list[tuple[int, int]]) -> int:
 def parse_three_byte_ascii(text: str) -> Ink:
     """Read 3-byte ASCII: each stroke is a start byte, an absolute point and signed 9-bit steps."""
     check_count(len(text) // 5)
-    # A space is data, so only line breaks are dropped.
-    text = text.replace("\r", "").replace("\n", "")
+    # Within a stroke a space is data, so there only line breaks are dropped.
+    text = re.sub(r"(?:\A|(?<=p))[ \t]++", "", text.replace("\r", "").replace("\n", ""))
     if not re.fullmatch(r"(?:p|[`-o][ -_]*+)*+", text):
         raise InkgateError("holds characters that are not 3-byte ASCII, or points outside a stroke")
     xs: list[int] = []

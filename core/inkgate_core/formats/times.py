@@ -31,11 +31,10 @@ def in_milliseconds(t: list[float], unit: str | None, starts: Sequence[bool] | N
     return t
 
 
+@np.errstate(all="ignore")  # Values out of range are refused later, by name.
 def check_milliseconds(t: Sequence[float], lifted: Sequence[bool] | None) -> None:
     """Refuse times whose steps are those of no pad. `lifted` marks the steps between strokes."""
     times = np.fromiter(t, float, len(t))
-    if not np.isfinite(times).all():
-        return
     steps = times[1:] - times[:-1]
     if lifted is not None:
         steps = steps[~np.frombuffer(bytes(lifted), bool)]

@@ -68,6 +68,8 @@ BAD = {
     "lost context": (inkml_document('<trace contextRef="#a">1 2</trace>'), "does not define"),
     "many channels": (inkml_document("<trace>1</trace>", ["X", "Y", *range(99)]), "channels"),
     "cut json": (writers.signature_pad(INK)[:-20], "truncated"),
+    "json under a comment": (b'// till 3\n[{"x": 1, "y": 1}]', "JSON is malformed"),
+    "another vendor's count": (b"2\n1\n48 45\n51 45\n0", "unknown format"),
     "deep json": (b'[{"a":' + b"[" * 50_000, "nested"),
     "half timed": (b'[[{"x": 1, "y": 1, "time": 1}, {"x": 1, "y": 1}]]', "missing from 1 of 2"),
     "null x": (b'[[{"x": null, "y": 1}]]', r"`x` is missing.*\[0\]\[0\]"),

@@ -1,4 +1,5 @@
 import json
+import re
 
 import msgspec
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from inkgate_core.formats import parse_json_ink, parse_signature
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
+from tests.programs import REPOSITORY
 from tests.unit.formats import writers
 from tests.unit.formats.writers import INK, columns
 
@@ -94,12 +96,19 @@ def test_shapes_without_time_take_a_rate_from_the_user_or_from_a_wrapper(name):
     assert (wrapped.sample_rate_hz, wrapped.y_axis) == (80, "up")
 
 
+def test_each_shape_in_the_manual_is_read():
+    page = (REPOSITORY / "docs/formats.md").read_text("utf-8")
+    examples = re.findall(r'\| `([\[{"].*)` \|\n', page)
+    assert len(examples) == 8
+    assert [parse_signature(example.encode()).y[0] for example in examples] == [2] * 8
+
+
 def test_digits_are_hexadecimal_only_in_nexo():
     points = [{"X": "10", "Y": "20"}]
     assert (read({"SignaturePoint": points}).x, read(points).x) == ([16], [10])
 
 
-@pytest.mark.parametrize("lost", [None, float("nan")])
+@pytest.mark.parametrize("lost", [None, float("nan"), -float("inf")])
 @pytest.mark.parametrize("key", ["x", "y", "time"])
 @pytest.mark.parametrize("index", [0, 3])
 def test_a_point_that_was_nan_is_dropped_and_its_stroke_kept(lost, key, index):
@@ -123,6 +132,11 @@ def test_seconds_are_asked_about_and_read_when_named(shape):
     assert read(shape, time_unit="s").t == pytest.approx(INK.t)
 
 
+def test_nanoseconds_since_1970_are_read_when_named():
+    ink = read(strokes("time_ns", clock=lambda ms: (1_700_000_000_000 + ms) * 10**6))
+    assert [t - ink.t[0] for t in ink.t] == pytest.approx(INK.t, abs=1e-3)
+
+
 def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
     ink = read([[{"x": 1, "y": 1, "time": 900 * n}] * 3 for n in range(20)], sample_rate_hz=60)
     assert (ink.t[:4], ink.sample_rate_hz) == ([0, 0, 0, 900], 60)
@@ -135,6 +149,7 @@ def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
         ([{"x": 7351e20, "y": 1}], r"\$\[0\]`: `x` is not a number"),
         ([{"x": True, "y": 1}], "`x` is not a number"),
         ([{"left": 7351, "7351": 1}], r"has no `x` \(not used: `left`\)"),
+        ([None, {"x": [7351], "y": [1]}], r"\$\[1\]`: `x` is not a number"),
         ([[[7351, 2, 3]]], r"\$\[0\]\[0\]` is not a point"),
         ({"x": [7351, 2], "y": [1]}, "`y` has 1 values but `x` has 2"),
         (COLUMNS | {"y_axis": "7351"}, r"\$.y_axis"),

@@ -90,6 +90,6 @@ def test_an_unclear_byte_order_is_asked_for():
 )
 def test_three_byte_ascii_is_read_over_its_whole_range(origin, offsets):
     stroke = [(origin + x, 1790 - origin + y) for x, y in offsets]
-    ink = parse_signature(writers.three_byte_ascii([stroke, stroke]) + b"\r\n")
+    ink = parse_signature(writers.three_byte_ascii([stroke, stroke]) + b"  \r\n \n")
     assert list(zip(ink.x, ink.y, strict=True)) == stroke * 2
     assert ink.stroke == [0] * len(stroke) + [1] * len(stroke)
