@@ -306,7 +306,7 @@ def _from_hex(values: list[Any], axis: str, place: Callable[[int], str]) -> list
 
 def _with_numbers(samples: Samples) -> Samples:
     """Check the numeric columns, and leave out the others that are null throughout."""
-    for channel, column in list(samples.columns.items()):
+    for channel, column in sorted(samples.columns.items()):
         first = next((value for value in column if value is not None), None)
         if column and first is None and channel not in ("x", "y"):
             del samples.columns[channel]
