@@ -71,6 +71,27 @@ services:
       start_period: 2m
     stop_grace_period: 30s
 
+  gateway:
+    <<: [*inkgate, *after-topics]
+    # Plain HTTP, since the port is published on loopback alone.
+    command: [serve, --broker, "kafka:19092", --host, 0.0.0.0, --behind-proxy]
+    ports: ["127.0.0.1:8480:8480"]
+    volumes: ["gateway:/var/lib/inkgate"]
+    environment:
+      INKGATE_KEY: /var/lib/inkgate/gateway.key
+      INKGATE_ORIGINS: ${INKGATE_ORIGINS:-}
+      INKGATE_METRICS_HOST: 0.0.0.0
+      INKGATE_METRICS_PORT: 9464
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8480/readyz", timeout=4)
+      interval: 10s
+      timeout: 5s
+      start_period: 30s
+
   tills:
     <<: [*inkgate, *after-topics]
     command: [publish, --tills, "20", --customers, "500", --signatures, "0", --rate, "5"]
@@ -96,5 +117,6 @@ services:
     restart: unless-stopped
 
 volumes:
+  gateway:
   kafka:
   prometheus:

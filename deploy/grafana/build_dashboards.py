@@ -1,4 +1,4 @@
-"""Writes the two dashboards. Run `python deploy/grafana/build_dashboards.py` after a change."""
+"""Writes the dashboards. Run `python deploy/grafana/build_dashboards.py` after a change."""
 
 import json
 from pathlib import Path
@@ -224,7 +224,48 @@ SERVICE = dashboard(
     ],
 )
 
-DASHBOARDS = {"quality.json": QUALITY, "service.json": SERVICE}
+GATEWAYS = '{job="inkgate-gateway"}'
+SIGNATURES = 'route="judgeSignature"'
+GATEWAY = dashboard(
+    "Gateway",
+    "What tills and back ends get from the gateways.",
+    [
+        [
+            stat("Gateways ready", "none", "sum(inkgate_gateway_ready)"),
+            stat("Signatures posted", "short", total(f"gateway_requests_total{{{SIGNATURES}}}")),
+            stat(
+                "Stored with no verdict in time",
+                "short",
+                total(f'gateway_requests_total{{{SIGNATURES},status="202"}}'),
+            ),
+            stat("Logins refused", "short", total('gateway_requests_total{status=~"401|403"}')),
+        ],
+        [
+            lines("By route", "reqps", {"{{route}}": rate("gateway_requests_total", "route")}),
+            lines(
+                "By status",
+                "reqps",
+                {"{{status}}": f"{rate('gateway_requests_total', 'status')} > 0"},
+            ),
+            lines("Time to answer", "s", quantiles("gateway_request_seconds", 50, 90, 99)),
+        ],
+        [
+            lines(
+                "Open files, most of them connections",
+                "short",
+                {"{{instance}}": f"process_open_fds{GATEWAYS}"},
+            ),
+            lines("Memory", "bytes", {"{{instance}}": f"process_resident_memory_bytes{GATEWAYS}"}),
+            lines(
+                "Processor, of one core",
+                "percentunit",
+                {"{{instance}}": f"rate(process_cpu_seconds_total{GATEWAYS}[$__rate_interval])"},
+            ),
+        ],
+    ],
+)
+
+DASHBOARDS = {"quality.json": QUALITY, "service.json": SERVICE, "gateway.json": GATEWAY}
 
 if __name__ == "__main__":
     for file_name, content in DASHBOARDS.items():

@@ -56,6 +56,33 @@ groups:
         annotations:
           runbook: A stage failed on one record and went on. Report the worker's log, without the record.
 
+  - name: inkgate-gateway
+    rules:
+      - alert: InkgateGatewayNotReady
+        expr: inkgate_gateway_ready == 0 or up{job="inkgate-gateway"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          runbook: Read /readyz on that gateway, and its log. Tills queue their signatures meanwhile.
+
+      - alert: InkgateGatewayUnanswered
+        expr: |
+          sum(increase(inkgate_gateway_requests_total{status=~"202|5.."}[5m]))
+            / (sum(increase(inkgate_gateway_requests_total[5m])) >= 20) > 0.05
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          runbook: Sales go on unchecked. For 202 look at the workers, and for 5xx at the gateway's log and the broker.
+
+      - alert: InkgateGatewayRefusing
+        expr: |
+          sum(increase(inkgate_gateway_requests_total{status=~"4..",status!="404"}[15m]))
+            / (sum(increase(inkgate_gateway_requests_total[15m])) >= 20) > 0.1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          runbook: See the statuses on the Gateway dashboard. Look for expired tokens, or a till that floods.
+
   - name: inkgate-quality
     rules:
       - alert: InkgateAsksTooOften

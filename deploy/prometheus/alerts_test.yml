@@ -142,3 +142,46 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               runbook: Pools are going stale. Check for new pads, and that verifiers send confirm.
+
+  - name: InkgateGatewayNotReady fires for a gateway that stays unready
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_gateway_ready{instance="a"}', values: 1 0 1 1 0 0 0 0}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: InkgateGatewayNotReady, exp_alerts: []}
+      - eval_time: 7m
+        alertname: InkgateGatewayNotReady
+        exp_alerts:
+          - exp_labels: {instance: a, severity: page}
+            exp_annotations:
+              runbook: Read /readyz on that gateway, and its log. Tills queue their signatures meanwhile.
+
+  - name: InkgateGatewayUnanswered fires when the share of 202 rises
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_gateway_requests_total{status="200"}', values: 0+100x90}
+      - {series: 'inkgate_gateway_requests_total{status="404"}', values: 0+50x90}
+      - {series: 'inkgate_gateway_requests_total{status="202"}', values: 0+1x40 90+50x50}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: InkgateGatewayUnanswered, exp_alerts: []}
+      - eval_time: 80m
+        alertname: InkgateGatewayUnanswered
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              runbook: Sales go on unchecked. For 202 look at the workers, and for 5xx at the gateway's log and the broker.
+
+  - name: InkgateGatewayRefusing fires when the share of 401 rises
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_gateway_requests_total{status="200"}', values: 0+100x90}
+      - {series: 'inkgate_gateway_requests_total{status="404"}', values: 0+50x90}
+      - {series: 'inkgate_gateway_requests_total{status="401"}', values: 0+1x40 90+50x50}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: InkgateGatewayRefusing, exp_alerts: []}
+      - eval_time: 80m
+        alertname: InkgateGatewayRefusing
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: See the statuses on the Gateway dashboard. Look for expired tokens, or a till that floods.

@@ -11,3 +11,8 @@ scrape_configs:
       - names: [gate]
         type: A
         port: 9464
+  - job_name: inkgate-gateway
+    dns_sd_configs:
+      - names: [gateway]
+        type: A
+        port: 9464

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from inkgate_schemas import topics
-from inkgate_schemas.events import SCHEMA_VERSION
+from inkgate_schemas.events import SCHEMA_VERSION, SIGNATURE_COMMANDS
 from inkgate_schemas.openapi import openapi_document
 
 Json = dict[str, Any]
@@ -82,8 +82,8 @@ def _schemas(public: list[topics.Topic], ref_template: str) -> Json:
         if topic in topics.OUTPUTS:
             schema["required"] = ["schema_version", *schema["required"]]
         if topic is topics.COMMANDS:
-            schema["if"] = {"properties": {"command": {"const": "erase"}}}
-            schema["else"] = {
+            schema["if"] = {"properties": {"command": {"enum": [*SIGNATURE_COMMANDS]}}}
+            schema["then"] = {
                 "required": ["signature_id"],
                 "properties": {"signature_id": {"type": "string"}},
             }

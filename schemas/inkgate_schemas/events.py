@@ -16,7 +16,8 @@ SCHEMA_VERSION = 1
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Score = Annotated[int, Meta(ge=1, le=100)]
-CommandName = Literal["confirm", "revoke", "erase"]
+CommandName = Literal["confirm", "revoke", "reset", "erase", "show"]
+SIGNATURE_COMMANDS = ("confirm", "revoke")
 DeadLetterCode = Literal["malformed", "conflict", "late", "limit", "internal"]
 
 
@@ -59,15 +60,21 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Command(Struct, omit_defaults=True):
-    """`confirm` admits a held signature, `revoke` drops one, and `erase` forgets the user."""
+    """A command about one user. Its event on `results` carries its `command_id`.
+
+    `confirm` admits a held signature, and `revoke` drops one. `reset` drops them all, so that the
+    user enrols afresh, and `erase` forgets the user. `show` reports what is kept about them, or
+    with `triplet_only` just that.
+    """
 
     user_id: Id
     command: CommandName
     signature_id: Id | None = None
     command_id: Id | None = None
+    triplet_only: bool = False
 
     def __post_init__(self) -> None:
-        if self.command != "erase" and self.signature_id is None:
+        if self.command in SIGNATURE_COMMANDS and self.signature_id is None:
             raise ValueError(f"`signature_id` is required to {self.command}")
 
 

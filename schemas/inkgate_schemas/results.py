@@ -5,7 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from inkgate_schemas.events import Decision, EnrolReady, Id, Output, Reference
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.events import Command, Decision, EnrolReady, Id, Output, Reference
 from inkgate_schemas.reasons import Reason
 
 # The `command` of the result that answers a signature with a `request_id`.
@@ -49,22 +50,29 @@ class PastVerdict(Struct, kw_only=True, gc=False):
 class UserRecord(Struct, kw_only=True):
     """All that the gate keeps about a user, with a plain `explanation` of how they stand.
 
-    `pool`, `held` and `verdicts` run from the oldest to the newest.
+    `candidates` have left the pool, but are kept because they may still serve in a triplet. Each
+    list runs from the oldest to the newest. The user is erased at `expires_at` unless they sign.
     """
 
     user_id: Id
-    explanation: list[str]
-    triplet: EnrolReady | None
-    pool: list[Reference]
-    held: list[Reference]
-    verdicts: list[PastVerdict]
+    explanation: list[str] = []
+    last_seen_at: datetime | None = None
+    expires_at: datetime | None = None
+    triplet: EnrolReady | None = None
+    pool: list[Reference] = []
+    held: list[Reference] = []
+    candidates: list[Reference] = []
+    verdicts: list[PastVerdict] = []
 
 
 class Result(Output, kw_only=True):
     """What became of one command.
 
-    `reason` says why it was `refused`. The result of `show` has `user`. That of `erase` is its
-    receipt, and `gone_by` is when the last copy of the user's data will have been deleted.
+    `reason` says why it did not succeed. The result of `erase` is its receipt: the last copy of
+    the user's ink will be gone by `ink_gone_by`, and the last record with their id by `gone_by`.
+
+    The result of `show` has `user`. If that is too large for one record, the signatures of its
+    lists come first, each in a result that `is_partial`.
 
     A signature with a `request_id` has a result too, whose `command` is `judge` and whose
     `command_id` is that id. It has the signature's first `verdict`, or else is `refused` because
@@ -74,13 +82,27 @@ class Result(Output, kw_only=True):
     command_id: Id | None
     user_id: Id
     command: str
+    signature_id: Id | None = None
     outcome: Outcome
     reason: str | None = None
+    at: datetime
+    ink_gone_by: datetime | None = None
     gone_by: datetime | None = None
     user: UserRecord | None = None
+    is_partial: bool = False
     verdict: BriefVerdict | None = None
 
     @property
     def succeeded(self) -> bool:
         """Whether the command took effect, or what it asks for already held."""
         return self.outcome in (Outcome.APPLIED, Outcome.UNCHANGED)
+
+
+class NoResultError(InkgateError):
+    """A command is stored and will be carried out, but its result did not come in time."""
+
+    def __init__(self, command: Command) -> None:
+        super().__init__(
+            f"The {command.command} command is stored, but no result came in time."
+            " It is carried out once a worker reaches it."
+        )

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from inkgate_schemas.events import Command, DeadLetter, EnrolReady, PenSamples, Reacquire, Verdict
 from inkgate_schemas.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES
+from inkgate_schemas.results import Result
 
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 COMPACTION_LAG_MS = DAY_MS
 TOMBSTONE_RETENTION_MS = 7 * DAY_MS
+_COMMAND_RETENTION_MS = 30 * DAY_MS
 
 DEFAULT_PREFIX = "inkgate"
 VERSION_HEADER = "version"
@@ -54,23 +56,28 @@ _COMPACTED = _COMMON | {
 
 PEN_SAMPLES = Topic("pen-samples", "Pen samples from tills.", _INPUT, PenSamples)
 COMMANDS = Topic(
-    "commands", "Confirm, revoke and erase.", _INPUT | {"retention.ms": 30 * DAY_MS}, Command
+    "commands", "Commands about users.", _INPUT | {"retention.ms": _COMMAND_RETENTION_MS}, Command
 )
 
 QUALITY = Topic("quality", "One verdict for each signature.", _FOR_A_WEEK, Verdict)
 REACQUIRE = Topic("reacquire", "Requests to tills.", _FOR_A_DAY, Reacquire, key="device_id")
 JUDGED = Topic("judged", "Each verdict with its signature's ink, for verifiers.", _FOR_A_DAY)
 ENROL_READY = Topic("enrol-ready", "Each user's best triplet.", _COMPACTED, EnrolReady)
-RESULTS = Topic("results", "One result for each command.", _FOR_A_DAY)
+RESULTS = Topic("results", "One result for each command.", _FOR_A_DAY, Result)
 DEAD_LETTER = Topic("dead-letter", "Records that are no valid event.", _FOR_A_DAY, DeadLetter)
 
 REROUTED = Topic("rerouted", "Input that arrived on the wrong partition.", _FOR_A_DAY)
 STATE = Topic("state", "The changelog of the gate's table.", _COMPACTED, key="row")
 
 INPUTS = (PEN_SAMPLES, COMMANDS)
-OUTPUTS = (QUALITY, REACQUIRE, ENROL_READY, DEAD_LETTER)
+OUTPUTS = (QUALITY, REACQUIRE, ENROL_READY, RESULTS, DEAD_LETTER)
 PRIVATE = (REROUTED, STATE)
-TOPICS = (*INPUTS, *OUTPUTS, JUDGED, RESULTS, *PRIVATE)
+TOPICS = (*INPUTS, *OUTPUTS, JUDGED, *PRIVATE)
+
+# What an erasure's receipt promises. Kafka removes whole segments, which takes a few hours more.
+_SEGMENT_DELAY_MS = 3 * HOUR_MS
+INK_GONE_WITHIN_MS = max(DAY_MS, COMPACTION_LAG_MS) + _SEGMENT_DELAY_MS
+ALL_GONE_WITHIN_MS = _COMMAND_RETENTION_MS + _SEGMENT_DELAY_MS
 
 # The private topics of release 0.1, which `inkgate upgrade` reads and then deletes.
 FORMAT_1 = tuple(

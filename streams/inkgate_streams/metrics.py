@@ -14,7 +14,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from inkgate_schemas.events import DeadLetter, DeadLetterCode, Decision
+from inkgate_schemas.events import CommandName, DeadLetter, DeadLetterCode, Decision
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.records import Chosen, Fact, Judged
 
@@ -29,8 +29,8 @@ _COVS = (25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 600, 1000)
 class Metrics:
     """One worker's metrics. Facts are counted after their commit, so none is counted twice."""
 
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+    def __init__(self, registry: CollectorRegistry | None = None) -> None:
+        self.registry = registry = registry or CollectorRegistry()
         disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=registry)
         self._models: set[str] = set()
@@ -74,7 +74,7 @@ class Metrics:
         )
         self._dead_letters = cache(counter("dead_letters", "Dead letters.", "code").labels)
         self._commands = cache(
-            counter("commands", "confirm, revoke, erase, and users who expire.", "command").labels
+            counter("commands", "Commands, and users who expire.", "command").labels
         )
         self._rerouted = counter("rerouted", "Records that arrived on the wrong partition.")
         self._scores = histogram("score", "Scores.", range(5, 101, 5))
@@ -165,7 +165,7 @@ class Metrics:
             (self._second_tries, Decision),
             (self._enrolments, ("first", "changed", "withdrawn")),
             (self._dead_letters, get_args(DeadLetterCode)),
-            (self._commands, ("confirm", "revoke", "erase", "expire")),
+            (self._commands, (*get_args(CommandName), "expire")),
         ):
             for value in values:
                 series(value)

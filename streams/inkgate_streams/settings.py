@@ -1,8 +1,10 @@
 """The settings of the streams. Those that judge and enrol are in `inkgate_core.policy`."""
 
+import ipaddress
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
@@ -210,3 +212,33 @@ class Gateway(Struct, frozen=True, kw_only=True):
         """The origins, as browsers write them."""
         listed = (origin.strip().lower().removesuffix("/") for origin in self.origins.split(","))
         return frozenset(_DEFAULT_PORT.sub(r"\1\2", origin) for origin in listed if origin)
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    """How a command from the command line reaches the gate."""
+
+    gateway: Annotated[
+        str | None, Meta(description="Address of a gateway to use in place of the broker.")
+    ] = None
+    token: Annotated[
+        str | None, Meta(description="Its token. Give it as a variable, which others cannot see.")
+    ] = None
+    timeout_s: Annotated[float, Meta(gt=0, description="How long to wait for the result.")] = 30
+
+    def __post_init__(self) -> None:
+        if self.gateway and not (self.token and is_private(self.gateway)):
+            raise ValueError("--gateway needs --token, and an HTTPS address unless on loopback")
+
+
+def is_loopback(host: str) -> bool:
+    """Say whether a name or an address stays within this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_private(url: str) -> bool:
+    """Say whether nobody on the network can read or change what goes to a web address."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from tests.benchmarks import commands, dtw, features, latency, scale, soak, throughput
+from tests.benchmarks import commands, dtw, features, gateway, latency, scale, soak, throughput
 
 QUICK = {
     "dtw": dtw.measure,
@@ -13,6 +13,8 @@ QUICK = {
     "throughput": throughput.measure,
     "latency": latency.measure,
     "second-worker": throughput.measure_second_worker,
+    "gateway": gateway.measure_embedded,
+    "gateway-on-kafka": gateway.measure_on_kafka,
     "failover": soak.measure_failover,
 }
 BENCHMARKS = QUICK | {"scale": scale.measure, "soak": soak.measure}

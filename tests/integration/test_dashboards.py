@@ -1,4 +1,4 @@
-"""Every panel and alert, on a real Prometheus that scrapes a real worker."""
+"""Every panel and alert, on a real Prometheus that scrapes a real worker and gateway."""
 
 import json
 import math
@@ -15,6 +15,7 @@ from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.ink import Ink
 from tests.programs import REPOSITORY, program
+from tests.rig.gateway import running_gateway
 from tests.rig.processes import INKGATE, environment, free_port, wait_until
 
 DIRECT = build_opener(ProxyHandler({}))
@@ -27,7 +28,7 @@ QUERIES = {
 }
 DOT = Ink(t=[0], x=[0], y=[0], stroke=[0])
 # A healthy worker has none of these. Their series must exist, and may stay at zero.
-QUIET = re.compile("Stuck agents|Lag in records|Rebalances|Retried, fenced|Commands")
+QUIET = re.compile("Stuck agents|Lag in records|Rebalances|Retried, fenced|Commands|no verdict")
 
 
 @contextmanager
@@ -42,14 +43,14 @@ def running(command, log):
 
 
 @contextmanager
-def prometheus(executable, folder, target):
-    """Run the shipped configuration, quicker and with a fixed target. Yield a query function."""
+def prometheus(executable, folder, targets):
+    """Run the shipped configuration, quicker and with fixed targets. Yield a query function."""
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
     config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
-    [job] = config["scrape_configs"]
-    del job["dns_sd_configs"]
-    job["static_configs"] = [{"targets": [target]}]
+    for job, target in zip(config["scrape_configs"], targets, strict=True):
+        del job["dns_sd_configs"]
+        job["static_configs"] = [{"targets": [target]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     address = f"127.0.0.1:{free_port()}"
     command = [executable, f"--config.file={folder}/prometheus.yml"]
@@ -64,7 +65,7 @@ def prometheus(executable, folder, target):
 
     def has_scraped():
         with suppress(OSError):
-            return query("up") == [1]
+            return query("up") == [1] * len(targets)
 
     with running(command, folder / "prometheus.log"):
         wait_until(has_scraped, "the first scrape")
@@ -88,10 +89,17 @@ def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_pat
         user = f"hurried-{next(hurried)}"
         for name in "abc":
             cluster.send(pen_events(DOT, user_id=user, signature_id=name, device_id="d"))
+        gateway.sign("s", DOT)
+        gateway.sign("s", DOT, token="expired")
         return [name for name in QUERIES if not shows_data(name)]
 
     with (
-        prometheus(executable, tmp_path, worker.metrics_address) as query,
+        running_gateway(
+            tmp_path, "--broker", cluster.broker, "--prefix", cluster.prefix
+        ) as gateway,
+        prometheus(
+            executable, tmp_path, [worker.metrics_address, gateway.metrics_address()]
+        ) as query,
         running(tills, tmp_path / "tills.log"),
     ):
         cluster.send_raw(topics.PEN_SAMPLES, b"not JSON", "someone")

@@ -16,6 +16,8 @@ from inkgate_streams.gateway import issue_token
 from inkgate_streams.gateway.tokens import load_key
 from tests.rig.processes import INKGATE, environment, wait_until
 
+EMPTY = {"x": [], "y": [], "stroke": []}
+
 
 class Reply(NamedTuple):
     status: int
@@ -33,9 +35,9 @@ class RunningGateway:
     def log(self):
         return Path(self._log_file).read_text()
 
-    def metrics_url(self):
+    def metrics_address(self):
         found = wait_until(lambda: re.search(r"Metrics are on port (\d+)", self.log()), "the log")
-        return f"http://127.0.0.1:{found[1]}/metrics"
+        return f"127.0.0.1:{found[1]}"
 
     def connect(self):
         return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)

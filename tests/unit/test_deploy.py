@@ -13,6 +13,7 @@ import yaml
 from jsonschema import Draft7Validator
 
 from inkgate_streams.cli.main import app
+from inkgate_streams.gateway.metrics import GatewayMetrics
 from inkgate_streams.metrics import Metrics
 from tests.programs import REPOSITORY, program, run_node
 
@@ -57,7 +58,7 @@ def grafana():
 
 def test_compose_publishes_ports_on_loopback_only(services):
     published = [port for service in services.values() for port in service.get("ports", [])]
-    assert [port["host_ip"] for port in published] == ["127.0.0.1"] * 3
+    assert [port["host_ip"] for port in published] == ["127.0.0.1"] * 4
 
 
 def test_compose_has_no_default_password():
@@ -71,7 +72,7 @@ def test_compose_mounts_only_paths_that_exist(services):
     assert [(DEPLOY / mount["source"]).is_dir() for mount in mounts] == [True] * 3
 
 
-@pytest.mark.parametrize("name", ["topics", "gate", "tills"])
+@pytest.mark.parametrize("name", ["topics", "gate", "gateway", "tills"])
 def test_compose_gives_commands_and_variables_that_inkgate_knows(services, name):
     command, arguments = typer.main.get_command(app), list(services[name]["command"])
     while hasattr(command, "commands"):
@@ -127,10 +128,11 @@ def test_each_alert_has_a_test_and_a_line_in_the_runbook(rule):
     assert rule["annotations"]["runbook"] in line.replace("`", "")
 
 
-def test_the_manual_lists_exactly_the_metrics_that_a_worker_has():
+def test_the_manual_lists_exactly_the_metrics_of_workers_and_gateways():
+    GatewayMetrics(registry := Metrics().registry)
     exposed = {
         family.name + "_total" * (family.type == "counter")
-        for family in Metrics().registry.collect()
+        for family in registry.collect()
         if family.name.startswith("inkgate_")
     }
     assert set(re.findall(r"(?m)^\| `(inkgate_\w+)`", MANUAL.read_text())) == exposed

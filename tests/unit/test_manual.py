@@ -14,6 +14,7 @@ from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.settings import (
     Connection,
+    Delivery,
     Gateway,
     Keys,
     Lifetimes,
@@ -34,6 +35,7 @@ GROUPS = {
     "A worker": (Worker,),
     "A gateway": (Gateway,),
     "Tokens": (Keys, Provider),
+    "Giving commands": (Delivery,),
     "Reading files": (Reading,),
 }
 
@@ -88,7 +90,7 @@ def test_the_example_event_is_valid():
 
 
 def test_the_replay_example_runs(tmp_path):
-    (example,) = examples("docs/tills.md", "sh")
+    example = examples("docs/tills.md", "sh")[-1]
     path = f"{Path(*INKGATE).parent}:/usr/bin:/bin"
     printed = subprocess.check_output(
         ["sh", "-e", "-c", example], cwd=tmp_path, env=environment(PATH=path), text=True

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.cli.commands import confirm, erase, revoke
+from inkgate_streams.cli.commands import confirm, erase, reset, revoke
 from inkgate_streams.cli.demo import demo
 from inkgate_streams.cli.evaluate import evaluate
 from inkgate_streams.cli.features import features
@@ -20,6 +20,7 @@ from inkgate_streams.cli.select import select
 from inkgate_streams.cli.serve import serve
 from inkgate_streams.cli.token import token
 from inkgate_streams.cli.train import train
+from inkgate_streams.cli.user import show
 from inkgate_streams.cli.watch import watch
 
 # Typer's own tracebacks can print local variables, and those hold ink.
@@ -39,7 +40,8 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     ],
     "The gateway": [serve, token],
     "Models and methods": [features, select, train, evaluate],
-    "On Kafka": [run, publish, watch, confirm, revoke, erase],
+    "On Kafka": [run, publish, watch],
+    "A user's record": [confirm, revoke, reset, erase],
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
@@ -48,6 +50,10 @@ for panel, commands in COMMANDS.items():
 topics = typer.Typer(help="Manage the topics.", no_args_is_help=True)
 topics.command()(with_settings(create))
 app.add_typer(topics, name="topics", rich_help_panel="On Kafka")
+
+user = typer.Typer(help="Look at what is kept about a user.", no_args_is_help=True)
+user.command()(with_settings(show))
+app.add_typer(user, name="user", rich_help_panel="A user's record")
 
 
 def main() -> None:

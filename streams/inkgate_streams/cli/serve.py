@@ -33,25 +33,28 @@ def serve(
     """Run the HTTP gateway: with --data-dir on the embedded gate, or with --broker on Kafka."""
     import logging
 
+    import uvloop
+    from prometheus_client import CollectorRegistry, ProcessCollector
+
     from inkgate_streams.gateway import open_embedded, open_kafka
     from inkgate_streams.gateway.service import load_logins, run_gateway
-    from inkgate_streams.metrics import Metrics
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("inkgate_streams").setLevel(logging.INFO)
     folder, broker = _precedence(context, "data_dir"), _precedence(context, "broker")
     if folder == broker:
         raise InkgateError("Give either --data-dir, for the embedded gate, or --broker")
-    logins, metrics = load_logins(keys, provider), Metrics()
+    logins, registry = load_logins(keys, provider), CollectorRegistry()
     if folder > broker:
-        opening = open_embedded(policy, scoring.load(), lifetimes, data_dir, metrics)
+        opening = open_embedded(policy, scoring.load(), lifetimes, data_dir, registry)
+        uvloop.run(run_gateway(opening, logins, gateway, registry))
     else:
         for name in (*Policy.__struct_fields__, "model", *Lifetimes.__struct_fields__):
             if _precedence(context, name) == _OPTION:
                 option = f"--{name.replace('_', '-')}"
                 raise InkgateError(f"With --broker the workers judge: give {option} to them")
-        opening = open_kafka(connection)
-    on_kafka(run_gateway(opening, logins, gateway, metrics.registry))
+        ProcessCollector(registry=registry)
+        on_kafka(run_gateway(open_kafka(connection), logins, gateway, registry))
 
 
 def _precedence(context: typer.Context, setting: str) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from inkgate_schemas import topics
+from inkgate_streams.cli.delivery import as_text
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection
 
@@ -18,7 +19,7 @@ def watch(
         bool, typer.Option("--json", help="Print whole events as `replay` does, ink included.")
     ] = False,
 ) -> None:
-    """Follow the gate's outputs: a line for each verdict, request, triplet and dead letter."""
+    """Follow the outputs: a line for each verdict, request, triplet, result and dead letter."""
     on_kafka(_watch(connection, from_start or not follow, follow, as_json))
 
 
@@ -37,7 +38,7 @@ async def _watch(connection: Connection, from_start: bool, follow: bool, as_json
                 topic = by_name[record.topic]
                 key = (record.key or b"-").decode(errors="replace")
                 event = orjson.loads(record.value) if record.value else None
-                print(_as_text(f"{topic.name:11}  {key}  {_summary(topic, event)}"))
+                print(as_text(f"{topic.name:11}  {key}  {_summary(topic, event)}"))
             sys.stdout.flush()
 
 
@@ -53,9 +54,6 @@ def _summary(topic: topics.Topic, event: dict[str, Any] | None) -> str:
     if topic is topics.ENROL_READY:
         triplet = ", ".join(signature["signature_id"] for signature in event["signatures"])
         return f"version {event['version']}  COV {event['cov']:.0f}  {triplet}"
+    if topic is topics.RESULTS:
+        return f"{event['command']}  {event['signature_id'] or '-'}  {event['outcome']}"
     return f"{event['code']}  {event['reason']}"
-
-
-def _as_text(line: str) -> str:
-    """Escape control characters, with which an id could forge lines or drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

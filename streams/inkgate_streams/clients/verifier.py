@@ -1,5 +1,6 @@
 """A verification service's client: follow enrol-ready, and answer with commands."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Command, EnrolReady
 from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_schemas.results import Result
+from inkgate_streams.clients.requester import Requester, open_requester
 from inkgate_streams.clients.sender import open_sender
 from inkgate_streams.kafka.reading import open_log
 from inkgate_streams.settings import Connection
@@ -33,6 +36,8 @@ class Verifier:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._exits = contextlib.AsyncExitStack()
+        self._requester: Requester | None = None
+        self._opening = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         opening = open_sender(self._connection, topics.COMMANDS, topics.ENROL_READY)
@@ -59,13 +64,31 @@ class Verifier:
                     event = None if record.value is None else _ENROL_READY.decode(record.value)
                     yield Update(record.key.decode(), version, event)
 
-    async def confirm(self, user_id: str, signature_id: str) -> None:
-        """Vouch for a held signature, so that it joins the user's pool."""
-        await (await self._sender.send(Command(user_id, "confirm", signature_id)))
+    async def confirm(
+        self, user_id: str, signature_id: str, timeout_s: float | None = 30
+    ) -> Result | None:
+        """Vouch for a held signature, so that it joins the user's pool. See `command`."""
+        return await self.command(Command(user_id, "confirm", signature_id), timeout_s)
 
-    async def revoke(self, user_id: str, signature_id: str) -> None:
-        """Have a signature dropped, and the triplet chosen again."""
-        await (await self._sender.send(Command(user_id, "revoke", signature_id)))
+    async def revoke(
+        self, user_id: str, signature_id: str, timeout_s: float | None = 30
+    ) -> Result | None:
+        """Have a signature dropped, and the triplet chosen again. See `command`."""
+        return await self.command(Command(user_id, "revoke", signature_id), timeout_s)
+
+    async def command(self, command: Command, timeout_s: float | None = 30) -> Result | None:
+        """Return a command's result, or raise `NoResultError` if none comes in time.
+
+        With `timeout_s=None`, return None as soon as the broker has the command.
+        """
+        if timeout_s is None:
+            await (await self._sender.send(command))
+            return None
+        async with self._opening:  # Only a verifier that waits for results has to read them.
+            if self._requester is None:
+                opening = open_requester(self._connection, topics.COMMANDS)
+                self._requester = await self._exits.enter_async_context(opening)
+        return await self._requester.carry_out(command, timeout_s)
 
 
 def _version(record: ConsumerRecord) -> int:

@@ -22,6 +22,7 @@ from inkgate_streams.gateway.metrics import GatewayMetrics
 from inkgate_streams.gateway.problems import ProblemError, json_response
 from inkgate_streams.gateway.rates import Rates
 from inkgate_streams.gateway.routes import Routes
+from inkgate_streams.gateway.support import add_support_page
 from inkgate_streams.settings import Gateway
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ def build_app(
     app.router.add_get("/openapi.json", openapi)
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
+    add_support_page(app)
     return app
 
 

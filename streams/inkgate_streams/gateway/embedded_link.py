@@ -1,60 +1,120 @@
-"""The embedded gate behind a gateway. Events that arrive together are committed together."""
+"""The embedded gate behind a gateway. Events that arrive together share one write to the disk."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 
-import msgspec
+from prometheus_client import CollectorRegistry
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model import Model
 from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas import topics
-from inkgate_schemas.events import Command, PenSamples, Verdict
-from inkgate_schemas.results import JUDGE, BriefVerdict, Outcome, Result
+from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.results import Result
+from inkgate_streams.clients.awaited import AwaitedResults
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.gateway.clock import GuardedClock
+from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Lifetimes
+from inkgate_streams.stages.assembler.clock import stored_time_ms
+from inkgate_streams.store import DiskStore
+
+_TICK_S = 1
 
 
 class EmbeddedLink:
-    """Hands events to the gate."""
+    """Runs the gate on the event loop. Requests gather while it works, and form the next batch."""
 
     def __init__(self, gate: EmbeddedGate) -> None:
         self._gate = gate
+        self._results = AwaitedResults()
+        self._waiting: list[PenSamples | Command] = []
+        self._has_work = asyncio.Event()
+        self._has_stopped = False
+        self._clock = GuardedClock(stored_time_ms(gate.store), _wall_ms())
 
-    async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result | None:
-        """Return an event's result."""
-        for sent in self._gate.send([event], time.time_ns() // 10**6):
-            if sent.topic is topics.QUALITY and isinstance(event, PenSamples):
-                verdict = msgspec.json.decode(sent.value or b"", type=Verdict)
-                return Result(
-                    event_id=verdict.event_id,
-                    command_id=event.request_id,
-                    user_id=event.user_id,
-                    command=JUDGE,
-                    outcome=Outcome.APPLIED,
-                    verdict=BriefVerdict(verdict.decision, next(iter(verdict.reasons), None), 1),
-                )
-        return None
+    async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result:
+        """Return an event's result, which comes with the write that stores it."""
+        if self._has_stopped:
+            raise ProblemError(503, "The gate has stopped")
+        with self._results.expect(event) as result:
+            self._waiting.append(event)
+            self._has_work.set()
+            return await result
 
     async def run(self) -> None:
-        """Let time pass."""
-        while True:
-            await asyncio.sleep(1)
-            self._gate.advance(time.time_ns() // 10**6)
+        """Judge what waits, let time pass, and rid the files of what was erased."""
+        tasks = [asyncio.create_task(work) for work in (self._judge(), self._tick(), self._purge())]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            self._has_stopped = True
+            self._results.fail(ProblemError(503, "The gate has stopped"))
 
     def problems(self) -> list[str]:
-        """A gate that cannot store an event ends the process, so there is nothing to say."""
-        return []
+        """Say whether the gate has stopped, as it does when the disk refuses a write."""
+        return ["The gate has stopped"] if self._has_stopped else []
+
+    def _now_ms(self) -> int:
+        return self._clock.time_of(_wall_ms(), time.monotonic())
+
+    async def _judge(self) -> None:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            events, self._waiting = self._waiting, []
+            for sent in self._gate.send(events, self._now_ms()):
+                if sent.topic is topics.RESULTS and sent.value:
+                    self._results.deliver(sent.value)
+            self._results.fail(ProblemError(500, "The gate could not handle this request"))
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_S)
+            self._gate.advance(self._now_ms())
+
+    async def _purge(self) -> None:
+        while isinstance(store := self._gate.store, DiskStore):
+            await asyncio.sleep(_TICK_S)
+            if store.needs_purge:
+                await asyncio.to_thread(store.purge)
 
 
 @asynccontextmanager
 async def embedded_link(
-    policy: Policy, model: Model, lifetimes: Lifetimes, folder: Path | None, metrics: Metrics | None
+    policy: Policy,
+    model: Model,
+    lifetimes: Lifetimes,
+    folder: Path | None,
+    registry: CollectorRegistry | None,
 ) -> AsyncIterator[EmbeddedLink]:
     """Open the gate, with its kernels compiled so that the first customer does not wait."""
-    warm_up(policy)
-    yield EmbeddedLink(EmbeddedGate(policy, model, lifetimes))
+    metrics = Metrics(registry)
+    with ExitStack() as exits:
+        store = exits.enter_context(closing(open_data_folder(folder))) if folder else None
+        warm_up(policy)
+        yield EmbeddedLink(
+            EmbeddedGate(
+                policy,
+                model,
+                lifetimes,
+                store=store,
+                observer=lambda facts: metrics.count(facts, _wall_ms()),
+            )
+        )
+
+
+def open_data_folder(folder: Path) -> DiskStore:
+    """Open the store in a gateway's data folder, which only one process can do at a time."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return DiskStore(folder / "gate", durable=True)
+
+
+def _wall_ms() -> int:
+    return time.time_ns() // 10**6

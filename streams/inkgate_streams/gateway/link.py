@@ -4,10 +4,11 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from prometheus_client import CollectorRegistry
+
 from inkgate_core.policy import Policy
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import Result
-from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Connection, Lifetimes
 
 if TYPE_CHECKING:
@@ -35,14 +36,16 @@ def open_embedded(
     model: "Model",
     lifetimes: Lifetimes,
     folder: Path | None = None,
-    metrics: Metrics | None = None,
+    registry: CollectorRegistry | None = None,
 ) -> AbstractAsyncContextManager[Link]:
     """Run the gate in this process, on a data folder or else in memory."""
     from inkgate_streams.gateway.embedded_link import embedded_link
 
-    return embedded_link(policy, model, lifetimes, folder, metrics)
+    return embedded_link(policy, model, lifetimes, folder, registry)
 
 
 def open_kafka(connection: Connection) -> AbstractAsyncContextManager[Link]:
     """Reach the workers through their topics. This loads none of the gate's kernels."""
-    raise NotImplementedError
+    from inkgate_streams.gateway.kafka_link import kafka_link
+
+    return kafka_link(connection)

@@ -7,8 +7,8 @@ from aiohttp import web
 from inkgate_schemas.codec import encode
 from inkgate_schemas.http import ERRORS, Problem
 
-_PATH = re.compile(r"`\$([^`]*)`$")
-_NAME = re.compile(r"(?:^|required field )`(\w+)`")
+_PATH = re.compile(r"`\$([\w.\[\]]*)`")
+_NAME = re.compile(r"(?:^|: |required field |` has no )`(\w+)`(?!,)")
 
 
 class ProblemError(Exception):

@@ -4,13 +4,11 @@ import asyncio
 import logging
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import jwt
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.gateway.server import is_loopback
-from inkgate_streams.settings import Provider
+from inkgate_streams.settings import Provider, is_private
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +23,9 @@ class ProviderKeys:
     def __init__(self, settings: Provider) -> None:
         self.settings = settings
         self._source = settings.jwks or ""
-        address = urlsplit(self._source)
-        if address.scheme == "http" and not is_loopback(address.hostname or ""):
+        self._is_remote = "://" in self._source
+        if self._is_remote and not is_private(self._source):
             raise InkgateError("--jwks must be an HTTPS address or a file")
-        self._is_remote = address.scheme in ("http", "https")
         self._keys = self._fetch()
         self._fetched_at = -float("inf")
         self._fetching = asyncio.Lock()

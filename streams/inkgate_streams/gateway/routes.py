@@ -19,7 +19,8 @@ from inkgate_schemas.http import (
     SignatureStored,
 )
 from inkgate_schemas.limits import MAX_ID_LENGTH
-from inkgate_schemas.results import BriefVerdict, UserRecord
+from inkgate_schemas.reasons import Reason
+from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
 from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.logins import Login
 from inkgate_streams.gateway.messages import Messages
@@ -66,24 +67,26 @@ class Routes:
 
     async def user(self, request: web.Request, login: Login, body: bytes) -> web.Response:
         """Give all that is kept about a user."""
-        return json_response(await self._show(request, login))
+        return json_response(await self._show(request, login, triplet_only=False))
 
     async def triplet(self, request: web.Request, login: Login, body: bytes) -> web.Response:
         """Give a user's triplet."""
-        if triplet := (await self._show(request, login)).triplet:
+        if triplet := (await self._show(request, login, triplet_only=True)).triplet:
             return json_response(triplet)
         raise ProblemError(404, "The user has no triplet", "user_id")
 
-    async def _show(self, request: web.Request, login: Login) -> UserRecord:
+    async def _show(self, request: web.Request, login: Login, triplet_only: bool) -> UserRecord:
         user_id = request.match_info["user_id"]
         if len(user_id) > MAX_ID_LENGTH or not request.raw_path.isascii():
             message = f"`user_id` must be percent-encoded, and at most {MAX_ID_LENGTH} characters"
             raise ProblemError(400, message, "user_id")
         _check_user(login, user_id)
-        show = Command(user_id, "show", command_id=secrets.token_hex(16))  # type: ignore[arg-type]
+        show = Command(user_id, "show", command_id=secrets.token_hex(16), triplet_only=triplet_only)
         result = await self._link.ask(show, COMMAND_TIMEOUT_S)
         if result is None:
             raise ProblemError(503, "The gate did not answer in time")
+        if result.outcome is Outcome.REFUSED:
+            raise ProblemError(500, result.reason or "")
         if result.user is None:
             raise ProblemError(404, "Nothing is kept about this user", "user_id")
         return result.user
@@ -96,8 +99,9 @@ class Routes:
         )
         if sent.user_id is None and sent.attempt:
             answer.attempt = sent.attempt
-            if answer.decision is Decision.REACQUIRE and sent.attempt >= GUEST_ATTEMPTS:
-                answer.decision = answer.decision if answer.reason == "empty" else Decision.REFER
+            has_failed = answer.decision is Decision.REACQUIRE and answer.reason is not Reason.EMPTY
+            if has_failed and sent.attempt >= GUEST_ATTEMPTS:
+                answer.decision = Decision.REFER
         if answer.reason is None or sent.queued:
             return json_response(answer)
         code = "refer" if answer.decision is Decision.REFER else answer.reason

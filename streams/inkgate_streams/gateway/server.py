@@ -1,6 +1,5 @@
 """Puts an application on a port, with TLS wherever others could listen in."""
 
-import ipaddress
 import logging
 import ssl
 from collections.abc import AsyncIterator
@@ -9,19 +8,11 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.settings import Gateway
+from inkgate_streams.settings import Gateway, is_loopback
 
 # Longer than proxies keep an idle connection, so that they never reuse one as it closes.
 IDLE_TIMEOUT_S = 650
 _BACKLOG = 2048
-
-
-def is_loopback(host: str) -> bool:
-    """Say whether a name or an address stays within this machine."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @asynccontextmanager

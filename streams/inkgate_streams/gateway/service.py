@@ -7,7 +7,7 @@ import signal
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, disable_created_metrics
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams import health
@@ -44,6 +44,7 @@ async def run_gateway(
 ) -> None:
     """Serve until SIGTERM or SIGINT, and then answer the requests that are under way."""
     _allow_many_connections()
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     async with opening as link:
         app = build_app(link, logins, settings, registry)
         metrics_port = health.serve(

@@ -1,9 +1,11 @@
 """Reading the committed records of whole topics, outside any consumer group."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
 
 from inkgate_schemas.topics import Topic
 from inkgate_streams.kafka.admin import count_partitions
@@ -17,6 +19,14 @@ class Log:
     def __init__(self, reader: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> None:
         self._reader = reader
         self._ends = ends
+
+    async def is_reachable(self, timeout_s: float) -> bool:
+        """Say whether the leaders of all the partitions answer in time."""
+        try:
+            await asyncio.wait_for(self._reader.end_offsets([*self._ends]), timeout_s)
+        except (TimeoutError, KafkaError):
+            return False
+        return True
 
     async def read(self, *, from_start: bool, follow: bool) -> AsyncIterator[ConsumerRecord]:
         """Yield records from the start or from the ends; up to the ends, or for ever."""

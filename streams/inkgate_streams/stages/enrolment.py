@@ -1,21 +1,28 @@
 """The enrolment stage: each user's best triplet, announced whenever it changes.
 
-As the last stage it knows all that a message has led to. So it also sends each verdict, and it
-keeps each signature's ink for as long as either the pool or the enrolment needs it.
+As the last stage it knows all that a message has led to. So it also sends each verdict and
+result, and it keeps each signature's ink for as long as either the pool or the enrolment needs it.
 """
+
+from collections.abc import Iterable
 
 from msgspec import DecodeError, Struct
 from msgspec.msgpack import Decoder
+from msgspec.structs import replace
 
 from inkgate_core.enrolment.live import Enrolment, enrol, withdraw
 from inkgate_core.profile import PROFILE_VERSION
 from inkgate_schemas import topics
-from inkgate_schemas.codec import event_id
-from inkgate_schemas.events import EnrolReady
+from inkgate_schemas.codec import event_id, from_epoch_ms
+from inkgate_schemas.events import Decision, EnrolReady, Reference
+from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
-from inkgate_streams.stages.messages import PoolChange, Signature
+from inkgate_streams.stages.explanation import explain
+from inkgate_streams.stages.messages import Order, PoolChange, Signature
+from inkgate_streams.stages.recent_verdicts import recent_verdicts, remember_verdict
 from inkgate_streams.stages.records import Chosen, Outgoing, Outputs
+from inkgate_streams.stages.results import answer_repeat, answer_request, in_brief, send_result
 from inkgate_streams.stages.state import State
 from inkgate_streams.stages.stored_ink import encode_with_ink, unpack_ink
 from inkgate_streams.stages.verdicts import send_verdict
@@ -36,31 +43,79 @@ _ENROLMENT_ROW, _VERSION = Decoder(EnrolmentRow), Decoder(int)
 
 
 def choose_triplets(batch: Batch) -> None:
-    """Send each verdict, follow each user's pool, and erase users when ordered to."""
+    """Send each verdict, follow each user's pool, and finish each command."""
     for message in batch.each_message():
         if isinstance(message, Signature):
             _answer(message, batch)
-        elif message.command == "erase":
-            _erase(message.user_id, message.change or PoolChange(), batch.state, batch.outputs)
-            continue
-        change = message.change
-        if change and (change.joined or change.withdrawn or change.released or change.inks):
-            _follow(message.user_id, change, batch)
+            _follow(message.user_id, message.change, batch)
+        else:
+            _finish(message, batch)
 
 
 def _answer(signature: Signature, batch: Batch) -> None:
-    if signature.judgement:
-        send_verdict(signature, signature.judgement, batch.context.model, batch.outputs)
+    brief = None
+    if judgement := signature.judgement:
+        send_verdict(signature, judgement, batch.context.model, batch.outputs)
+        if not signature.is_alone:
+            remember_verdict(signature, judgement, batch)
+        brief = in_brief(judgement)
     elif signature.source:
         # The id is still in the pool, although the assembler's receipt for it has expired.
-        key = _ink_key(keys.user_key(signature.user_id), signature.signature_id)
-        stored = unpack_ink(*batch.state.require_all([key]))
-        if not signature.ink or encode_with_ink(signature.ink) != encode_with_ink(stored):
+        (stored,) = _inks(batch.state, signature.user_id, [signature.signature_id])
+        ink = signature.ink and replace(signature.ink, captured_at=stored.captured_at)
+        if ink and encode_with_ink(ink) == encode_with_ink(stored):
+            brief = BriefVerdict(Decision.ACCEPT, None, 1)
+        elif not signature.request_id:
             reason = "`signature_id` names an earlier signature of the user"
             batch.outputs.refuse(signature.source, "conflict", reason)
+    if signature.request_id:
+        answer_request(signature, brief, batch)
 
 
-def _follow(user_id: str, change: PoolChange, batch: Batch) -> None:
+def _finish(order: Order, batch: Batch) -> None:
+    record = None
+    match order.command:
+        case "repeat":
+            answer_repeat(order, batch.outputs)
+            return
+        case "erase" | "reset":
+            _forget(order, batch.state, batch.outputs)
+        case _ if order.outcome is Outcome.UNKNOWN_USER:
+            pass
+        case _:
+            user = batch.state.read(keys.user_key(order.user_id) + keys.ENROLMENT, _ENROLMENT_ROW)
+            if user and order.signature_id in user.enrolment.kept():
+                # It may have aged out of the pool, and so be unknown to the quality stage.
+                if order.command == "revoke":
+                    order.outcome = Outcome.APPLIED
+                elif order.outcome is Outcome.UNKNOWN_SIGNATURE:
+                    order.outcome = Outcome.UNCHANGED
+            _follow(order.user_id, order.change, batch)
+            if order.command == "show":
+                record = _show(order, user, batch)
+    send_result(order, batch.outputs, record)
+
+
+def _show(order: Order, user: EnrolmentRow | None, batch: Batch) -> UserRecord:
+    state, user_id = batch.state, order.user_id
+    record = UserRecord(user_id=user_id, triplet=_triplet(user_id, user, batch) if user else None)
+    if not order.triplet_only:
+        named = order.pooled + order.held
+        others = [each for each in (user.enrolment.kept() if user else ()) if each not in named]
+        record.pool = _inks(state, user_id, order.pooled)
+        record.held = _inks(state, user_id, order.held)
+        record.candidates = _inks(state, user_id, others)
+        record.verdicts = recent_verdicts(state, user_id)
+        expiry_ms = round(batch.context.lifetimes.expiry_days * topics.DAY_MS)
+        record.last_seen_at = from_epoch_ms(order.last_seen_ms)
+        record.expires_at = from_epoch_ms(order.last_seen_ms + expiry_ms)
+        record.explanation = explain(record)
+    return record
+
+
+def _follow(user_id: str, change: PoolChange | None, batch: Batch) -> None:
+    if not change or not (change.joined or change.withdrawn or change.released or change.inks):
+        return
     state, policy, key = batch.state, batch.context.policy, keys.user_key(user_id)
     stored = state.read(key + keys.ENROLMENT, _ENROLMENT_ROW)
     user = stored or EnrolmentRow(_version_floor(state, key), Enrolment(), PROFILE_VERSION)
@@ -89,28 +144,31 @@ def _follow(user_id: str, change: PoolChange, batch: Batch) -> None:
 
 
 def _announce(user_id: str, user: EnrolmentRow, batch: Batch) -> None:
-    value = None
-    if triplet := user.enrolment.triplet:
-        key = keys.user_key(user_id)
-        inks = batch.state.require_all([_ink_key(key, each) for each in triplet])
-        ready = EnrolReady(
-            event_id=event_id("enrol-ready", user_id, user.version),
-            user_id=user_id,
-            version=user.version,
-            cov=user.enrolment.cov,
-            strategy=batch.context.policy.strategy,
-            signatures=[*map(unpack_ink, inks)],
-        )
-        value = encode_with_ink(ready)
-        if not batch.outputs.fits(value):
-            # It was admitted under a higher limit. The former triplet must not stand in for it.
-            value = None
-            batch.outputs.facts.append("oversized")
+    ready = _triplet(user_id, user, batch)
+    value = encode_with_ink(ready) if ready else None
+    if value and not batch.outputs.fits(value):
+        # It was admitted under a higher limit. The former triplet must not stand in for it.
+        value = None
+        batch.outputs.facts.append("oversized")
     _send(user_id, user.version, value, batch.outputs)
 
 
-def _erase(user_id: str, change: PoolChange, state: State, outputs: Outputs) -> None:
-    key = keys.user_key(user_id)
+def _triplet(user_id: str, user: EnrolmentRow, batch: Batch) -> EnrolReady | None:
+    if not user.enrolment.triplet:
+        return None
+    return EnrolReady(
+        event_id=event_id("enrol-ready", user_id, user.version),
+        user_id=user_id,
+        version=user.version,
+        cov=user.enrolment.cov,
+        strategy=batch.context.policy.strategy,
+        signatures=_inks(batch.state, user_id, user.enrolment.triplet),
+    )
+
+
+def _forget(order: Order, state: State, outputs: Outputs) -> None:
+    """Drop a user's ink and enrolment. An erasure also drops their verdicts, unlike a reset."""
+    key = keys.user_key(order.user_id)
     version = floor = _version_floor(state, key)
     try:
         if user := state.read(key + keys.ENROLMENT, _ENROLMENT_ROW):
@@ -121,11 +179,21 @@ def _erase(user_id: str, change: PoolChange, state: State, outputs: Outputs) -> 
         version = floor + _VERSIONS_IN_A_LIFETIME
     if version != floor:
         state.put(keys.VERSION_FLOOR + key[-2:], version)
-    spared = {_ink_key(key, signature_id) for signature_id in change.kept}
-    state.apply({ink: None for ink, _ in state.scan(key + keys.INK) if ink not in spared})
+    spared = {_ink_key(key, each) for each in (order.change.kept if order.change else ())}
+    if inks := [ink for ink, _ in state.scan(key + keys.INK) if ink not in spared]:
+        order.outcome = Outcome.APPLIED
+    state.apply(dict.fromkeys(inks))
     state.delete_all(key + keys.ENROLMENT)
-    state.purge(key)
-    _send(user_id, version, None, outputs)
+    if order.command == "erase":
+        state.delete_all(key + keys.VERDICTS)
+    if order.outcome is Outcome.APPLIED or version != floor:
+        state.purge(key)
+        _send(order.user_id, version, None, outputs)
+
+
+def _inks(state: State, user_id: str, signature_ids: Iterable[str]) -> list[Reference]:
+    key = keys.user_key(user_id)
+    return [*map(unpack_ink, state.require_all([_ink_key(key, each) for each in signature_ids]))]
 
 
 def _version_floor(state: State, key: bytes) -> int:

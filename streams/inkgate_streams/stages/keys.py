@@ -9,6 +9,7 @@ Every row that holds something about a user begins with `user_key`. After that p
     PROFILE, id        the measures of one of those           (quality)
     ENROLMENT          the candidates and the triplet         (enrolment)
     INK, id            the ink of a signature that quality or enrolment keeps
+    VERDICTS           the last few verdicts                  (enrolment)
 
 Two indexes point at users: OPEN with a user key and a signature id, and TIMER with a time and a
 user key. Ids appear in keys only as digests, because the tombstone of a row keeps its key.
@@ -20,10 +21,13 @@ TABLE_FORMAT = 2
 
 USER = b"u"
 DRAFT, ENROLMENT, HISTORY, INK, PROFILE, RECEIPT = b"d", b"e", b"h", b"i", b"p", b"r"
+VERDICTS = b"v"
 
 OPEN = b"open"
 TIMER = b"t"
 CLOCK = b"clock"
+# With an hour and a digest, the receipt of a guest's signature.
+GUEST = b"guest"
 # The highest version that was erased among the users whose keys end in the same 16 bits.
 VERSION_FLOOR = b"floor"
 # Numbered messages that were between two agents when release 0.1 stopped.

@@ -7,11 +7,12 @@ from msgspec import Struct
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.profile import Profile
 from inkgate_core.quality.gate import Judgement
-from inkgate_schemas.events import Reference
+from inkgate_schemas.events import CommandName, Reference
 from inkgate_schemas.reasons import Reason
+from inkgate_schemas.results import BriefVerdict, Outcome
 from inkgate_streams.stages.records import Record
 
-OrderName = Literal["confirm", "revoke", "erase", "tidy"]
+OrderName = CommandName | Literal["tidy", "repeat"]
 
 
 class PoolChange(Struct, kw_only=True):
@@ -47,6 +48,7 @@ class Signature(Message, kw_only=True):
 
     One that `is_alone` is judged against no history, and nothing of it is kept. The features stage
     adds the `profile`. The quality stage adds the `judgement`, unless the id is already in use.
+    With a `request_id`, the enrolment stage adds the `answer`, and keeps that at `receipt_key`.
     """
 
     signature_id: str
@@ -58,8 +60,13 @@ class Signature(Message, kw_only=True):
     fault: Reason | None
     ink: Reference | None
     is_alone: bool = False
+    is_guest: bool = False
+    is_queued: bool = False
+    request_id: str | None = None
+    receipt_key: bytes = b""
     profile: Profile | None = None
     judgement: Judgement | None = None
+    answer: BriefVerdict | None = None
 
     @property
     def name(self) -> tuple[object, ...]:
@@ -67,11 +74,28 @@ class Signature(Message, kw_only=True):
 
 
 class Order(Message, kw_only=True):
-    """A command, or one of the assembler's own: `tidy` drops held signatures that are too old."""
+    """A command, or an order of the assembler's own.
+
+    `tidy` drops held signatures that are too old. `repeat` answers a signature whose id has come
+    before: with the `first` answer, or that of the `first` signature in this batch, or a refusal.
+
+    The assembler says when the user was last seen, and whether the signature `has_receipt`.
+    Each stage then settles the `outcome` as far as it knows. For `show`, the quality stage names
+    the signatures that are `pooled` and `held`.
+    """
 
     command: OrderName
     signature_id: str | None = None
+    command_id: str | None = None
+    triplet_only: bool = False
+    first: BriefVerdict | Signature | None = None
+    last_seen_ms: int = 0
+    has_receipt: bool = False
+    outcome: Outcome = Outcome.APPLIED
+    reason: str | None = None
+    pooled: list[str] = []
+    held: list[str] = []
 
     @property
     def name(self) -> tuple[object, ...]:
-        return self.user_id, self.command, self.signature_id
+        return self.user_id, self.command, self.signature_id, self.command_id

@@ -30,11 +30,13 @@ class HistoryRow(Struct, array_like=True, gc=False):
 _HISTORY_ROW, _PROFILE = Decoder(HistoryRow), Decoder(Profile)
 
 
-def erase_pool(state: State, user_id: str) -> None:
-    """Delete a user's history and profiles, whatever their rows hold."""
+def erase_pool(state: State, user_id: str) -> bool:
+    """Delete a user's history and profiles, whatever they hold. Say whether there were profiles."""
     key = keys.user_key(user_id)
+    had_profiles = any(state.scan(key + keys.PROFILE))
     state.delete_all(key + keys.HISTORY)
     state.delete_all(key + keys.PROFILE)
+    return had_profiles
 
 
 class Pool:

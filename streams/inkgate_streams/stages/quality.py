@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from inkgate_core.policy import Policy
 from inkgate_core.quality import gate
 from inkgate_core.quality.history import History
 from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Reason
+from inkgate_schemas.results import Outcome
 from inkgate_streams.stages.batch import Batch, Context
 from inkgate_streams.stages.messages import Order, PoolChange, Signature
 from inkgate_streams.stages.pool import Pool, erase_pool
@@ -31,7 +33,10 @@ def judge_signatures(batch: Batch) -> None:
 def _judge(signature: Signature, pool: Pool, batch: Batch) -> None:
     policy, model = batch.context.policy, batch.context.model
     profiles = pool.profiles() if signature.profile else {}
+    requests = pool.history.requests
     judgement = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
+    if signature.is_queued:
+        pool.history.requests = requests
     third_of_a_record = (batch.context.max_record_bytes - 2 * ENVELOPE_BYTES) // 3
     if signature.ink and not fits_in(signature.ink, third_of_a_record):
         # The customer has their verdict, but no triplet with this signature could be sent.
@@ -69,19 +74,49 @@ def _arrival(signature: Signature) -> gate.Arrival:
 
 
 def _obey(order: Order, batch: Batch) -> PoolChange:
-    if order.command == "erase":
-        erase_pool(batch.state, order.user_id)
+    if order.command in ("erase", "reset"):
+        had_signatures = erase_pool(batch.state, order.user_id)
+        if had_signatures:
+            order.outcome = Outcome.APPLIED
+        elif order.command == "reset" and order.outcome is Outcome.APPLIED:
+            order.outcome = Outcome.UNCHANGED
+        return PoolChange()
+    if order.command == "repeat" or order.outcome is Outcome.UNKNOWN_USER:
         return PoolChange()
     pool, policy = Pool(batch.state, order.user_id), batch.context.policy
-    signature_id, now_ms = order.signature_id or "", order.received_at_ms
     match order.command:
         case "confirm":
-            joined = gate.confirm(pool.history, signature_id, now_ms, pool.profiles(), policy)
-            return pool.save(joined=joined)
+            return _confirm(order, pool, policy)
         case "revoke":
-            gate.revoke(pool.history, signature_id)
-            # Enrolment may still have a signature that has aged out of the pool.
-            return pool.save(withdrawn=[signature_id])
+            return _revoke(order, pool)
         case "tidy":
-            gate.expire_held(pool.history, now_ms, policy)
-            return pool.save()
+            gate.expire_held(pool.history, order.received_at_ms, policy)
+        case "show":
+            order.pooled = pool.history.pooled()
+            order.held = [held.signature_id for held in pool.history.held]
+    return pool.save()
+
+
+def _confirm(order: Order, pool: Pool, policy: Policy) -> PoolChange:
+    history, signature_id = pool.history, order.signature_id or ""
+    gate.expire_held(history, order.received_at_ms, policy)
+    if signature_id in history.pooled():
+        order.outcome = Outcome.UNCHANGED
+    elif signature_id not in [held.signature_id for held in history.held]:
+        order.outcome = Outcome.UNKNOWN_SIGNATURE
+    elif joined := gate.confirm(
+        history, signature_id, order.received_at_ms, pool.profiles(), policy
+    ):
+        return pool.save(joined=joined)
+    else:
+        order.outcome, order.reason = Outcome.REFUSED, "It is a copy of another signature."
+    return pool.save()
+
+
+def _revoke(order: Order, pool: Pool) -> PoolChange:
+    signature_id = order.signature_id or ""
+    if signature_id not in pool:
+        order.outcome = Outcome.UNCHANGED if order.has_receipt else Outcome.UNKNOWN_SIGNATURE
+    gate.revoke(pool.history, signature_id)
+    # Enrolment may still have a signature that has aged out of the pool.
+    return pool.save(withdrawn=[signature_id])

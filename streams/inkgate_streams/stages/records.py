@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode, event_id
-from inkgate_schemas.events import DeadLetter, DeadLetterCode, Source, Verdict
+from inkgate_schemas.events import CommandName, DeadLetter, DeadLetterCode, Source, Verdict
 from inkgate_schemas.limits import MAX_EVENT_BYTES, MAX_ID_LENGTH, MAX_RECORD_BYTES
 
 # Room in a record for its key and headers, and for an event's fields other than its ink.
@@ -54,12 +54,7 @@ class Chosen(Struct, gc=False):
     had_triplet: bool
 
 
-Fact = (
-    Judged
-    | Chosen
-    | DeadLetter
-    | Literal["confirm", "revoke", "erase", "expire", "reroute", "oversized"]
-)
+Fact = Judged | Chosen | DeadLetter | CommandName | Literal["expire", "reroute", "oversized"]
 
 
 @dataclass

@@ -50,6 +50,8 @@ def request_for(signature: Signature, judgement: Judgement) -> Reacquire | None:
     """Word the request to the till, unless none is due or the user has already begun again."""
     if judgement.decision is Decision.ACCEPT or signature.fault is Reason.ABANDONED:
         return None
+    if signature.is_queued:
+        return None
     reason = judgement.reasons[0]
     writing_ms = max(0, signature.received_at_ms - signature.started_at_ms)
     return Reacquire(

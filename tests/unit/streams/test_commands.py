@@ -47,6 +47,7 @@ def test_replay_prints_outputs_alone_and_times_out_what_is_unfinished():
         *[("shop.quality", "user-1")] * 3,
         ("shop.quality", "user-2"),
         ("shop.reacquire", "till-1"),
+        ("shop.results", "user-1"),
     ]
     assert ("shop.enrol-ready", "user-1", None) in outputs
     (letter,) = (value for topic, _, value in outputs if topic == "shop.dead-letter")

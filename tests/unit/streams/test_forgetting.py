@@ -71,7 +71,7 @@ def test_revoking_chooses_again_and_withdraws_when_too_few_are_left():
 @pytest.mark.parametrize("name", ["confirm", "revoke"])
 def test_a_command_for_nobody_leaves_nothing(name):
     gate = EmbeddedGate()
-    assert gate.send([Command(USER, name, "s1")]) == []
+    assert [sent.topic for sent in gate.send([Command(USER, name, "s1")])] == [topics.RESULTS]
     assert not rows(gate)
 
 
@@ -98,7 +98,8 @@ def test_erasing_works_although_none_of_the_users_rows_can_be_decoded(gate, rubb
     gate.store.apply({key: rubbish for key in gate.store.rows if digest(USER) in key})
     gate = EmbeddedGate(store=gate.store)
     outputs = gate.send([Command(USER, "erase")])
-    assert [(sent.topic, sent.value) for sent in outputs] == [(topics.ENROL_READY, None)]
+    assert [sent.topic for sent in outputs] == [topics.ENROL_READY, topics.RESULTS]
+    assert (outputs[0].value, read(outputs, topics.RESULTS)[0]["outcome"]) == (None, "applied")
     assert versions(outputs)[0] > max([9, *before])
     assert rows(gate, POOL) == {}
     gate.advance(RECEIPT_LIFETIME_MS)

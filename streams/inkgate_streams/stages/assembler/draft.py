@@ -15,6 +15,7 @@ from msgspec.msgpack import Decoder
 
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.guests import guest_receipt_key
 from inkgate_streams.stages.assembler.receipts import Receipt, RefusedError
 from inkgate_streams.stages.state import State, pack
 
@@ -41,6 +42,7 @@ class Header(Struct, array_like=True, gc=False):
     is_alone: bool = False
     rows: int = 0
     events: int = 0
+    is_guest: bool = False
 
 
 _HEADER, _EVENTS = Decoder(Header), Decoder(list[PenSamples])
@@ -80,6 +82,7 @@ class Draft:
         if event.last and event.seq < self._highest_seq:
             raise RefusedError("conflict", f"`last` is set, but `seq` {self._highest_seq} has come")
         self._note(event, packed)
+        self.header.is_guest |= event.guest and not event.seq
         self._unsaved.append(event)
         self._unsaved_bytes.append(packed)
 
@@ -103,8 +106,15 @@ class Draft:
         checksums = [self.checksums[seq] for seq in takewhile(self.checksums.__contains__, count())]
         packed = struct.pack(f">{len(checksums)}I", *checksums)
         receipt = Receipt(now_ms, self.is_whole, packed, timed_out)
-        state.put(self.user_key + keys.RECEIPT + self._digest, receipt)
+        is_guest = self.header.is_guest
+        state.put(self.receipt_key(now_ms), receipt.without_samples() if is_guest else receipt)
         return sorted(events, key=_SEQ)
+
+    def receipt_key(self, now_ms: int) -> bytes:
+        """Give the key that the signature's receipt has if it is closed now."""
+        if self.header.is_guest:
+            return guest_receipt_key(self.header.user_id, self.header.signature_id, now_ms)
+        return self.user_key + keys.RECEIPT + self._digest
 
     def _note(self, event: PenSamples, packed: bytes) -> None:
         self.checksums[event.seq] = crc32(packed)

@@ -49,9 +49,11 @@ class Drafts:
         return min(busiest, key=_age)
 
     def begin(self, draft: Draft) -> None:
-        """Open a signature, which replaces those that its user has left open."""
+        """Open a signature. It replaces those that its user or its till's guest left open."""
+        till = draft.header.device_id
         for earlier in self._by_user.get(draft.header.user_id, ()):
-            if not earlier.header.is_replaced:
+            is_stranger = earlier.header.is_guest and earlier.header.device_id != till
+            if not earlier.header.is_replaced and not is_stranger:
                 earlier.header.is_replaced = True
                 self._unsaved[earlier] = None
         self._index(draft)

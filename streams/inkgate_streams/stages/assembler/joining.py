@@ -14,8 +14,8 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signat
     """Join events that are in order. A signature with a fault goes on without its ink."""
     first, header = events[0], draft.header
     captured_at_ms = to_epoch_ms(first.captured_at) if first.captured_at else header.started_at_ms
-    # A signature that was cleared or timed out is no attempt.
-    is_alone = header.is_alone or fault is not None
+    # A signature that was cleared or timed out is no attempt, and nor is an empty pad.
+    is_alone = header.is_alone or header.is_guest or fault is not None or not draft.samples
     if fault is None and (not draft.is_whole or draft.samples > limits.MAX_SAMPLES):
         fault = Reason.TOO_LONG
     return Signature(
@@ -30,6 +30,9 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signat
         fault=fault,
         ink=None if fault else _ink(events, captured_at_ms),
         is_alone=is_alone,
+        is_guest=header.is_guest,
+        is_queued=first.queued,
+        request_id=first.request_id if first.last else None,
     )
 
 

@@ -8,16 +8,24 @@ from inkgate_schemas.codec import Decoder, InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.limits import MAX_UNPACKED_BYTES
 from inkgate_schemas.reasons import Reason
+from inkgate_schemas.results import BriefVerdict, Outcome
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.clock import Clock
 from inkgate_streams.stages.assembler.draft import Draft, Header
 from inkgate_streams.stages.assembler.drafts import Drafts
+from inkgate_streams.stages.assembler.guests import GuestReceipts
 from inkgate_streams.stages.assembler.joining import join
-from inkgate_streams.stages.assembler.receipts import RefusedError, check_repeat, decode_receipt
+from inkgate_streams.stages.assembler.receipts import (
+    RefusedError,
+    check_repeat,
+    decode_receipt,
+    packed_for_checksum,
+)
 from inkgate_streams.stages.assembler.users import Users
 from inkgate_streams.stages.batch import Batch, Context, name_of
 from inkgate_streams.stages.messages import Order, Signature
 from inkgate_streams.stages.records import Record, Unreadable
+from inkgate_streams.stages.results import send_result
 from inkgate_streams.stages.state import State, pack
 
 # Rows that one batch's timers may look at, so that a backlog of them holds up no customer.
@@ -47,7 +55,7 @@ def assemble(batch: Batch) -> None:
 
 
 def _survives_failure(message: Signature | Order, batch: Batch) -> bool:
-    """Send a signature on which a stage has raised to a `refer`, and drop such an order."""
+    """Send a signature on which a stage has raised to a `refer`, and refuse such an order."""
     if (reason := batch.failed.get(message.name)) is None:
         return True
     if isinstance(message, Signature):
@@ -55,6 +63,8 @@ def _survives_failure(message: Signature | Order, batch: Batch) -> bool:
         return True
     if message.source:
         batch.outputs.refuse(message.source, "internal", reason)
+        message.outcome, message.reason = Outcome.REFUSED, f"{reason}."
+        send_result(message, batch.outputs)
     return False
 
 
@@ -73,10 +83,12 @@ class Assembler:
         self._clock = Clock(state)
         self._drafts = Drafts(state)
         self._users = Users(state, context)
+        self._guests = GuestReceipts(state)
 
     def run(self, batch: Batch) -> None:
         """Handle each record, and whatever falls due before, between and after them."""
         self._batch, self._timer_budget = batch, _TIMER_ROWS_PER_BATCH
+        self._unanswered: dict[tuple[str, str, bool], Signature] = {}
         clock, latest_ms = self._clock, batch.input.latest_ms
         self._pass_time(clock.now_ms)
         for record in batch.input.records:
@@ -94,7 +106,8 @@ class Assembler:
             batch.current = None
         self._pass_time(batch.input.now_ms)
         self._drafts.save()
-        batch.has_timers_due = self._users.first_due_ms <= clock.now_ms
+        has_old_guests = self._guests.sweep(clock.now_ms, _TIMER_ROWS_PER_BATCH)
+        batch.has_timers_due = has_old_guests or self._users.first_due_ms <= clock.now_ms
         if self._state.changes:
             clock.save()
 
@@ -111,10 +124,12 @@ class Assembler:
             event = decoder.decode(record.value)
             if not self._owns(event.user_id):
                 self._reroute(record, event.user_id)
-            elif isinstance(event, PenSamples):
-                self._collect(event, record, time_ms, is_rerouted)
-            else:
+            elif isinstance(event, Command):
                 self._obey(event, record, time_ms, is_rerouted)
+            elif event.request_id and event.last and not event.seq:
+                self._request(event, record, time_ms, is_rerouted)
+            else:
+                self._collect(event, record, time_ms, is_rerouted)
         except InvalidEventError as error:
             if isinstance(record, Unreadable):
                 reason = f"The record's batch unpacks to over {MAX_UNPACKED_BYTES} bytes"
@@ -134,14 +149,40 @@ class Assembler:
         self._batch.outputs.send(topics.REROUTED, user_id, moved)
         self._batch.outputs.facts.append("reroute")
 
-    def _collect(self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool) -> None:
-        packed = pack(event)
+    def _request(self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool) -> None:
+        """Take a whole signature whose sender waits for an answer, even if it has come before."""
+        name, first = (event.user_id, event.signature_id, event.guest), None
+        try:
+            taken = self._collect(event, record, time_ms, is_rerouted)
+        except RefusedError:
+            pass  # The sender is told, so its ink need not become a dead letter.
+        else:
+            if isinstance(taken, Signature):
+                self._unanswered[name] = taken
+                return
+            first = taken or self._unanswered.get(name)
+        repeat = Order(
+            user_id=event.user_id,
+            command="repeat",
+            signature_id=event.signature_id,
+            command_id=event.request_id,
+            first=first,
+            received_at_ms=time_ms,
+            source=record,
+        )
+        self._batch.messages.append(repeat)
+
+    def _collect(
+        self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool
+    ) -> Signature | BriefVerdict | None:
+        """Return the signature that an event closes, or the kept answer of one that it repeats."""
+        packed = packed_for_checksum(event)
         draft = self._drafts.open.get((event.user_id, event.signature_id))
         if draft is None:
             key, digest = keys.user_key(event.user_id), keys.digest(event.signature_id)
-            if (receipt := self._state.get(key + keys.RECEIPT + digest)) is not None:
-                decode_receipt(receipt).check(event, packed)
-                return
+            if row := self._receipt_row(event, key + keys.RECEIPT + digest):
+                (receipt := decode_receipt(row)).check(event, packed)
+                return receipt.answer
             if (event.seq or not event.last) and (crowding := self._drafts.make_room(event)):
                 self._time_out(crowding)
             header = Header(event.user_id, event.signature_id, event.device_id, time_ms)
@@ -149,11 +190,20 @@ class Assembler:
             self._drafts.begin(draft := Draft(header, key, digest))
         elif event.seq in draft.checksums:
             check_repeat(event, packed, draft.checksums[event.seq])
-            return
+            return None
         finished = self._drafts.add(draft, event, packed)
         draft.header.received_at_ms, draft.header.touched_at_ms = time_ms, self._clock.now_ms
-        if finished:
-            self._close(finished, None).source = record
+        if not finished:
+            return None
+        (signature := self._close(finished, None)).source = record
+        return signature
+
+    def _receipt_row(self, event: PenSamples, key: bytes) -> bytes | None:
+        """Only the event with `seq` 0 says whether the signature is a guest's."""
+        row = self._state.get(key) if event.seq or not event.guest else None
+        if row is None and (event.seq or event.guest):
+            return self._guests.find(event.user_id, event.signature_id, self._clock.now_ms)
+        return row
 
     def _is_erased(self, key: bytes, record: Record, is_rerouted: bool) -> bool:
         """Say whether a record may have been stored before an erasure that is already carried out.
@@ -167,23 +217,30 @@ class Assembler:
         return was_there and record.timestamp <= user.erased_until_ms
 
     def _obey(self, command: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
-        if command.command == "erase":
-            for draft in self._drafts.of(command.user_id):
-                self._close(draft, Reason.ABANDONED)
-            sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
-            self._users.erase(
-                keys.user_key(command.user_id),
-                self._clock.now_ms,
-                sent_at_ms + self._skew_ms,
-                self._batch.input.samples_end,
-            )
+        key, is_erasure = keys.user_key(command.user_id), command.command == "erase"
+        for draft in self._drafts.of(command.user_id) if is_erasure else ():
+            self._close(draft, Reason.ABANDONED)
+        user = self._users.get(key)
         order = Order(
             user_id=command.user_id,
             command=command.command,
             signature_id=command.signature_id,
+            command_id=command.command_id,
+            triplet_only=command.triplet_only,
+            last_seen_ms=user.seen_at_ms,
             received_at_ms=time_ms,
             source=record,
         )
+        if user.user_id is None:
+            was_erased = is_erasure and user.was_known
+            order.outcome = Outcome.UNCHANGED if was_erased else Outcome.UNKNOWN_USER
+        elif command.signature_id:
+            receipt_key = key + keys.RECEIPT + keys.digest(command.signature_id)
+            order.has_receipt = self._state.get(receipt_key) is not None
+        if is_erasure:
+            sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
+            until_ms = sent_at_ms + self._skew_ms
+            self._users.erase(key, self._clock.now_ms, until_ms, self._batch.input.samples_end)
         self._batch.messages.append(order)
         self._batch.outputs.facts.append(command.command)
         self._pass_time(time_ms)
@@ -196,7 +253,9 @@ class Assembler:
         now_ms = self._clock.now_ms
         signature = join(draft, self._drafts.close(draft, now_ms, timed_out), fault)
         self._batch.messages.append(signature)
-        self._users.saw(
-            draft.user_key, None if draft.header.is_alone else signature.user_id, now_ms
-        )
+        if signature.request_id:
+            signature.receipt_key = draft.receipt_key(now_ms)
+        if not signature.is_guest:
+            user_id = None if draft.header.is_alone else signature.user_id
+            self._users.saw(draft.user_key, user_id, now_ms)
         return signature

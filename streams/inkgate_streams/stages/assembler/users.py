@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder
 
 from inkgate_schemas.topics import COMPACTION_LAG_MS, DAY_MS, HOUR_MS
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, Receipt, decode_receipt
+from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, decode_receipt
 from inkgate_streams.stages.batch import NEVER, Batch, Context
 from inkgate_streams.stages.messages import Order, OrderName
 from inkgate_streams.stages.state import State
@@ -21,7 +21,7 @@ class User(Struct, array_like=True, gc=False):
 
     The latest erasure also covers records stamped up to `erased_until_ms`, unless they are pen
     samples from the offset `erased_before_offset` on. `cursor` is the receipt at which a timer
-    that had too many to look at goes on.
+    that had too many to look at goes on. A user `was_known` if an erasure found anything of them.
     """
 
     user_id: str | None = None
@@ -32,6 +32,7 @@ class User(Struct, array_like=True, gc=False):
     erased_before_offset: int = 0
     due_ms: int = NEVER
     cursor: bytes = b""
+    was_known: bool = False
 
 
 _USER = Decoder(User)
@@ -63,6 +64,7 @@ class Users:
     def erase(self, key: bytes, now_ms: int, until_ms: int, before_offset: int) -> None:
         """Forget the user's id at once, and have their timer drop the checksums of their events."""
         user = self.get(key)
+        user.was_known |= user.user_id is not None
         user.user_id, user.erased_at_ms, user.cursor = None, now_ms, b""
         user.erased_until_ms, user.erased_before_offset = until_ms, before_offset
         self._save(key, user, min(user.due_ms, now_ms))
@@ -102,7 +104,7 @@ class Users:
             if receipt.closed_at_ms + RECEIPT_LIFETIME_MS <= now_ms:
                 self._state.delete(row_key)
             elif receipt.closed_at_ms <= user.erased_at_ms:
-                bare = Receipt(receipt.closed_at_ms, False, receipt.checksums[:4])
+                bare = receipt.without_samples()
                 if bare != receipt:
                     self._state.put(row_key, bare)
         if len(receipts) == budget:

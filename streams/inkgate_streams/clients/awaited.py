@@ -1,0 +1,72 @@
+"""Pairs the records of `results` with the callers who wait for them."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.results import JUDGE, Result, UserRecord
+
+
+class _Request(msgspec.Struct, frozen=True, gc=False):
+    """Callers choose their own command ids, so a result must match in more than its id."""
+
+    command_id: str | None
+    user_id: str
+    command: str
+    signature_id: str | None = None
+
+
+_REQUEST, _RESULT = msgspec.json.Decoder(_Request), msgspec.json.Decoder(Result)
+
+
+class AwaitedResults:
+    """The results that this process waits for."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[_Request, list[asyncio.Future[Result]]] = {}
+        self._parts: dict[_Request, list[UserRecord]] = {}
+
+    @contextmanager
+    def expect(self, event: PenSamples | Command) -> Iterator[asyncio.Future[Result]]:
+        """Yield the future result of an event that has an id, and is about to be sent."""
+        if isinstance(event, Command):
+            request = _Request(event.command_id, event.user_id, event.command, event.signature_id)
+        else:
+            request = _Request(event.request_id, event.user_id, JUDGE, event.signature_id)
+        future = asyncio.get_running_loop().create_future()
+        (futures := self._waiting.setdefault(request, [])).append(future)
+        try:
+            yield future
+        finally:
+            futures.remove(future)
+            if not futures:
+                del self._waiting[request]
+                self._parts.pop(request, None)
+
+    def deliver(self, value: bytes) -> None:
+        """Take a record's value, which is decoded in full only if someone waits for it."""
+        request = _REQUEST.decode(value)
+        if request not in self._waiting:
+            return
+        result = _RESULT.decode(value)
+        if result.user and result.is_partial:
+            self._parts.setdefault(request, []).append(result.user)
+            return
+        if result.user:
+            for part in self._parts.pop(request, ()):
+                result.user.pool += part.pool
+                result.user.held += part.held
+                result.user.candidates += part.candidates
+        for future in self._waiting[request]:
+            if not future.done():
+                future.set_result(result)
+
+    def fail(self, error: Exception) -> None:
+        """Raise an error in everyone who waits."""
+        for futures in self._waiting.values():
+            for future in futures:
+                if not future.done():
+                    future.set_exception(error)

@@ -1,0 +1,78 @@
+"""The workers behind a gateway. It sends to their two inputs, and reads only `results`."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+
+from inkgate_schemas import topics
+from inkgate_schemas.codec import InvalidEventError
+from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.results import Result
+from inkgate_streams.clients.requester import Requester, open_requester
+from inkgate_streams.gateway.problems import ProblemError, invalid
+from inkgate_streams.kafka.connection import BrokerAbsentError
+from inkgate_streams.settings import Connection
+
+log = logging.getLogger(__name__)
+
+_PROBE_EVERY_S = 2
+_PROBE_TIMEOUT_S = 3
+
+
+class KafkaLink:
+    """Turns the broker's faults into refusals, and watches whether it can be reached."""
+
+    def __init__(self, requester: Requester) -> None:
+        self._requester = requester
+        self._is_reachable = True
+        self._logged_error = ""
+
+    async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result | None:
+        """Return an event's result, or None if it is stored but has none in time."""
+        try:
+            return await self._requester.ask(event, timeout_s)
+        except InvalidEventError as error:
+            raise invalid(error) from None
+        except (MessageSizeTooLargeError, RecordListTooLargeError):
+            raise ProblemError(413, "The signature is too large for the broker", "ink") from None
+        except KafkaError as error:
+            if (name := type(error).__name__) != self._logged_error:
+                self._logged_error = name
+                log.warning("The broker did not take an event: %s", name)
+            raise ProblemError(503, "The broker did not take it, so send it again") from None
+
+    async def run(self) -> None:
+        """Probe the broker, until cancelled or until `results` can no longer be read."""
+        reading = self._requester.reading
+        while not reading.done():
+            was_reachable = self._is_reachable
+            self._is_reachable = await self._requester.log.is_reachable(_PROBE_TIMEOUT_S)
+            if self._is_reachable != was_reachable:
+                log.warning("The broker is %s", "back" if self._is_reachable else "away")
+                self._logged_error = ""
+            await asyncio.wait([reading], timeout=_PROBE_EVERY_S)
+        reading.result()
+
+    def problems(self) -> list[str]:
+        """Say whether the broker failed the last probe."""
+        return [] if self._is_reachable else ["The broker cannot be reached"]
+
+
+@asynccontextmanager
+async def kafka_link(connection: Connection) -> AsyncIterator[KafkaLink]:
+    """Connect, waiting for a broker that is absent."""
+    async with AsyncExitStack() as exits:
+        cause = ""
+        while True:
+            try:
+                opening = open_requester(connection, *topics.INPUTS)
+                requester = await exits.enter_async_context(opening)
+                break
+            except BrokerAbsentError as error:
+                if cause != (cause := str(error)):
+                    log.warning("%s. Waiting for it.", cause)
+                await asyncio.sleep(_PROBE_EVERY_S)
+        yield KafkaLink(requester)

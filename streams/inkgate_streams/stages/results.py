@@ -1,0 +1,97 @@
+"""The results of commands, and the answers to signatures that ask for one."""
+
+from msgspec.structs import replace
+
+from inkgate_core.quality.gate import Judgement
+from inkgate_schemas import topics
+from inkgate_schemas.codec import encode, event_id, from_epoch_ms
+from inkgate_schemas.events import Decision
+from inkgate_schemas.results import JUDGE, BriefVerdict, Outcome, Result, UserRecord
+from inkgate_streams.stages.assembler.receipts import decode_receipt
+from inkgate_streams.stages.batch import Batch
+from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.records import Outputs
+from inkgate_streams.stages.stored_ink import encode_with_ink
+
+_REASONS = {
+    Outcome.UNKNOWN_USER: "Nothing is kept under this user id.",
+    Outcome.UNKNOWN_SIGNATURE: "The user has no such signature, or it is no longer kept.",
+}
+_CONFLICT = "The signature's id was used for other ink, or by another till."
+
+
+def send_result(order: Order, outputs: Outputs, user: UserRecord | None = None) -> None:
+    """Send the result of a command. The assembler's own orders have none."""
+    if order.source is None:
+        return
+    result = _result(order, order.command, order.command_id, order.outcome)
+    result.reason = order.reason or _REASONS.get(order.outcome)
+    if order.command == "erase" and result.succeeded:
+        result.ink_gone_by = from_epoch_ms(order.received_at_ms + topics.INK_GONE_WITHIN_MS)
+        result.gone_by = from_epoch_ms(order.received_at_ms + topics.ALL_GONE_WITHIN_MS)
+    result.user = user
+    value = encode_with_ink(result)
+    if user and not outputs.fits(value):
+        _send_parts(result, user, outputs)
+        user.pool, user.held, user.candidates = [], [], []
+        value = encode_with_ink(result)
+    outputs.send(topics.RESULTS, order.user_id, value)
+
+
+def answer_request(signature: Signature, verdict: BriefVerdict | None, batch: Batch) -> None:
+    """Answer a signature's `request_id`, and keep the answer with its receipt for any repeat."""
+    signature.answer = verdict
+    if verdict and (row := batch.state.get(signature.receipt_key)):
+        batch.state.put(signature.receipt_key, replace(decode_receipt(row), answer=verdict))
+    _send_answer(signature, signature.request_id, verdict, batch.outputs)
+
+
+def answer_repeat(order: Order, outputs: Outputs) -> None:
+    """Give a signature that was sent again its first answer, or else say that its id is taken."""
+    verdict = order.first.answer if isinstance(order.first, Signature) else order.first
+    _send_answer(order, order.command_id, verdict, outputs)
+
+
+def in_brief(judgement: Judgement) -> BriefVerdict:
+    """Keep only what a till may know."""
+    reason = None if judgement.decision is Decision.ACCEPT else judgement.reasons[0]
+    return BriefVerdict(judgement.decision, reason, judgement.attempt)
+
+
+def _send_answer(
+    message: Signature | Order, request_id: str | None, verdict: BriefVerdict | None, out: Outputs
+) -> None:
+    if verdict is None:
+        result = _result(message, JUDGE, request_id, Outcome.REFUSED)
+        result.reason = _CONFLICT
+    else:
+        outcome = Outcome.APPLIED if isinstance(message, Signature) else Outcome.UNCHANGED
+        result = _result(message, JUDGE, request_id, outcome)
+        result.verdict = verdict
+    out.send(topics.RESULTS, message.user_id, encode(result))
+
+
+def _send_parts(result: Result, user: UserRecord, outputs: Outputs) -> None:
+    """Send each signature in a record of its own, which any that the gate keeps will fit."""
+    for name in ("pool", "held", "candidates"):
+        for number, signature in enumerate(getattr(user, name)):
+            part = replace(UserRecord(user_id=user.user_id), **{name: [signature]})
+            part_id = event_id(result.event_id, name, number)
+            value = encode_with_ink(replace(result, event_id=part_id, user=part, is_partial=True))
+            outputs.send(topics.RESULTS, user.user_id, value)
+
+
+def _result(
+    message: Signature | Order, command: str, command_id: str | None, outcome: Outcome
+) -> Result:
+    source = message.source
+    where = source and (source.topic, source.partition, source.offset, source.timestamp)
+    return Result(
+        event_id=event_id("results", where),
+        command_id=command_id,
+        user_id=message.user_id,
+        command=command,
+        signature_id=message.signature_id,
+        outcome=outcome,
+        at=from_epoch_ms(message.received_at_ms),
+    )

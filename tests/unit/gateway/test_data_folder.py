@@ -1,0 +1,81 @@
+"""What a gateway with the embedded gate keeps on its disk, and what it does not."""
+
+import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPException
+from itertools import count
+
+from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas.topics import DAY_MS
+from inkgate_streams.gateway.clock import GuardedClock
+from tests.rig.gateway import running_gateway
+from tests.rig.processes import inkgate, wait_until
+from tests.tills import DOT
+
+INK = SyntheticSigner(1).sign(0, 0)
+
+
+def is_on_disk(folder, text):
+    while True:
+        with suppress(FileNotFoundError):  # A file was rewritten meanwhile.
+            return any(text.encode() in p.read_bytes() for p in folder.rglob("*") if p.is_file())
+
+
+def test_whatever_was_answered_survives_kill_9(tmp_path):
+    answers = {}
+
+    def keep_signing(user):
+        with suppress(OSError, HTTPException):
+            for number in count():
+                answers[user, f"s{number}"] = gateway.sign(f"s{number}", DOT, user).body
+
+    with running_gateway(tmp_path) as gateway, ThreadPoolExecutor(8) as threads:
+        gateway.sign("s", INK, "kept")
+        signing = threads.map(keep_signing, "abcdefgh")
+        try:
+            wait_until(lambda: len(answers) > 100, "answers")
+        finally:
+            gateway.process.kill()
+        list(signing)
+    with running_gateway(tmp_path) as gateway:
+        for (user, signature_id), answer in answers.items():
+            assert gateway.sign(signature_id, INK, user).status == 409
+            assert gateway.sign(signature_id, DOT, user).body == answer
+        assert gateway.command("kept", "show").body["user"]["pool"][0]["x"] == INK.x
+
+
+def test_erasure_clears_the_files_and_a_guest_never_reaches_them(gateway):
+    folder = gateway.key_file.with_name("data")
+    gateway.sign("a-guests-signature", INK, token=gateway.token(name="a-guests-till"))
+    gateway.sign("her-signature", INK, "her-customer-id", gateway.token(name="her-till"))
+    hers = ["her-signature", "her-customer-id", "her-till"]
+    assert not is_on_disk(folder, "a-guests-")
+    assert all(is_on_disk(folder, text) for text in hers)
+    assert gateway.command("her-customer-id", "erase").body["outcome"] == "applied"
+    wait_until(lambda: not any(is_on_disk(folder, text) for text in hers), "the files to clear")
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_user_expires_with_no_traffic(tmp_path):
+    with running_gateway(tmp_path, "--expiry-days", 2 / 86_400) as gateway:
+        assert gateway.sign("his-signature", INK, "u").body["decision"] == "accept"
+        wait_until(lambda: not is_on_disk(tmp_path / "data", "his-signature"), "the expiry")
+        assert gateway.command("u", "show").body["outcome"] == "unknown_user"
+
+
+def test_a_folder_serves_one_gateway_at_a_time(gateway):
+    options = ["--key", gateway.key_file, "--data-dir", gateway.key_file.with_name("data")]
+    done = inkgate("serve", *options, "--port", 0, check=False)
+    assert (done.returncode, "lock" in done.stderr.lower()) == (1, True)
+    assert gateway.sign("after", INK, "u").status == 200
+
+
+def test_a_wall_clock_that_leaps_a_year_is_believed_only_if_it_stays_there():
+    now_ms, start_s, year_ms = 10**12, time.monotonic(), 365 * DAY_MS
+    clock = GuardedClock(stored_ms=now_ms - 9 * DAY_MS, wall_ms=now_ms)
+    assert clock.time_of(now_ms, start_s) == now_ms
+    assert clock.time_of(now_ms + year_ms, start_s + 5) == now_ms + 5000
+    assert clock.time_of(now_ms + 9000, start_s + 9) == now_ms + 9000
+    assert clock.time_of(now_ms + year_ms, start_s + 3700) == now_ms + year_ms

@@ -1,0 +1,131 @@
+"""Who may call what, and for how long."""
+
+import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import jwt
+import pytest
+
+from inkgate_schemas import http
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.gateway import issue_token, new_key
+from inkgate_streams.gateway.tokens import load_key
+from tests.rig.gateway import EMPTY
+from tests.rig.processes import inkgate, wait_until
+
+
+def call(gateway, route, token, user="nobody"):
+    body = {"user_id": user, "signature_id": "s", "ink": EMPTY, "command": "confirm"}
+    return gateway.call(route.path.format(user_id=user), token, body if route.body else None)
+
+
+def is_accepted(gateway, token):
+    return gateway.sign("s", EMPTY, token=token).status == 200
+
+
+def claims(token):
+    return jwt.decode(token, options={"verify_signature": False})
+
+
+@pytest.mark.parametrize("route", http.ROUTES, ids=lambda route: route.name)
+def test_a_route_needs_a_token_of_its_role_and_for_its_user(gateway, route):
+    refusal = call(gateway, route, None)
+    assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
+    for role in http.Role:
+        for bound_to in (None, "nobody", "someone-else"):
+            status = call(gateway, route, gateway.token(role, user=bound_to)).status
+            allowed = role in route.roles and bound_to != "someone-else"
+            assert status in ((200, 404) if allowed else (403,)), (role, bound_to)
+
+
+@pytest.mark.parametrize("command", ["erase", "show", "reset"])
+def test_a_verifier_may_only_confirm_and_revoke(gateway, command):
+    assert gateway.command("nobody", command, role="verifier").status == 403
+
+
+def test_tokens_that_the_key_did_not_sign_as_they_stand_are_refused(gateway):
+    key, good = load_key(gateway.key_file), gateway.token()
+    said = claims(good)
+    head, _, signature = good.split(".")
+    bad = [
+        "nonsense",
+        "é.é.é",
+        issue_token(new_key(), "till", "till-1"),
+        jwt.encode(said, None, "none"),
+        ".".join([head, gateway.token(name="till-2").split(".")[1], signature]),
+        *(
+            jwt.encode(said | change, key)
+            for change in (
+                {"exp": time.time() - 1},
+                {"exp": float("nan")},
+                {"nbf": time.time() + 3600},
+                {"aud": "other"},
+                {"iss": "other"},
+                {"sub": ""},
+                {"sub": "\ud800"},
+                {"user": 5},
+            )
+        ),
+        jwt.encode({name: value for name, value in said.items() if name != "exp"}, key),
+    ]
+    assert is_accepted(gateway, jwt.encode(said, key))
+    assert [gateway.sign("s", EMPTY, token=token).status for token in bad] == [401] * len(bad)
+
+
+def test_a_token_that_is_in_use_still_expires(gateway):
+    token = gateway.token(valid_for_s=3)
+    assert is_accepted(gateway, token)
+    wait_until(lambda: not is_accepted(gateway, token), "the token to expire")
+    assert "expired" in gateway.sign("s", EMPTY, token=token).body["message"]
+
+
+def test_revoking_a_token_or_a_name_spares_all_others(gateway):
+    stolen, spared = gateway.token(name="a"), gateway.token(name="a")
+    lost = [gateway.token(name="b"), gateway.token(name="b")]
+    assert all(is_accepted(gateway, token) for token in (stolen, spared, *lost))
+    inkgate("token", "--key", gateway.key_file, "--revoke", stolen, "--revoke-name", "b")
+    wait_until(lambda: not any(is_accepted(gateway, t) for t in (stolen, *lost)), "revocation")
+    assert is_accepted(gateway, spared)
+    assert is_accepted(gateway, gateway.token(name="b"))
+
+
+def test_no_token_is_trusted_while_the_revocations_are_damaged(gateway):
+    revoked = gateway.key_file.with_name("key.revoked")
+    revoked.touch()
+    whole = revoked.read_text()
+    try:
+        revoked.write_text(whole + "till-7\n")
+        wait_until(lambda: gateway.call("/readyz").status == 503, "the check to fail")
+        assert gateway.sign("s", EMPTY).status == 503
+    finally:
+        revoked.write_text(whole)
+        wait_until(lambda: gateway.call("/readyz").status == 200, "the check to pass")
+
+
+def test_the_command_makes_a_private_key_and_a_token_that_expires(tmp_path):
+    key = tmp_path / "new" / "key"
+    options = ["--key", key, "--role", "till", "--name", "t", "--user", "u", "--valid-for", "15m"]
+    token = inkgate("token", *options).stdout.strip()
+    said = jwt.decode(token, load_key(key), ["HS256"], audience="inkgate")
+    assert (said["sub"], said["role"], said["user"]) == ("t", "till", "u")
+    assert said["exp"] - said["iat"] == pytest.approx(900, abs=1)
+    assert stat.S_IMODE(key.stat().st_mode) == 0o600
+    assert list(key.parent.iterdir()) == [key]
+
+
+def test_callers_that_race_to_make_a_key_get_the_same(tmp_path):
+    with ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(load_key, [tmp_path / "key"] * 8))) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "mode", "cause"),
+    [(new_key(), 0o644, "chmod 600"), (b"secret", 0o600, "not a key"), (b"", 0o600, "not a key")],
+    ids=["public", "short", "empty"],
+)
+def test_a_key_that_others_could_know_is_refused(tmp_path, content, mode, cause):
+    (key := tmp_path / "key").write_bytes(content)
+    key.chmod(mode)
+    with pytest.raises(InkgateError, match=cause):
+        load_key(key)

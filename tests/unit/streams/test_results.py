@@ -1,0 +1,138 @@
+"""Every command has one result that says what it did, and `show` gives all that is kept."""
+
+import asyncio
+from datetime import datetime
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inkgate_schemas import topics
+from inkgate_schemas.events import Command
+from inkgate_schemas.topics import DAY_MS
+from inkgate_streams.clients.awaited import AwaitedResults
+from inkgate_streams.embedded import EmbeddedGate
+from tests.tills import DOT, read, signed, triplet, visit
+
+USER = "user-1"
+SHOW = Command(USER, "show", command_id="show")
+# Five references, and then someone else's signature, which is held.
+EVENTS = visit(range(5)) + signed(5, signer=2, session_id="later")
+
+
+@pytest.fixture
+def gate():
+    gate = EmbeddedGate()
+    assert [verdict["held"] for verdict in read(gate.send(EVENTS))] == [False] * 5 + [True]
+    return gate
+
+
+def outcomes(gate, *commands):
+    return [r["outcome"] for r in read(gate.send([Command(*c) for c in commands]), topics.RESULTS)]
+
+
+def shown(gate):
+    return read(gate.send([SHOW]), topics.RESULTS)[0]["user"]
+
+
+def ids(signatures):
+    return [signature["signature_id"] for signature in signatures]
+
+
+@pytest.mark.parametrize(
+    ("command", "first", "second"),
+    [
+        ((USER, "confirm", "s5"), "applied", "unchanged"),
+        ((USER, "confirm", "s0"), "unchanged", "unchanged"),
+        ((USER, "confirm", "s9"), "unknown_signature", "unknown_signature"),
+        ((USER, "revoke", "s0"), "applied", "unchanged"),
+        ((USER, "revoke", "s5"), "applied", "unchanged"),
+        ((USER, "revoke", "s9"), "unknown_signature", "unknown_signature"),
+        ((USER, "reset"), "applied", "unchanged"),
+        ((USER, "erase"), "applied", "unchanged"),
+        ((USER, "show"), "applied", "applied"),
+    ],
+)
+def test_a_command_says_what_it_did_and_a_misspelt_user_is_unknown(gate, command, first, second):
+    misspelt = ("User-1", *command[1:])
+    assert outcomes(gate, misspelt, misspelt) == ["unknown_user"] * 2
+    assert outcomes(gate, command, command) == [first, second]
+
+
+def test_confirming_a_signature_that_is_no_longer_held_is_no_success(gate):
+    assert outcomes(gate, (USER, "revoke", "s5"), (USER, "confirm", "s5"))[1] == "unknown_signature"
+
+
+def test_erasing_nobody_withdraws_nothing(gate):
+    assert [sent.topic for sent in gate.send([Command("Dora", "erase")])] == [topics.RESULTS]
+
+
+def test_an_erasures_receipt_outlasts_every_topics_retention(gate):
+    (receipt,) = read(gate.send([Command(USER, "erase", None, "c1")], DAY_MS), topics.RESULTS)
+    at, ink_gone_by, gone_by = (
+        datetime.fromisoformat(receipt[name]).timestamp() * 1000
+        for name in ("at", "ink_gone_by", "gone_by")
+    )
+    assert (receipt["command_id"], at) == ("c1", DAY_MS)
+    for topic in (topics.PEN_SAMPLES, topics.JUDGED, topics.RESULTS, topics.DEAD_LETTER):
+        assert ink_gone_by > at + topic.config["retention.ms"]
+    assert all(gone_by > at + topic.config.get("retention.ms", 0) for topic in topics.TOPICS)
+    assert outcomes(gate, (USER, "show")) == ["unknown_user"]
+
+
+def test_after_a_reset_only_the_next_signatures_enrol_and_versions_rise(gate):
+    version = shown(gate)["triplet"]["version"]
+    outputs = gate.send([Command(USER, "reset"), *visit(range(6, 9), signer=2)])
+    withdrawal, ready = read(outputs, topics.ENROL_READY)
+    assert (withdrawal, triplet(ready), ready["version"]) == (None, ["s6", "s7", "s8"], version + 2)
+    user = shown(gate)
+    assert (ids(user["pool"]), user["held"], user["candidates"]) == (triplet(ready), [], [])
+    assert len(user["verdicts"]) == 9
+
+
+def test_show_explains_a_customer_who_fails_at_one_till(gate):
+    failures = visit(range(6, 20), ink=DOT)
+    for event in failures:
+        event.device_id = "till-9"
+    gate.send([*failures, *signed(20)])
+    user = shown(gate)
+    assert ids(user["verdicts"]) == [f"s{take}" for take in range(9, 21)]
+    assert "accepted: 1 of 12" in user["explanation"][1]
+    assert "came from the till till-9" in " ".join(user["explanation"])
+
+
+def test_show_has_every_signature_whose_ink_is_stored():
+    gate = EmbeddedGate()
+    ready = read(gate.send(visit(range(25))), topics.ENROL_READY)[-1]
+    user = shown(gate)
+    stored = [row for key, row in gate.store.rows.items() if key[:1] + key[17:18] == b"ui"]
+    assert len(user["pool"] + user["held"] + user["candidates"]) == len(stored)
+    assert user["triplet"] == ready
+
+
+def test_a_show_that_is_too_large_for_a_record_comes_whole_in_parts(gate):
+    small = EmbeddedGate(store=gate.store, max_record_bytes=len(gate.send([SHOW])[0].value) - 1)
+
+    async def awaited():
+        with (results := AwaitedResults()).expect(SHOW) as result:
+            for part in parts:
+                results.deliver(part.value)
+            return result.result()
+
+    parts = small.send([SHOW])
+    assert len(parts) > 1
+    assert msgspec.json.decode(msgspec.json.encode(asyncio.run(awaited()).user)) == shown(gate)
+
+
+STEPS = [signed(take, by="signature", request_id=f"r{take}")[0] for take in range(4)]
+STEPS += [SHOW, Command(USER, "erase"), Command(USER, "reset")]
+STEPS += [Command(USER, name, "s1") for name in ("confirm", "revoke")]
+
+
+@given(st.lists(st.sampled_from(STEPS), max_size=12))
+def test_each_request_has_one_result_however_the_batches_are_cut(events):
+    singly = EmbeddedGate()
+    results = [result for event in events for result in read(singly.send([event]), topics.RESULTS)]
+    assert len({result["event_id"] for result in results}) == len(events)
+    assert read(EmbeddedGate().send(events), topics.RESULTS) == results
