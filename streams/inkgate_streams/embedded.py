@@ -1,6 +1,6 @@
 """The gate inside one process, with no broker: the same four stages, one after another."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import count
 
 from inkgate_core.policy import Policy
@@ -20,7 +20,8 @@ class EmbeddedGate:
     """Takes events and returns the public records that they cause, with JSON values.
 
     It has no clock of its own: time passes only as far as its callers say. Each batch is one
-    write to the `store`, after which `observer` hears the facts that metrics count.
+    write to the `store`, after which `observer` hears the facts that metrics count. It may leave
+    out the records of the `unread` topics.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class EmbeddedGate:
         store: Store | None = None,
         observer: Callable[[list[Fact]], None] = lambda facts: None,
         max_record_bytes: int = MAX_RECORD_BYTES,
+        unread: Collection[topics.Topic] = (),
     ) -> None:
         self._context = Context(
             policy or Policy(),
@@ -40,6 +42,7 @@ class EmbeddedGate:
             lifetimes or Lifetimes(),
             prefix,
             max_record_bytes=max_record_bytes,
+            unread=unread,
         )
         self.store = MemoryStore() if store is None else store
         self._partition = Partition(self.store, self._context)

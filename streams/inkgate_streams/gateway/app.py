@@ -5,6 +5,7 @@ import logging
 import time
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 from aiohttp import web
@@ -103,7 +104,7 @@ async def _read_body(request: web.Request, login: Login, rates: Rates) -> bytes:
         raise ProblemError(413)
     rates.charge(login.token_id, announced)
     try:
-        async with asyncio.timeout(BODY_TIMEOUT_S):
+        async with nullcontext() if request.content.is_eof() else asyncio.timeout(BODY_TIMEOUT_S):
             body = await request.read()  # It stops at the application's `client_max_size`.
     except TimeoutError:
         raise ProblemError(408) from None

@@ -105,6 +105,7 @@ async def embedded_link(
                 model,
                 lifetimes,
                 store=store,
+                unread=(topics.ENROL_READY, topics.JUDGED),
                 observer=lambda facts: metrics.count(facts, _wall_ms()),
             )
         )

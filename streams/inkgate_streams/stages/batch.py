@@ -1,6 +1,6 @@
 """A batch of one partition's records, on its way through the four stages."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,7 +21,8 @@ class Context:
     """What the stages know besides their state.
 
     `owns` says whether a user is this partition's. `clock_skew_ms` is how far apart the clocks
-    may be that stamp the inputs, which is 0 where a single clock stamps them all.
+    may be that stamp the inputs, which is 0 where a single clock stamps them all. `unread`
+    names outputs that nobody will read, on which the stages need spend no work.
     """
 
     policy: Policy
@@ -31,6 +32,7 @@ class Context:
     owns: Callable[[str], bool] = lambda user_id: True
     max_record_bytes: int = MAX_RECORD_BYTES
     clock_skew_ms: int = 0
+    unread: Collection[topics.Topic] = ()
 
 
 class Input(NamedTuple):

@@ -144,6 +144,8 @@ def _follow(user_id: str, change: PoolChange | None, batch: Batch) -> None:
 
 
 def _announce(user_id: str, user: EnrolmentRow, batch: Batch) -> None:
+    if topics.ENROL_READY in batch.context.unread:
+        return
     ready = _triplet(user_id, user, batch)
     value = encode_with_ink(ready) if ready else None
     if value and not batch.outputs.fits(value):
