@@ -8,9 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
 from inkgate_schemas.reasons import REFER_MESSAGE
 from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
@@ -189,6 +193,28 @@ def test_without_a_worker_a_signature_is_stored_and_judged_later(cluster, tmp_pa
         cluster.worker()
         assert post_until(200).body["attempt"] == 1
         assert len(record_of(gateway, "u").body["verdicts"]) == 1
+
+
+def test_on_a_broker_with_small_records_nothing_is_cut_short(cluster, tmp_path):
+    for topic in topics.TOPICS:
+        cluster.configure(topic, max_message_bytes=2**20)
+    cluster.worker()
+    options = ["--broker", cluster.broker, "--prefix", cluster.prefix, *PATIENT]
+    with running_gateway(tmp_path, *options) as gateway:
+        assert gateway.sign("huge", resampled(SIGNER.sign(0, 0), 30_000), "u").status == 413
+        inks = [resampled(SIGNER.sign(0, take), 4000) for take in range(8)]
+        assert len(encode(inks)) > 2**20
+        for take, ink in enumerate(inks):
+            assert gateway.sign(f"s{take}", ink, "u").status == 200
+        user = record_of(gateway, "u").body
+        kept = sorted(user["pool"] + user["held"], key=lambda one: one["signature_id"])
+        assert [one["x"] for one in kept] == [ink.x for ink in inks]
+
+
+def resampled(ink, samples):
+    places = np.linspace(0, len(ink.x) - 1, samples)
+    t, x, y = (np.interp(places, range(len(c)), c).tolist() for c in (ink.t, ink.x, ink.y))
+    return replace(ink, t=t, x=x, y=y, stroke=[ink.stroke[int(p)] for p in places], pressure=None)
 
 
 def test_a_gateway_says_when_the_broker_is_away_and_carries_on_after(kafka_installed, tmp_path):

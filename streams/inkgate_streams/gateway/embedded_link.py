@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry
@@ -17,6 +17,7 @@ from inkgate_schemas.results import Result
 from inkgate_streams.clients.awaited import AwaitedResults
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.gateway.clock import GuardedClock
+from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Lifetimes
@@ -96,8 +97,7 @@ async def embedded_link(
 ) -> AsyncIterator[EmbeddedLink]:
     """Open the gate, with its kernels compiled so that the first customer does not wait."""
     metrics = Metrics(registry)
-    with ExitStack() as exits:
-        store = exits.enter_context(closing(open_data_folder(folder))) if folder else None
+    with open_data_folder(folder) if folder else nullcontext() as store:
         warm_up(policy)
         yield EmbeddedLink(
             EmbeddedGate(
@@ -109,12 +109,6 @@ async def embedded_link(
                 observer=lambda facts: metrics.count(facts, _wall_ms()),
             )
         )
-
-
-def open_data_folder(folder: Path) -> DiskStore:
-    """Open the store in a gateway's data folder, which only one process can do at a time."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return DiskStore(folder / "gate", durable=True)
 
 
 def _wall_ms() -> int:

@@ -62,26 +62,30 @@ class Revocations:
         self._problem: str | None = None
         self._token_ids: set[str | None] = set()
         self._names: dict[str, float] = {}
-        if problem := self.problem():
+        if problem := self._refresh():
             raise InkgateError(problem)
 
     def problem(self) -> str | None:
         """Bring the view up to date, or say why it cannot be. No token is then to be trusted."""
         if (now := time.monotonic()) - self._checked_at > _CHECK_EVERY_S:
-            self._checked_at, before, self._problem = now, self._problem, None
-            try:
-                self._read()
-            except FileNotFoundError:
-                self._version, self._token_ids, self._names = None, set(), {}
-            except (OSError, ValueError) as error:
-                self._problem = f"Cannot read the revocations in {self._path}: {error}"
-                if self._version and not before:
-                    log.error("%s", self._problem)
+            self._checked_at, problem = now, self._refresh()
+            if problem and not self._problem:
+                log.error("%s", problem)
+            self._problem = problem
         return self._problem
 
     def covers(self, token_id: str, name: str, issued_at: float) -> bool:
         """Say whether a token is revoked."""
         return token_id in self._token_ids or issued_at <= self._names.get(name, -math.inf)
+
+    def _refresh(self) -> str | None:
+        try:
+            self._read()
+        except FileNotFoundError:
+            self._version, self._token_ids, self._names = None, set(), {}
+        except (OSError, ValueError) as error:
+            return f"Cannot read the revocations in {self._path}: {error}"
+        return None
 
     def _read(self) -> None:
         status = self._path.stat()

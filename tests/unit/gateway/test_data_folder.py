@@ -1,5 +1,6 @@
 """What a gateway with the embedded gate keeps on its disk, and what it does not."""
 
+import resource
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,13 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 
+import pytest
+
 from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import DAY_MS
 from inkgate_streams.gateway.clock import GuardedClock
+from inkgate_streams.gateway.data_folder import FORMAT_KEY, open_data_folder
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate, wait_until
 from tests.tills import DOT
@@ -79,3 +84,19 @@ def test_a_wall_clock_that_leaps_a_year_is_believed_only_if_it_stays_there():
     assert clock.time_of(now_ms + year_ms, start_s + 5) == now_ms + 5000
     assert clock.time_of(now_ms + 9000, start_s + 9) == now_ms + 9000
     assert clock.time_of(now_ms + year_ms, start_s + 3700) == now_ms + year_ms
+
+
+def test_a_folder_from_a_later_release_is_refused(tmp_path):
+    with open_data_folder(tmp_path) as store:
+        store.apply({FORMAT_KEY: b"%d" % (int(store.get(FORMAT_KEY)) + 1)})
+    with pytest.raises(InkgateError, match="later release"), open_data_folder(tmp_path):
+        pass
+
+
+def test_a_write_that_the_disk_refuses_is_never_answered_as_judged(tmp_path):
+    with running_gateway(tmp_path) as gateway:
+        assert gateway.sign("a", INK, "u").status == 200
+        resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (2048, 2048))
+        assert gateway.sign("b", INK, "u").status == 503
+        assert gateway.process.wait(60) == 1
+        assert gateway.log().splitlines()[-1].startswith("inkgate: Cannot use the store")
