@@ -214,6 +214,7 @@ def test_on_a_broker_with_small_records_nothing_is_cut_short(cluster, tmp_path):
 def resampled(ink, samples):
     places = np.linspace(0, len(ink.x) - 1, samples)
     t, x, y = (np.interp(places, range(len(c)), c).tolist() for c in (ink.t, ink.x, ink.y))
+    t = [time * samples / 3000 for time in t]
     return replace(ink, t=t, x=x, y=y, stroke=[ink.stroke[int(p)] for p in places], pressure=None)
 
 
