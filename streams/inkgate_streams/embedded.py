@@ -86,6 +86,6 @@ class EmbeddedGate:
             batch = self._partition.run(Input(records, self._now_ms))
             self._observer(batch.outputs.facts)
             outputs += batch.outputs.records
-            if not batch.has_timers_due:
+            if not (batch.has_timers_due or batch.has_carried):
                 return outputs
             records = []

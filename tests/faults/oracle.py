@@ -1,57 +1,65 @@
 """What the workers should have done: the embedded run of the input that the broker holds."""
 
 import heapq
+import re
+import subprocess
 from collections import Counter
 from hashlib import blake2b
 
-import orjson
-
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.stages import keys
+from tests.rig.broker import java
+
+# The assembler's rows hold the times at which a worker happened to look at its clock.
+_COMPARED = (keys.HISTORY, keys.PROFILE, keys.ENROLMENT, keys.INK)
 
 
-def check_against_embedded(cluster, lifetimes=None):
-    """Assert the guarantee. Return the distinct and the repeated outputs of each topic."""
-    expected = {topic: {} for topic in topics.OUTPUTS}
-    newest = {}
+def check_against_embedded(cluster, lifetimes=None, finish=True):
+    """Assert that each output is there exactly once, and that users' rows are equal.
+
+    Return the number of outputs in each topic that has any.
+    """
+    expected = {topic: Counter() for topic in topics.OUTPUTS}
     for number in range(cluster.partitions):
         gate = EmbeddedGate(lifetimes=lifetimes, prefix=cluster.prefix)
         inputs = [cluster.records(topic, [number]) for topic in topics.INPUTS]
         merged = heapq.merge(*inputs, key=lambda record: record.timestamp)
-        for sent in gate.feed(merged) + gate.finish():
-            name = _name(sent.topic, sent.key, sent.value, sent.headers)
-            expected[sent.topic][name] = _digest(sent.value)
-            if sent.topic is topics.ENROL_READY:
-                newest[sent.key] = name
-        for agent in ("quality", "enrolment"):
-            stored = {key: row for (_, key), row in cluster.table(agent, [number]).items()}
-            assert _users(stored) == _users(gate.stores[agent].rows), f"The {agent} table differs"
+        for sent in gate.feed(merged) + (gate.finish() if finish else []):
+            expected[sent.topic][sent.key, _digest(sent.value), *sent.headers] += 1
+        stored = {key: row for (_, key), row in cluster.table([number]).items()}
+        assert _users(stored) == _users(gate.store.rows), f"Partition {number}'s rows differ"
 
-    counts = Counter()
     for topic in topics.OUTPUTS:
-        seen, last = set(), {}
+        found, versions = Counter(), {}
         for message in cluster.messages(topic):
-            name = _name(topic, message.key(), message.value(), message.headers())
-            assert name in expected[topic], f"{topic.name} has an output too many: {name}"
-            assert _digest(message.value()) == expected[topic][name], (
-                f"{topic.name}: {name} differs"
-            )
+            key, headers = message.key(), message.headers() or ()
+            found[key, _digest(message.value()), *headers] += 1
             if topic is topics.ENROL_READY:
-                assert name in seen or name > last.get(name[0], ()), f"{name} came out of turn"
-                last[message.key()] = name
-            counts[f"{topic.name} repeated" if name in seen else topic.name] += 1
-            seen.add(name)
-        if topic is topics.ENROL_READY:
-            assert last == newest, "Compaction would not leave each user's newest version"
-        missing = expected[topic].keys() - seen
-        assert not missing, f"{topic.name} lacks {len(missing)} outputs"
-    return counts
+                version = int(dict(headers)[topics.VERSION_HEADER])
+                assert version >= versions.get(key, 0), f"The version of {key} went back"
+                versions[key] = version
+        extra, missing = found - expected[topic], expected[topic] - found
+        assert not extra | missing, (
+            f"{topic.name} has {extra.total()} outputs too many, such as {[*extra][:3]}, and "
+            f"lacks {missing.total()}, such as {[*missing][:3]}"
+        )
+    return {topic.name: found.total() for topic, found in expected.items() if found}
 
 
-def _name(topic, key, value, headers):
-    if topic is topics.ENROL_READY:
-        return key, int(dict(headers)[topics.VERSION_HEADER])
-    return key, orjson.loads(value)["event_id"]
+def check_with_java(cluster):
+    """Assert that Kafka's own consumer reads the same committed outputs as librdkafka does."""
+    command = java(
+        "org.apache.kafka.tools.consumer.ConsoleConsumer",
+        *("--bootstrap-server", cluster.broker, "--from-beginning", "--timeout-ms", 10_000),
+        *("--include", "|".join(re.escape(cluster.name(topic)) for topic in topics.OUTPUTS)),
+        *("--isolation-level", "read_committed"),
+    )
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as consumer:
+        read = Counter(_digest(line[:-1]) for line in consumer.stdout if line[:1] in (b"{", b"n"))
+    values = (m.value() or b"null" for topic in topics.OUTPUTS for m in cluster.messages(topic))
+    assert read == Counter(map(_digest, values)), "Kafka's Java client reads other outputs"
+    return read.total()
 
 
 def _digest(value):
@@ -59,4 +67,8 @@ def _digest(value):
 
 
 def _users(rows):
-    return {key: _digest(row) for key, row in rows.items() if key.startswith((b"u", b"floor"))}
+    return {
+        key: _digest(row)
+        for key, row in rows.items()
+        if key.startswith(keys.VERSION_FLOOR) or (key[:1] == keys.USER and key[17:18] in _COMPARED)
+    }

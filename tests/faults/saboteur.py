@@ -1,86 +1,75 @@
 """`inkgate`, made to fail once at an exact place.
 
-Writing "AGENT PLACE" to the file named by SABOTAGE arms it, and the file goes when it strikes.
+Writing the place to the file named by SABOTAGE arms it, and the file goes when it strikes.
 """
 
+import asyncio
 import os
 import signal
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 
-from inkgate_streams.kafka.shard import Shard
+from aiokafka import AIOKafkaProducer
 
+from inkgate_core.quality import gate
 from inkgate_streams.cli.main import main
-from inkgate_streams.kafka import commit
-from inkgate_streams.stages.wiring import STAGES
+from inkgate_streams.kafka.transaction import Committer
 
 COMMAND = (sys.executable, __file__)
-COMMIT_STEPS = ("run_stage", "store_intents", "send_outputs", "changelog", "store_changes")
+COMMIT_STEPS = ("running the stages", "sending", "committing")
+
+_has_outputs = ContextVar("has_outputs", default=False)
 
 
-def strikes(agent, place):
+def strikes(place, once=True):
     order = Path(os.environ["SABOTAGE"])
-    if order.exists() and order.read_text() == f"{agent} {place}":
-        order.unlink()
+    if order.exists() and order.read_text() == place:
+        if once:
+            order.unlink()
         return True
     return False
 
 
-def strike_after(shards, place):
-    for agent in {shard.partition.stage.name for shard in shards}:
-        if strikes(agent, place):
+def strike_after(step):
+    if _has_outputs.get():
+        if strikes(f"kill after {step}"):
             os.kill(os.getpid(), signal.SIGKILL)
-        if strikes(agent, f"freeze after {place}"):
+        if strikes(f"freeze after {step}"):
             os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def _senders(name, shards):
-    """The shards for which a step has something to do."""
-    if name == "store_changes":
-        return [shard for shard in shards if shard.unsaved.is_due]
-    return [shard for shard, step in shards.items() if step.outputs.records]
+def sabotage_commits():
+    commit, end = Committer.commit, AIOKafkaProducer.commit_transaction
+
+    async def sabotaged_commit(committer, rows, outputs=()):
+        _has_outputs.set(bool(outputs))
+        strike_after("running the stages")
+        return await commit(committer, rows, outputs)
+
+    async def sabotaged_end(producer):
+        strike_after("sending")
+        await end(producer)
+        strike_after("committing")
+
+    Committer.commit, AIOKafkaProducer.commit_transaction = sabotaged_commit, sabotaged_end
 
 
-def sabotage_step(name):
-    step = getattr(commit, name)
+def sabotage_quality():
+    judge = gate.judge
 
-    async def sabotaged(*arguments, **options):
-        sending = [] if name == "run_stage" else _senders(name, arguments[0])
-        result = await step(*arguments, **options)
-        strike_after(_senders(name, result) if name == "run_stage" else sending, name)
-        return result
+    def sabotaged(*arguments, **options):
+        judgement = judge(*arguments, **options)
+        if strikes("raise") or strikes("always raise", once=False):
+            raise RuntimeError("after changing the history")
+        if strikes("end the agent"):
+            raise asyncio.CancelledError
+        return judgement
 
-    setattr(commit, name, sabotaged)
-
-
-def sabotage_local_copy():
-    saved = Shard.saved
-
-    def sabotaged(shard, *arguments):
-        strike_after([shard], "changelog")
-        saved(shard, *arguments)
-
-    Shard.saved = sabotaged
-
-
-def sabotage_stage(stage):
-    run = stage.run
-
-    def sabotaged(state, batch, context):
-        outputs = run(state, batch, context)
-        if batch.records and strikes(stage.name, "raise"):
-            raise RuntimeError("after changing the state")
-        if batch.records and strikes(stage.name, "disk"):
-            raise OSError("The disk is gone")
-        return outputs
-
-    object.__setattr__(stage, "run", sabotaged)
+    gate.judge = sabotaged
 
 
 if __name__ == "__main__":
-    for step_name in set(COMMIT_STEPS) - {"changelog"}:
-        sabotage_step(step_name)
-    sabotage_local_copy()
-    for each in STAGES:
-        sabotage_stage(each)
+    sabotage_commits()
+    sabotage_quality()
     main()

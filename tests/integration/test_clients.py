@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 
 import pytest
 
@@ -10,9 +9,6 @@ from inkgate_schemas.codec import InvalidEventError
 from inkgate_schemas.events import Command
 from inkgate_streams.clients import Connection, Till, Verifier
 from tests.manual import examples
-from tests.rig.broker import Broker
-from tests.rig.cluster import Cluster
-from tests.rig.proxy import Proxy
 from tests.tills import DOT, signed, visit
 
 
@@ -51,30 +47,6 @@ def test_the_manuals_example_gets_a_verdict(cluster, connection):
     exec(example.replace("timeout_s=2", "timeout_s=60"), names := {})
     strokes = [(event.t, event.x, event.y) for event in signed(0)]
     assert asyncio.run(names["take_signature"](connection, "u17", strokes)).verdict.admitted
-
-
-@pytest.mark.usefixtures("kafka_installed")
-def test_a_till_on_a_slow_link_loses_no_stroke_and_one_that_is_cut_off_goes_on(tmp_path):
-    async def shop(connection):
-        async with Till(connection, "till-1") as till:
-            slow = await sign(till, "user-1", SyntheticSigner(1).sign(1, 1))
-            proxy.cut()
-            cut_off = await sign(till, "user-1", SyntheticSigner(1).sign(1, 2), timeout_s=0.5)
-            proxy.mend()
-            return slow, cut_off
-
-    with (
-        contextlib.closing(Proxy()) as proxy,
-        Broker(tmp_path, {"PROXY": proxy.listener}) as broker,
-        Cluster(broker.address, tmp_path, partitions=1) as cluster,
-    ):
-        cluster.worker()
-        proxy.delay_s = 0.08
-        slow, cut_off = asyncio.run(shop(Connection(broker=proxy.address, prefix=cluster.prefix)))
-        assert (slow.verdict.admitted, cut_off.verdict) == (True, None)
-        assert [verdict["admitted"] for verdict in cluster.wait_for(topics.QUALITY, 2)] == [
-            True
-        ] * 2
 
 
 def test_the_sale_goes_on_when_no_verdict_comes_and_the_signature_is_judged_later(

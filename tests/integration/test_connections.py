@@ -2,7 +2,12 @@
 
 import asyncio
 import subprocess
+import threading
+import time
+from base64 import b64decode, urlsafe_b64encode
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import orjson
 import pytest
 import trustme
 from confluent_kafka.admin import (
@@ -11,6 +16,9 @@ from confluent_kafka.admin import (
     AclPermissionType,
     ResourcePatternType,
     ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
 )
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -18,7 +26,9 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 
 from inkgate_schemas import topics
 from inkgate_streams.clients import Connection, Till, Verifier
-from tests.rig.broker import JAVA, Broker, java
+from inkgate_streams.kafka.admin import count_partitions
+from tests.programs import program
+from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
 from tests.rig.processes import free_port, inkgate
 from tests.rig.worker import Worker
@@ -44,7 +54,7 @@ def write_certificates(folder):
         )
     )
     trust = ["-importcert", "-noprompt", "-file", folder / "ca.pem", "-storepass", "changeit"]
-    keytool = [JAVA.with_name("keytool"), *trust, "-keystore", folder / "trust.p12"]
+    keytool = [program("keytool"), *trust, "-keystore", folder / "trust.p12"]
     subprocess.run(keytool, check=True, capture_output=True)
 
 
@@ -59,11 +69,15 @@ def secure(kafka_installed, tmp_path_factory):
     properties = {
         "ssl.client.auth": "required",
         "ssl.principal.mapping.rules": "RULE:^.*trustme.*$/gate/",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # Without a validator of the operator's, Kafka takes unsigned tokens that have not expired.
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+            f"{login}.oauthbearer.OAuthBearerLoginModule required;"
+        ),
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f"{login}.plain.PlainLoginModule required {users};"
         ),
-        "authorizer.class.name": "kafka.security.auth.SimpleAclAuthorizer",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
     }
     for bits in (256, 512):
@@ -78,10 +92,10 @@ def secure(kafka_installed, tmp_path_factory):
         Broker(folder, listeners, properties) as broker,
         Cluster(broker.address, folder) as cluster,
     ):
-        scram = f"SCRAM-SHA-256=[password={PASSWORD}],SCRAM-SHA-512=[password={PASSWORD}]"
-        add_user = ["kafka.admin.ConfigCommand", "--zookeeper", broker.zookeeper, "--alter"]
-        add_user += ["--entity-type", "users", "--entity-name", "gate", "--add-config", scram]
-        subprocess.run(java(*add_user), check=True, capture_output=True)
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            scram = ScramCredentialInfo(mechanism, 4096)
+            user = UserScramCredentialUpsertion("gate", scram, PASSWORD.encode())
+            cluster.admin.alter_user_scram_credentials([user])["gate"].result()
         grant_least_permissions(cluster)
         yield cluster, {name: f"127.0.0.1:{port}" for name, port in ports.items()}
 
@@ -89,14 +103,13 @@ def secure(kafka_installed, tmp_path_factory):
 def grant_least_permissions(cluster):
     """Exactly the table in docs/operators.md."""
     read, write = AclOperation.READ, AclOperation.WRITE
-    own = (*topics.INNER, *topics.CHANGELOGS.values())
     by_topic = [
         ("till", write, [topics.PEN_SAMPLES]),
         ("till", read, [topics.QUALITY]),
         ("verifier", write, [topics.COMMANDS]),
         ("verifier", read, [topics.ENROL_READY]),
-        ("gate", read, [*topics.INPUTS, *own]),
-        ("gate", write, [*topics.OUTPUTS, *own]),
+        ("gate", read, [*topics.INPUTS, *topics.PRIVATE]),
+        ("gate", write, [topic for topic in topics.TOPICS if topic not in topics.INPUTS]),
         ("gate", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
     ]
     literal, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
@@ -108,7 +121,6 @@ def grant_least_permissions(cluster):
     grants += [
         ("gate", read, ResourceType.GROUP, f"{cluster.prefix}.", prefixed),
         ("gate", write, ResourceType.TRANSACTIONAL_ID, f"{cluster.prefix}.", prefixed),
-        ("gate", AclOperation.IDEMPOTENT_WRITE, ResourceType.BROKER, "kafka-cluster", literal),
     ]
     bindings = [
         AclBinding(*resource, f"User:{user}", "*", operation, AclPermissionType.ALLOW)
@@ -127,14 +139,42 @@ def login(cluster, user, mechanism="PLAIN", password=PASSWORD):
     }
 
 
-@pytest.mark.parametrize("how", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "mutual TLS"])
-def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how):
+def token_for(user):
+    parts = ({"alg": "none"}, {"sub": user, "exp": int(time.time()) + 3600})
+    return "".join(
+        urlsafe_b64encode(orjson.dumps(part)).decode().rstrip("=") + "." for part in parts
+    )
+
+
+@pytest.fixture
+def token_url():
+    """An identity provider that gives any client with the password a token in its own name."""
+
+    class Provider(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            user, password = b64decode(self.headers["Authorization"][6:]).decode().split(":")
+            is_known = password == PASSWORD and b"grant_type=client_credentials" in form
+            self.send_response(200 if is_known else 401)
+            self.end_headers()
+            self.wfile.write(orjson.dumps({"access_token": token_for(user), "expires_in": 3600}))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/token"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("how", ["SCRAM-SHA-512", "OAUTHBEARER", "mutual TLS"])
+def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how, token_url):
     cluster, addresses = secure
     if how == "mutual TLS":
         files = ("--tls-ca", cluster.folder / "ca.pem", "--tls-cert", cluster.folder / "gate.pem")
         worker = cluster.worker(*files, broker=addresses["SSL"])
     else:
-        worker = cluster.worker(broker=addresses["SASL_SSL"], **login(cluster, "gate", how))
+        options = ("--sasl-token-url", token_url) if how == "OAUTHBEARER" else ()
+        variables = login(cluster, "gate", how)
+        worker = cluster.worker(*options, broker=addresses["SASL_SSL"], **variables)
     worker.wait_until_ready()
 
     def connection(user):
@@ -159,16 +199,30 @@ def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how):
     assert PASSWORD not in worker.log + repr(connection("till"))
 
 
-def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure):
+def test_a_token_from_a_file_and_the_shorter_scram_log_in_too(secure, tmp_path):
+    cluster, addresses = secure
+    (tmp_path / "token").write_text(token_for("gate") + "\n")
+    usual = {"broker": addresses["SASL_SSL"], "prefix": cluster.prefix}
+    usual["tls_ca"] = str(cluster.folder / "ca.pem")
+    for own in (
+        {"sasl_mechanism": "OAUTHBEARER", "sasl_token_file": str(tmp_path / "token")},
+        {"sasl_mechanism": "SCRAM-SHA-256", "sasl_username": "gate", "sasl_password": PASSWORD},
+    ):
+        assert asyncio.run(count_partitions(Connection(**usual, **own))) == cluster.partitions
+
+
+def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure, token_url):
     cluster, addresses = secure
     address, good = addresses["SASL_SSL"], login(cluster, "verifier")
     distrustful = good | {"INKGATE_TLS_CA": str(cluster.folder / "other-ca.pem")}
+    unknown = login(cluster, "verifier", "OAUTHBEARER", PASSWORD + "!")
     for broker, variables, cause in [
         (address, distrustful, "is not trusted"),
         (address.replace("127.0.0.1", "localhost"), good, "mismatch"),
         (address, login(cluster, "verifier", password=PASSWORD + "!"), "Login refused"),
         (address, login(cluster, "till"), "hidden from this login"),
         (address, {}, "TLS"),
+        (address, unknown | {"INKGATE_SASL_TOKEN_URL": token_url}, "status 401"),
         (addresses["SSL"], {"INKGATE_TLS_CA": good["INKGATE_TLS_CA"]}, "TLS"),
     ]:
         where = ("--broker", broker, "--prefix", cluster.prefix)
@@ -180,8 +234,9 @@ def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure):
     assert PASSWORD not in inkgate("run", "--help", **good).stdout
 
 
-def test_a_worker_waits_for_an_absent_broker_and_then_names_a_missing_topic(tmp_path):
-    broker = Broker(tmp_path / "broker")
+def test_a_worker_waits_for_an_absent_broker_and_then_names_what_it_lacks(tmp_path):
+    as_shipped = {"transaction.state.log.replication.factor": None}
+    broker = Broker(tmp_path / "broker", properties=as_shipped)
     worker = Worker(broker.address, "inkgate", tmp_path / "no" / "such" / "folder")
     try:
         worker.wait_for(
@@ -190,6 +245,10 @@ def test_a_worker_waits_for_an_absent_broker_and_then_names_a_missing_topic(tmp_
         assert (worker.get("/healthz")[0], worker.get("/readyz")[0]) == (200, 503)
         with broker:
             assert worker.process.wait(120) == 1
-        assert "run `inkgate topics create`" in worker.log.splitlines()[-1]
+            assert "run `inkgate topics create`" in worker.log.splitlines()[-1]
+            inkgate("topics", "create", "--broker", broker.address)
+            worker.start()
+            assert worker.process.wait(120) == 1
+        assert "transaction.state.log.replication.factor=3" in worker.log.splitlines()[-1]
     finally:
         worker.kill()

@@ -28,7 +28,7 @@ QUERIES = {
 }
 DOT = Ink(t=[0], x=[0], y=[0], stroke=[0])
 # A healthy worker has none of these. Their series must exist, and may stay at zero.
-QUIET = re.compile("Stuck agents|Lag in records|Rebalances|Retried, fenced|Commands|no verdict")
+QUIET = re.compile("Stuck workers|Lag in records|Rebalances|Trouble|Commands|no verdict")
 
 
 @contextmanager

@@ -4,21 +4,14 @@ import orjson
 import pytest
 
 from inkgate_schemas import topics
-from tests.rig.processes import inkgate
+from tests.rig.processes import inkgate, wait_until
 from tests.tills import DOT, signed, visit
 
 
 def two_workers_against_replay(cluster, *source):
     """Return the verdicts and triplets, having checked that replay gives the same."""
     workers = [cluster.worker(), cluster.worker()]
-    for worker in workers:
-        worker.wait_for(
-            lambda w=worker: (
-                w.get("/readyz")[0] == 200
-                and 0 < w.metric("inkgate_partitions", state="active") < cluster.partitions
-            ),
-            "a share of the partitions",
-        )
+    wait_until(lambda: sorted(worker.owns for worker in workers) == [1, 2], "fair shares", 180)
     cluster.inkgate("publish", *source)
     cluster.settle()
     assert all(worker.metric("inkgate_verdicts_total") for worker in workers)

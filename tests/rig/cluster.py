@@ -1,5 +1,6 @@
 """One gate's topics, as an outside client sees them: through librdkafka, not aiokafka."""
 
+import asyncio
 import contextlib
 import uuid
 from pathlib import Path
@@ -25,6 +26,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
 from inkgate_schemas.limits import MAX_RECORD_BYTES
+from inkgate_streams.kafka.admin import create_topics
+from inkgate_streams.settings import Connection
 from inkgate_streams.stages.records import Record
 from tests.rig.broker import QUIET
 from tests.rig.processes import inkgate, wait_until
@@ -41,14 +44,17 @@ _RESTARTING = (
 class Cluster:
     """Creates topics under a new prefix. Leaving it kills its workers and deletes the topics."""
 
-    def __init__(self, broker, folder, partitions=3, prefix=None):
+    def __init__(self, broker, folder, partitions=3, prefix=None, create=True):
         self.broker, self.folder, self.partitions = broker, Path(folder), partitions
         self.prefix = prefix or f"t{uuid.uuid4().hex[:8]}"
+        self.group = f"{self.prefix}.gate"
+        self.connection = Connection(broker=broker, prefix=self.prefix)
         self.workers = []
         self._undelivered = []
         self._client = {"bootstrap.servers": broker} | QUIET
         self.admin = AdminClient(self._client)
-        self.inkgate("topics", "create", "--partitions", partitions)
+        if create:
+            asyncio.run(create_topics(self.connection, partitions))
         self.producer = self.new_producer(partitioner="murmur2_random")
 
     def __enter__(self):
@@ -57,7 +63,8 @@ class Cluster:
     def __exit__(self, *exception):
         for worker in self.workers:
             worker.kill()
-        deletions = self.admin.delete_topics([self.name(topic) for topic in topics.TOPICS])
+        names = [self.name(topic) for topic in (*topics.TOPICS, *topics.FORMAT_1)]
+        deletions = self.admin.delete_topics(names)
         for deletion in deletions.values():
             deletion.exception()
 
@@ -119,9 +126,9 @@ class Cluster:
         config.setdefault("isolation.level", "read_committed")
         return Consumer(self._client | {"fetch.wait.max.ms": 20} | config)
 
-    def messages(self, topic, partitions=None):
+    def messages(self, topic, partitions=None, isolation="read_committed"):
         """Yield what a topic holds now."""
-        consumer = self.consumer(**{"enable.partition.eof": True})
+        consumer = self.consumer(**{"enable.partition.eof": True, "isolation.level": isolation})
         unread = set(range(self.partitions) if partitions is None else partitions)
         consumer.assign([TopicPartition(self.name(topic), number, -2) for number in unread])
         try:
@@ -162,19 +169,26 @@ class Cluster:
         rows = {(m.partition(), m.key()): m.value() for m in messages}
         return {key: value for key, value in rows.items() if value is not None}
 
-    def lag(self, among=(*topics.INPUTS, topics.REROUTED), group="gate"):
-        """Count the input offsets that lie beyond the group's."""
-        inputs = [(self.name(topic), n) for topic in among for n in range(self.partitions)]
-        asked = ConsumerGroupTopicPartitions(
-            f"{self.prefix}.{group}", [TopicPartition(*tp) for tp in inputs]
-        )
+    def ends(self, among):
+        """The last offsets of some topics, by name and partition."""
+        ends = self.admin.list_offsets(dict.fromkeys(self._partitions(among), OffsetSpec.latest()))
+        return {(tp.topic, tp.partition): end.result().offset for tp, end in ends.items()}
+
+    def committed(self, among, group=None):
+        """The offsets that the workers have told their group, by name and partition."""
+        asked = ConsumerGroupTopicPartitions(group or self.group, self._partitions(among))
         (done,) = self.admin.list_consumer_group_offsets([asked]).values()
-        committed = {(tp.topic, tp.partition): tp.offset for tp in done.result().topic_partitions}
-        ends = self.admin.list_offsets({TopicPartition(*tp): OffsetSpec.latest() for tp in inputs})
-        return sum(
-            abs(end.result().offset - max(0, committed[tp.topic, tp.partition]))
-            for tp, end in ends.items()
-        )
+        return {
+            (tp.topic, tp.partition): max(0, tp.offset) for tp in done.result().topic_partitions
+        }
+
+    def lag(self, among=(*topics.INPUTS, topics.REROUTED), group=None):
+        """Count the input offsets that lie beyond the group's."""
+        committed = self.committed(among, group)
+        return sum(abs(end - committed[tp]) for tp, end in self.ends(among).items())
+
+    def _partitions(self, among):
+        return [TopicPartition(self.name(t), n) for t in among for n in range(self.partitions)]
 
     def settle(self, timeout_s=180):
         """Wait until the result of all that was sent is committed."""

@@ -1,10 +1,12 @@
-"""A loopback proxy whose link can be cut."""
+"""Loopback proxies whose links can be cut, slowed or reset."""
 
 import contextlib
 import socket
+import struct
 import threading
 import time
 
+from tests.rig.broker import ThreeBrokers
 from tests.rig.processes import free_port
 
 
@@ -17,10 +19,19 @@ class Proxy:
         self.address = f"127.0.0.1:{self.port}"
         self.listener = ("PLAINTEXT", self.target_port, self.port)
         self.delay_s = 0
+        self._connections = set()
         self._open = threading.Event()
         self.cut, self.mend = self._open.clear, self._open.set
         self.mend()
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def reset(self):
+        """Break every connection, as a firewall does that has forgotten them."""
+        for near in [*self._connections]:
+            with contextlib.suppress(OSError):
+                near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                near.shutdown(socket.SHUT_RD)
+                self._connections.discard(near)
 
     def close(self):
         self.mend()
@@ -39,10 +50,13 @@ class Proxy:
             contextlib.suppress(OSError),
             socket.create_connection(("127.0.0.1", self.target_port)) as far,
         ):
+            self._connections.add(near)
             back = threading.Thread(target=self._pump, args=(far, near), daemon=True)
             back.start()
             self._pump(near, far)
-            back.join()
+            if near in self._connections:
+                back.join()
+            self._connections.discard(near)
 
     def _pump(self, source, sink):
         with contextlib.suppress(OSError):
@@ -54,3 +68,35 @@ class Proxy:
         with contextlib.suppress(OSError):
             self._open.wait()
             sink.shutdown(socket.SHUT_WR)
+
+
+class Link:
+    """One client's way to three brokers: a proxy for each."""
+
+    def __init__(self):
+        self.proxies = [Proxy() for _ in range(3)]
+
+    @contextlib.contextmanager
+    def cut(self):
+        for proxy in self.proxies:
+            proxy.cut()
+        try:
+            yield
+        finally:
+            for proxy in self.proxies:
+                proxy.mend()
+
+    def reset(self):
+        for proxy in self.proxies:
+            proxy.reset()
+
+
+@contextlib.contextmanager
+def brokers_behind_links(folder):
+    """Yield three brokers, and two links to them."""
+    links = [Link(), Link()]
+    listeners = [{f"LINK{k}": links[k].proxies[n].listener for k in range(2)} for n in range(3)]
+    with contextlib.ExitStack() as stack:
+        for proxy in (proxy for link in links for proxy in link.proxies):
+            stack.callback(proxy.close)
+        yield stack.enter_context(ThreeBrokers(folder, listeners)), links

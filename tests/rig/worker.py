@@ -46,6 +46,11 @@ class Worker:
         return self.process.poll() is None
 
     @property
+    def owns(self):
+        """How many partitions it is answering."""
+        return self.metric("inkgate_partitions", state="active")
+
+    @property
     def metrics_address(self):
         return self.wait_for(lambda: re.search(r"http://(\S+)/metrics", self.log), "its port")[1]
 

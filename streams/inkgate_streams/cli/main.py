@@ -20,6 +20,7 @@ from inkgate_streams.cli.select import select
 from inkgate_streams.cli.serve import serve
 from inkgate_streams.cli.token import token
 from inkgate_streams.cli.train import train
+from inkgate_streams.cli.upgrade import upgrade
 from inkgate_streams.cli.user import show
 from inkgate_streams.cli.watch import watch
 
@@ -40,7 +41,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     ],
     "The gateway": [serve, token],
     "Models and methods": [features, select, train, evaluate],
-    "On Kafka": [run, publish, watch],
+    "On Kafka": [run, publish, watch, upgrade],
     "A user's record": [confirm, revoke, reset, erase],
 }
 for panel, commands in COMMANDS.items():

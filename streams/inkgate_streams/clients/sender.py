@@ -38,16 +38,30 @@ class Sender:
 
         An event that would only become a dead letter raises `InvalidEventError` here.
         """
-        topic = topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES
-        try:
-            value = encode(event)
-        except UnicodeEncodeError:
-            raise InvalidEventError("An id is not valid Unicode") from None
-        _DECODERS[topic].decode(value)
+        return await self.send_encoded(_topic_of(event), event.user_id, encode_valid(event))
+
+    async def send_encoded(
+        self, topic: topics.Topic, user_id: str, value: bytes
+    ) -> asyncio.Future[Any]:
+        """Do as `send`, with the result of `encode_valid`."""
         stored: asyncio.Future[Any] = await self._producer.send(
-            topic.under(self._prefix), value, event.user_id.encode(), self.partition(event.user_id)
+            topic.under(self._prefix), value, user_id.encode(), self.partition(user_id)
         )
         return stored
+
+
+def encode_valid(event: PenSamples | Command) -> bytes:
+    """Encode an event, or raise `InvalidEventError` if it would only become a dead letter."""
+    try:
+        value = encode(event)
+    except UnicodeEncodeError:
+        raise InvalidEventError("An id is not valid Unicode") from None
+    _DECODERS[_topic_of(event)].decode(value)
+    return value
+
+
+def _topic_of(event: PenSamples | Command) -> topics.Topic:
+    return topics.COMMANDS if isinstance(event, Command) else topics.PEN_SAMPLES
 
 
 @asynccontextmanager

@@ -13,12 +13,12 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Decision, PenSamples, Verdict, message_for
 from inkgate_schemas.ink import Column
+from inkgate_streams.clients.outbox import Outbox
 from inkgate_streams.clients.sender import open_sender
 from inkgate_streams.kafka.connection import BrokerAbsentError, client_options, connected
 from inkgate_streams.settings import Connection
 
 _VERDICT = Decoder(Verdict)
-_QUEUE_WITHIN_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ class Till:
     async def __aenter__(self) -> Self:
         opening = open_sender(self._connection, topics.PEN_SAMPLES, topics.QUALITY)
         self.sender = await self._exits.enter_async_context(opening)
+        self._outbox = await self._exits.enter_async_context(Outbox(self.sender))
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -69,9 +70,14 @@ class Till:
         details = {"captured_at": datetime.now(UTC)} | self._details | details
         return Signing(self, user_id, signature_id or uuid.uuid4().hex, details)
 
+    @property
+    def dropped(self) -> int:
+        """How many events were given up, each with a warning in the log."""
+        return self._outbox.dropped
+
     async def conclude(self, event: PenSamples, timeout_s: float = 2) -> Answer:
         """Send a signature's final event, and wait no longer than `timeout_s` for its verdict."""
-        sending = None
+        is_posted = False
         try:
             async with asyncio.timeout(timeout_s):
                 reader = (
@@ -79,23 +85,21 @@ class Till:
                 )
                 try:
                     await self._seek_end(reader, event.user_id)
-                    sending = await self.sender.send(event)
+                    is_posted = True
+                    await self.post(event)
                     return Answer(await _verdict_of(event, reader))
                 finally:
                     reader.pause(*reader.assignment())
                     self._idle_readers.append(reader)
         except (TimeoutError, errors.KafkaError, BrokerAbsentError):
-            if sending is None:
+            if not is_posted:
                 # The signature should still be judged and enrolled once the broker is back.
                 await self.post(event)
             return Answer(None)
 
     async def post(self, event: PenSamples) -> None:
-        """Queue an event. If the broker is away for long it is lost, and never holds up a sale."""
-        with contextlib.suppress(TimeoutError, errors.KafkaError):
-            async with asyncio.timeout(_QUEUE_WITHIN_S):
-                stored = await self.sender.send(event)
-                stored.add_done_callback(lambda future: future.cancelled() or future.exception())
+        """Queue an event, which is sent until the broker has it. This never holds up a sale."""
+        self._outbox.put(event)
 
     async def _new_reader(self) -> AIOKafkaConsumer:
         reader = AIOKafkaConsumer(

@@ -44,7 +44,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned = asyncio.Event()
         self._consumer: AIOKafkaConsumer | None = None
         self._tasks: dict[tuple[int, bool], asyncio.Task[None]] = {}
-        self._has_asked = False
+        self._is_member = self._has_asked = False
         self.share: Share | None = None
         self.replicas = {
             int(path.name): Replica(path, int(path.name), shared)
@@ -63,12 +63,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         """Carry on, until the new assignment says which partitions have moved."""
+        self._is_member = False
 
     async def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         """Note the new assignment."""
         if self._consumer:
             self._consumer.pause(*self._consumer.assignment())
-        self._has_asked = False
+        self._is_member, self._has_asked = True, False
         self._assigned.set()
 
     def is_warm(self, number: int) -> bool:
@@ -137,7 +138,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 log.warning("Joining the group again after %s", type(error).__name__)
                 await asyncio.sleep(1)
             finally:
-                self._consumer = None
+                self._consumer, self._is_member = None, False
 
     def _new_consumer(self) -> AIOKafkaConsumer:
         session_timeout_ms = round(self._settings.session_timeout_s * 1000)
@@ -164,7 +165,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._publish_offsets(self._assignor.share.active)
             promised = self._assignor.share.promised
             if promised and not self._has_asked and all(map(self.is_warm, promised)):
-                self._has_asked = True
+                self._is_member, self._has_asked = False, True
                 consumer.subscribe([*self._topics.values()], listener=self)
 
     async def _publish_offsets(self, numbers: Iterable[int]) -> bool:
@@ -192,7 +193,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.sleep(_LOOK_EVERY_S)
 
     async def _commit(self, offsets: dict[TopicPartition, int]) -> bool:
-        if not offsets or not self._consumer:
+        # A commit during a rebalance would be refused after it, and so set off another.
+        if not (offsets and self._consumer and self._is_member):
             return False
         try:
             await self._consumer.commit(offsets)

@@ -1,7 +1,8 @@
 """Filling a partition's changelog from outside, while no worker runs."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -9,54 +10,80 @@ from pathlib import Path
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.kafka.admin import Cluster
 from inkgate_streams.kafka.changelog import ORIGIN_KEY, OWNER_KEY, LocalCopy
-from inkgate_streams.kafka.transaction import open_committer
+from inkgate_streams.kafka.transaction import Committer, open_committer
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import Row, Store
 
-LOADING_KEY = b"loading"
+# While a command loads a partition this row names it. Afterwards it is `_LOADED`, until a worker
+# commits for the first time.
+_LOADING_KEY, _LOADED = b"loading", b"done"
 _TRANSACTION_BYTES = 2**22
 
 
-async def load_partition(
-    table: Store, number: int, scratch: Path, connection: Connection, cluster: Cluster, command: str
-) -> int:
-    """Make a changelog equal to a table, read it back to be sure, and count its rows.
+class Loader:
+    """Holds one partition as its owner would, with a copy of what its changelog has."""
 
-    Only differences are written, so it can be run again after an interruption. Until it has
-    ended, a row names the `command` that was loading, and workers refuse the partition.
-    """
+    def __init__(self, committer: Committer, copy: LocalCopy) -> None:
+        self._committer = committer
+        self._copy = copy
+
+    @property
+    def is_unused(self) -> bool:
+        """Whether no worker has stored anything in the partition."""
+        store = self._copy.store
+        return store.get(_LOADING_KEY) is not None or not any(_rows(store))
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether a load has been verified, and no worker has stored anything since."""
+        return self._copy.store.get(_LOADING_KEY) == _LOADED
+
+    async def load(self, table: Store, command: str) -> int:
+        """Make the changelog equal to a table, read it back to be sure, and count its rows.
+
+        Only differences are written, so it can be run again after an interruption. Until it has
+        ended, workers refuse the partition and name the `command` to repeat.
+        """
+        changes: dict[bytes, bytes | None] = {_LOADING_KEY: command.encode()}
+        size = 0
+        for key, row in _differences(table, self._copy.store):
+            if size > _TRANSACTION_BYTES:
+                await self._committer.commit(changes)
+                changes, size = {}, 0
+            changes[key], size = row, size + len(key) + len(row or b"")
+        await self._committer.commit(changes)
+        await self._copy.take_over(self._committer)
+        if any(_differences(table, self._copy.store)):
+            raise InkgateError("The state reads back differently from how it was written")
+        await self._committer.commit({_LOADING_KEY: _LOADED})
+        return sum(1 for _ in _rows(table))
+
+
+@asynccontextmanager
+async def open_loader(
+    connection: Connection, cluster: Cluster, number: int, scratch: Path
+) -> AsyncIterator[Loader]:
+    """Take a partition, and read its changelog into a folder that is deleted afterwards."""
     copy = LocalCopy(scratch, number, connection, cluster)
     try:
         async with open_committer(connection, number, cluster.partitions) as committer:
             await copy.take_over(committer)
-            await committer.commit({LOADING_KEY: command.encode()})
-            changes: dict[bytes, bytes | None] = {}
-            size = 0
-            for key, row in _differences(table, copy.store):
-                changes[key], size = row, size + len(key) + len(row or b"")
-                if size > _TRANSACTION_BYTES:
-                    await committer.commit(changes)
-                    changes, size = {}, 0
-            if changes:
-                await committer.commit(changes)
-            await copy.take_over(committer)
-            if any(_differences(table, copy.store)):
-                raise InkgateError(f"Partition {number} of the state reads back differently")
-            await committer.commit({LOADING_KEY: None})
-        return sum(1 for _ in _rows(table))
+            yield Loader(committer, copy)
     finally:
         copy.delete()
 
 
-def refuse_half_loaded(store: Store) -> None:
-    """Refuse to work on a partition whose loading was interrupted."""
-    if command := store.get(LOADING_KEY):
+def accept_loaded(store: Store) -> None:
+    """Mark a loaded partition as used, or refuse it if its loading was interrupted."""
+    if (command := store.get(_LOADING_KEY)) == _LOADED:
+        store.apply({_LOADING_KEY: None})
+    elif command:
         raise InkgateError(f"The state is half loaded: run `inkgate {command.decode()}` again")
 
 
 def _rows(store: Store) -> Iterator[Row]:
     """Yield the rows of the gate, without those that describe a copy or a changelog."""
-    own = (ORIGIN_KEY, OWNER_KEY, LOADING_KEY)
+    own = (ORIGIN_KEY, OWNER_KEY, _LOADING_KEY)
     return (row for row in store.scan(b"", b"\1") if row[0] not in own)
 
 

@@ -22,14 +22,14 @@ from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress, read_chec
 from inkgate_streams.kafka.clock import Timekeeper
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.kafka.inputs import Inputs, open_inputs
-from inkgate_streams.kafka.loading import refuse_half_loaded
+from inkgate_streams.kafka.loading import accept_loaded
 from inkgate_streams.kafka.tasks import race
 from inkgate_streams.kafka.transaction import Committer, open_committer
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.partition import Partition
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.assembler.clock import stored_time_ms
-from inkgate_streams.stages.batch import Batch, Context
+from inkgate_streams.stages.batch import Batch, Context, Input
 from inkgate_streams.stages.records import Fact
 from inkgate_streams.stages.state import Overlay, pack
 from inkgate_streams.store import DamagedStoreError
@@ -120,7 +120,6 @@ class Replica:
             shared.connection, self.number, shared.cluster.partitions
         ) as committer:
             marker = await self.copy.take_over(committer)
-            refuse_half_loaded(self.copy.store)
             clock = Timekeeper(stored_time_ms(self.copy.store), marker.time_ms)
             async with open_inputs(
                 shared.connection, self.number, clock, shared.metrics.input_losses.inc
@@ -141,18 +140,20 @@ class Replica:
     async def _serve(self, inputs: Inputs, committer: Committer, clock: Timekeeper) -> None:
         """Run batches through the agents, and commit each one that has an output."""
         pending, metrics = Overlay(self.copy.store), self._shared.metrics
+        accept_loaded(pending)
         partition = Partition(pending, self._context())
         facts: list[Fact] = []
-        records, has_timers_due = 0, False
+        records, has_timers_due, has_carried = 0, False, True
         started_at = committed_at = time.monotonic()
         while True:
-            taken = await inputs.take(wait=not has_timers_due)
+            taken = Input([]) if has_carried else await inputs.take(wait=not has_timers_due)
             async with self.between_batches:
                 self.busy_since = now = time.monotonic()
                 checkpoint = inputs.checkpoint()
                 batch = await self._run(partition, partition.begin(taken))
                 facts += batch.outputs.facts
-                records, has_timers_due = records + len(taken.records), batch.has_timers_due
+                records += len(taken.records)
+                has_timers_due, has_carried = batch.has_timers_due, batch.has_carried
                 has_changed = pending.changes or checkpoint != self.committed
                 if batch.outputs.records or (has_changed and now > committed_at + _COMMIT_EVERY_S):
                     pending.changes[CHECKPOINT_KEY] = pack(checkpoint)
@@ -197,6 +198,8 @@ async def _with_current_limit(shared: Shared) -> Cluster:
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, errors.ProducerFenced):
+        return "Another worker has taken it, or a transaction timed out"
     if isinstance(error, errors.KafkaError):
         return str(error)
     if isinstance(error, TimeoutError):

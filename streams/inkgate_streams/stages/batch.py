@@ -54,7 +54,8 @@ class Batch:
     """The input, and all that the stages have made of it so far.
 
     `current` is the record or message in hand, which is blamed if a stage raises. `failed` maps
-    the names of those that were blamed in earlier runs of this batch to the reason.
+    the names of those that were blamed in earlier runs of this batch to the reason. The last
+    two fields tell the runner that there is more to do, even without further input.
     """
 
     input: Input
@@ -65,6 +66,7 @@ class Batch:
     messages: list[Signature | Order] = field(default_factory=list)
     current: Record | Signature | Order | None = None
     has_timers_due: bool = False
+    has_carried: bool = False
 
     def each_message(self) -> Iterator[Signature | Order]:
         """Yield the messages in order, and note which one is in hand."""

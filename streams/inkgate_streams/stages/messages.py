@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from inkgate_core.enrolment.live import Candidate
-from inkgate_core.profile import Profile
+from inkgate_core.profile import PROFILE_VERSION, Profile
 from inkgate_core.quality.gate import Judgement
 from inkgate_schemas.events import CommandName, Reference
 from inkgate_schemas.reasons import Reason
@@ -20,6 +20,7 @@ class PoolChange(Struct, kw_only=True):
 
     `kept` names the signatures whose ink the quality stage needs afterwards, and `released` those
     that it no longer needs. `inks` has the rows of signatures that are not stored yet.
+    `profile_version` is that by which the `joined` were measured.
     """
 
     joined: list[Candidate] = []
@@ -27,6 +28,7 @@ class PoolChange(Struct, kw_only=True):
     kept: list[str] = []
     released: list[str] = []
     inks: dict[str, bytes] = {}
+    profile_version: int = PROFILE_VERSION
 
 
 class Message(Struct, kw_only=True):

@@ -10,6 +10,7 @@ from inkgate_schemas.limits import MAX_UNPACKED_BYTES
 from inkgate_schemas.reasons import Reason
 from inkgate_schemas.results import BriefVerdict, Outcome
 from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.carried import take_carried
 from inkgate_streams.stages.assembler.clock import Clock
 from inkgate_streams.stages.assembler.draft import Draft, Header
 from inkgate_streams.stages.assembler.drafts import Drafts
@@ -84,12 +85,15 @@ class Assembler:
         self._drafts = Drafts(state)
         self._users = Users(state, context)
         self._guests = GuestReceipts(state)
+        self._has_carried = True
 
     def run(self, batch: Batch) -> None:
         """Handle each record, and whatever falls due before, between and after them."""
         self._batch, self._timer_budget = batch, _TIMER_ROWS_PER_BATCH
         self._unanswered: dict[tuple[str, str, bool], Signature] = {}
         clock, latest_ms = self._clock, batch.input.latest_ms
+        if self._has_carried:
+            self._has_carried = batch.has_carried = take_carried(batch)
         self._pass_time(clock.now_ms)
         for record in batch.input.records:
             time_ms = record.timestamp

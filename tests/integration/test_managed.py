@@ -1,0 +1,158 @@
+"""A broker that refuses optional settings, keeps Kafka's defaults, and is not always there."""
+
+import asyncio
+import contextlib
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from inkgate_core.synthetic import SyntheticSigner
+from inkgate_schemas import limits, topics
+from inkgate_schemas.codec import encode
+from inkgate_streams.clients import Connection, Till, Verifier, outbox
+from tests.integration.test_clients import sign
+from tests.programs import program
+from tests.rig.broker import JARS, Broker
+from tests.rig.cluster import Cluster
+from tests.rig.processes import wait_until
+from tests.rig.proxy import Proxy
+from tests.tills import signed, visit
+
+
+@pytest.fixture(scope="module")
+def service(kafka_installed, tmp_path_factory):
+    """The broker, and a proxy to it."""
+    folder = tmp_path_factory.mktemp("managed")
+    source = Path(__file__).parents[1] / "rig/ManagedPolicy.java"
+    compiler = [program("javac"), "-proc:none", "-cp", f"{JARS}/*", "-d", folder, source]
+    subprocess.run(compiler, check=True)
+    policy = {"create.topic.policy.class.name": "ManagedPolicy"}
+    with (
+        contextlib.closing(Proxy()) as proxy,
+        Broker(folder, {"PROXY": proxy.listener}, policy, classes=folder) as broker,
+    ):
+        yield broker, proxy
+
+
+@pytest.fixture
+def managed(service, tmp_path):
+    prefix = f"managed{time.monotonic_ns()}"
+    with Cluster(service[0].address, tmp_path, partitions=1, prefix=prefix) as cluster:
+        yield cluster
+
+
+def test_refused_settings_are_named_and_a_signature_too_large_blocks_nobody(managed):
+    worker = managed.worker()
+    signer = SyntheticSigner(1, length=30, sample_rate_hz=600)
+    for take in range(3):
+        ink = signer.sign(1, take)
+        ink.t, ink.x, ink.y = ([v + 1 / 3 for v in column] for column in (ink.t, ink.x, ink.y))
+        events = signed(take, "large", ink=ink)
+        assert sum(len(encode(event)) for event in events) > 2**20
+        managed.send(events + signed(take))
+    managed.send_raw(topics.PEN_SAMPLES, b"?" * 1_040_000)
+    managed.flush()
+    managed.settle()
+    verdicts = [
+        (v["user_id"], v["decision"], v["admitted"]) for v in managed.events(topics.QUALITY)
+    ]
+    assert verdicts == [("large", "accept", False), ("user-1", "accept", True)] * 3
+    assert [ready["user_id"] for ready in managed.events(topics.ENROL_READY)] == ["user-1"]
+    assert len(managed.events(topics.DEAD_LETTER)) == 1
+    assert worker.metric("inkgate_oversized_total") >= 3
+    for said in (worker.log, managed.inkgate("topics", "create").stderr):
+        assert "max.compaction.lag.ms was not applied to enrol-ready, state" in said
+        assert "erased or replaced ink" in said
+        assert "max.message.bytes was not applied" in said
+
+
+def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(managed):
+    assert managed.config(topics.PEN_SAMPLES)["compression.type"] == "producer"
+    large = {"message.max.bytes": 2**28, "batch.size": 2**28, "linger.ms": 200}
+    for take, codec in enumerate(("gzip", "snappy", "lz4", "zstd")):
+        managed.producer = managed.new_producer(**{"compression.type": codec} | large)
+        if codec != "snappy":
+            for _ in range(2):
+                managed.send_raw(topics.PEN_SAMPLES, b" " * (limits.MAX_UNPACKED_BYTES // 2 + 1))
+            managed.flush()
+        managed.send(signed(take))
+    managed.worker()
+    managed.settle()
+    assert [verdict["admitted"] for verdict in managed.events(topics.QUALITY)] == [True] * 4
+    assert [letter["code"] for letter in managed.events(topics.DEAD_LETTER)] == ["limit"] * 6
+
+
+def test_a_till_on_a_slow_link_loses_no_stroke_and_one_that_is_cut_off_goes_on(service, managed):
+    async def shop(connection):
+        async with Till(connection, "till-1") as till:
+            slow = await sign(till, "user-1", SyntheticSigner(1).sign(1, 1))
+            proxy.cut()
+            cut_off = await sign(till, "user-1", SyntheticSigner(1).sign(1, 2), timeout_s=0.5)
+            proxy.mend()
+            return slow, cut_off
+
+    _, proxy = service
+    managed.worker()
+    proxy.delay_s = 0.08
+    slow, cut_off = asyncio.run(shop(Connection(broker=proxy.address, prefix=managed.prefix)))
+    proxy.delay_s = 0
+    assert (slow.verdict.admitted, cut_off.verdict) == (True, None)
+    assert [verdict["admitted"] for verdict in managed.wait_for(topics.QUALITY, 2)] == [True] * 2
+
+
+def test_a_till_says_so_when_it_gives_an_event_up(managed, caplog, monkeypatch):
+    async def shop():
+        async with Till(managed.connection, "till-1") as till:
+            await till.begin("user-1").stroke(x=[1 / 3] * 40_000, y=[1 / 3] * 40_000)
+            assert till.dropped == 0
+            monkeypatch.setattr(outbox, "MAX_BYTES", 0)
+            await till.begin("user-1").stroke(x=[1], y=[1])
+        return till.dropped
+
+    assert asyncio.run(shop()) == 2
+    assert "too much is waiting" in caplog.text
+    assert "MessageSizeTooLargeError" in caplog.text
+
+
+def test_a_worker_carries_on_while_its_connections_are_reset_every_half_second(service, managed):
+    _, proxy = service
+    worker = managed.worker(broker=proxy.address).wait_until_ready()
+    for take in range(12):
+        managed.send(signed(take))
+        proxy.reset()
+        time.sleep(0.5)
+
+    def has_all():
+        proxy.reset()
+        time.sleep(0.4)
+        return len(managed.events(topics.QUALITY)) == 12
+
+    worker.wait_for(has_all, "verdicts, although the resets go on")
+    worker.wait_until_ready()
+    assert worker.stop() == 0
+
+
+def test_over_a_long_restart_a_till_drops_nothing_and_a_verifier_goes_on(service, managed):
+    broker, _ = service
+    worker = managed.worker()
+    users = [f"user-{n}" for n in range(1, 60)]
+
+    async def outage():
+        async with Till(managed.connection, "till-1") as till, Verifier(managed.connection) as v:
+            updates = v.updates()
+            managed.send(visit(range(3), "user-0"))
+            await anext(updates)
+            broker.kill()
+            for event in (event for user in users for event in visit(range(3), user)):
+                await till.post(event)
+            await asyncio.sleep(12)  # With the start, longer than aiokafka keeps an event.
+            await asyncio.to_thread(broker.start)
+            async with asyncio.timeout(90):  # Far less than aiokafka's usual five minutes.
+                enrolled = {(await anext(updates)).user_id for _ in users}
+            await updates.aclose()
+            return enrolled, till.dropped
+
+    assert asyncio.run(outage()) == (set(users), 0)
+    wait_until(lambda: worker.get("/readyz")[0] == 200, "readiness")
