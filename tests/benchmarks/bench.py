@@ -11,6 +11,7 @@ import psutil
 from confluent_kafka import TopicPartition
 
 from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
 from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
 from tests.rig.processes import wait_until
@@ -20,16 +21,27 @@ PATIENT = ("--session-timeout-s", 300, "--stuck-after-s", 600)
 
 
 @contextlib.contextmanager
-def fresh_cluster():
-    folder = Path(tempfile.mkdtemp(prefix="inkgate-bench-"))
-    try:
-        with (
-            Broker(folder / "broker", properties={"log.cleaner.enable": "false"}) as broker,
-            Cluster(broker.address, folder, partitions=6) as cluster,
-        ):
-            yield cluster
-    finally:
-        shutil.rmtree(folder)
+def running_broker():
+    with (
+        tempfile.TemporaryDirectory(prefix="inkgate-bench-") as folder,
+        Broker(folder, properties={"log.cleaner.backoff.ms": 3_600_000}) as broker,
+    ):
+        yield broker
+
+
+def fresh_cluster(broker, create=True):
+    folder = tempfile.mkdtemp(dir=broker.folder)
+    return Cluster(broker.address, folder, partitions=6, create=create)
+
+
+def encoded(events):
+    return [(encode(event), event.user_id) for event in events]
+
+
+def send(cluster, load):
+    for value, key in load:
+        cluster.send_raw(topics.PEN_SAMPLES, value, key)
+    cluster.flush()
 
 
 def cpu_s(*processes):
@@ -50,41 +62,52 @@ def wait_until_quiet(*processes):
     wait_until(quiet, "background work to end", 1800)
 
 
-def wait_for_records(cluster, counts):
-    """Wait until topics hold so many records, at almost no cost to the machine."""
-    consumer = cluster.consumer()
-
-    def held(topic):
-        partitions = [TopicPartition(cluster.name(topic), n) for n in range(cluster.partitions)]
-        return sum(consumer.get_watermark_offsets(tp, 60)[1] for tp in partitions)
-
-    for topic, count in counts.items():
-        wait_until(lambda t=topic, n=count: held(t) >= n, f"{count} in {topic.name}", 1800)
-    consumer.close()
+def let_settle(cluster, processes):
+    if not cluster.workers:
+        time.sleep(5)  # Quix Streams commits at this interval.
+    wait_until_quiet(*processes)
 
 
-def work_off(cluster, processes, events, counts):
+class Verdicts(contextlib.closing):
+    """Reads the verdicts that are committed from now on."""
+
+    def __init__(self, cluster):
+        super().__init__(cluster.consumer())
+        ends = cluster.ends([topics.QUALITY])
+        self.thing.assign([TopicPartition(*tp, offset) for tp, offset in ends.items()])
+
+    def __enter__(self):
+        return self
+
+    def wait_for(self, count):
+        deadline = time.monotonic() + 1800
+        while count > 0:
+            assert time.monotonic() < deadline, "Verdicts are missing"
+            count -= len(self.thing.consume(count, 0.05))
+
+
+def work_off(cluster, processes, load, signatures):
     """Let workers loose on a backlog. Return the CPU seconds and the seconds that it takes.
 
     The CPU time runs until they are quiet, so that it covers state that is written late.
     """
-    wait_until_quiet(*processes)
     for process in processes:
         process.send_signal(signal.SIGSTOP)
-    cluster.send(events)
-    cpu_before, started = cpu_s(*processes), time.monotonic()
-    for process in processes:
-        process.send_signal(signal.SIGCONT)
-    wait_for_records(cluster, counts)
+    with Verdicts(cluster) as verdicts:
+        send(cluster, load)
+        cpu_before, started = cpu_s(*processes), time.monotonic()
+        for process in processes:
+            process.send_signal(signal.SIGCONT)
+        verdicts.wait_for(signatures)
     seconds = time.monotonic() - started
-    time.sleep(5)  # Quix Streams commits at this interval.
-    wait_until_quiet(*processes)
+    let_settle(cluster, processes)
     return cpu_s(*processes) - cpu_before, seconds
 
 
-def changelog_bytes(cluster):
-    names = [cluster.name(topic) for topic in topics.CHANGELOGS.values()]
-    logs = (cluster.folder / "broker/kafka").glob("*/*.log")
+def private_bytes(broker, cluster):
+    """The size of the changelogs, and of any topics between the agents."""
+    names = [cluster.name(topic) for topic in (*topics.PRIVATE, *topics.FORMAT_1)]
+    logs = (broker.folder / "kafka").glob("*/*.log")
     return sum(log.stat().st_size for log in logs if log.parent.name.rpartition("-")[0] in names)
 
 

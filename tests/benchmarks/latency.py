@@ -11,20 +11,18 @@ from confluent_kafka import TopicPartition
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from tests.benchmarks import bench
-from tests.benchmarks.throughput import full_load
 from tests.benchmarks.workload import FILLING, MEASURED, events, signature
 
-_SECONDS = 15
+_SECONDS = 10
 
 
-def measure():
-    """Full load is the rate at which one worker clears a backlog, measured in the same run."""
-    full = full_load("inkgate")
-    rates = (20, 500, full // 2)
-    return {"full load": full} | {f"{rate} signatures a second": _at(rate) for rate in rates}
+def measure(rates=(500, 200, 20)):
+    """The highest rate goes first, so that the broker's Java is compiled for the others."""
+    with bench.running_broker() as broker:
+        return {f"{rate} signatures a second": _at(broker, rate) for rate in rates}
 
 
-def _at(rate):
+def _at(broker, rate):
     users = max(40, rate * _SECONDS // len(MEASURED))
     early, late = FILLING[: -len(MEASURED)], FILLING[-len(MEASURED) :]
     load = [
@@ -34,7 +32,7 @@ def _at(rate):
     ]
     gc.collect()
     gc.freeze()  # Or collecting in this process would count as the gate's delay.
-    with bench.fresh_cluster() as cluster:
+    with bench.fresh_cluster(broker) as cluster:
         worker = cluster.worker()
         cluster.send(events(users, early, "signature"))
         cluster.settle()

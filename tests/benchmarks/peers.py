@@ -1,8 +1,8 @@
 """The gate's stages on other runners: `python -m tests.benchmarks.peers NAME BROKER PREFIX DIR`.
 
-A peer handles one record at a time, as its documentation teaches. It is spared what it could not
-do well: it gathers a signature's events in its own state and runs the assembler once for each
-signature, and it has no commands, time-outs, metrics or fencing.
+A peer handles one record at a time, as its documentation teaches, with no topics between the
+stages. It is spared what it could not do well: it gathers a signature's events in its own state
+and runs the stages once for each signature, and it has no commands, time-outs or metrics.
 """
 
 import sys
@@ -11,11 +11,9 @@ from inkgate_core.policy import Policy
 from inkgate_core.quality.model import load_model
 from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas import topics
-from inkgate_streams.stages.batch import Batch, Context, Record
-from inkgate_streams.stages.state import State
-from inkgate_streams.stages.wiring import STAGES
-
-SENT_TO = (*topics.OUTPUTS, *topics.INNER)
+from inkgate_streams.partition import Partition
+from inkgate_streams.stages.batch import Context, Input
+from inkgate_streams.stages.records import Record
 
 
 class Rows:
@@ -27,27 +25,24 @@ class Rows:
     def get_all(self, keys):
         return [*map(self.get, keys)]
 
-    def rows_from(self, start):
-        return ()
+    def scan(self, prefix, start=b""):
+        return iter(())
+
+    def apply(self, changes):
+        for key, row in changes.items():
+            self.delete(key) if row is None else self.put(key, row)
 
 
-def handle(stage, context, value, time_ms, rows):
-    values = [value]
-    if stage.clocked:
-        earlier = rows.get(b"gathered")
-        gathered = earlier + b"\n" + value if earlier else value
-        if b'"last":true' not in value:
-            rows.put(b"gathered", gathered)
-            return []
-        if earlier:
-            rows.delete(b"gathered")
-        values = gathered.split(b"\n")
-    state = State(rows)
-    records = [Record("", 0, 0, time_ms, None, value) for value in values]
-    outputs = stage.run(state, Batch(records), context)
-    for key, row in state.changes.items():
-        rows.delete(key) if row is None else rows.put(key, row)
-    return outputs.records
+def handle(context, value, time_ms, rows):
+    earlier = rows.get(b"gathered")
+    gathered = earlier + b"\n" + value if earlier else value
+    if b'"last":true' not in value:
+        rows.put(b"gathered", gathered)
+        return []
+    if earlier:
+        rows.delete(b"gathered")
+    records = [Record("", 0, 0, time_ms, None, value) for value in gathered.split(b"\n")]
+    return Partition(rows, context).run(Input(records)).outputs.records
 
 
 def quix(broker, context, folder):
@@ -69,29 +64,25 @@ def quix(broker, context, folder):
     )
     named = {
         topic: app.topic(topic.under(context.prefix), "bytes", value_serializer=Packed())
-        for topic in (topics.PEN_SAMPLES, *SENT_TO)
+        for topic in (topics.PEN_SAMPLES, *topics.OUTPUTS)
     }
 
-    def add(stage):
-        def process(value, key, time_ms, headers, state=None):
-            rows = Rows(
-                lambda key: state.get_bytes(key.hex()),
-                lambda key, row: state.set_bytes(key.hex(), row),
-                lambda key: state.delete(key.hex()),
-            )
-            return handle(stage, context, value, time_ms, rows)
+    def process(value, key, time_ms, headers, state):
+        rows = Rows(
+            lambda key: state.get_bytes(key.hex()),
+            lambda key, row: state.set_bytes(key.hex(), row),
+            lambda key: state.delete(key.hex()),
+        )
+        return handle(context, value, time_ms, rows)
 
-        app.dataframe(named[stage.inputs[0]]).apply(
-            process, stateful=stage.name != "features", metadata=True, expand=True
-        ).to_topic(lambda sent, *_: named[sent.topic], key=lambda sent: sent.key)
-
-    for stage in STAGES:
-        add(stage)
+    app.dataframe(named[topics.PEN_SAMPLES]).apply(
+        process, stateful=True, metadata=True, expand=True
+    ).to_topic(lambda sent, *_: named[sent.topic], key=lambda sent: sent.key)
     app.run()
 
 
 def faust(broker, context, folder):
-    """Faust as in its tutorial: an agent and an in-memory table for each stage."""
+    """Faust as in its tutorial: an agent on a topic, and an in-memory table."""
     import faust
 
     app = faust.App(
@@ -105,25 +96,20 @@ def faust(broker, context, folder):
         broker_session_timeout=300,
         broker_request_timeout=310,
     )
-    named = {t: app.topic(t.under(context.prefix)) for t in (topics.PEN_SAMPLES, *SENT_TO)}
+    named = {t: app.topic(t.under(context.prefix)) for t in (topics.PEN_SAMPLES, *topics.OUTPUTS)}
+    table = app.Table("state", key_type=bytes, value_type=bytes)
 
-    def add(stage):
-        table = app.Table(stage.name, key_type=bytes, value_type=bytes)
+    @app.agent(named[topics.PEN_SAMPLES])
+    async def agent(stream):
+        async for event in stream.events():
+            rows = Rows(
+                lambda key, user=event.key: table.get(user + key),
+                lambda key, row, user=event.key: table.__setitem__(user + key, row),
+                lambda key, user=event.key: table.pop(user + key, None),
+            )
+            for sent in handle(context, event.value, int(event.message.timestamp * 1000), rows):
+                await named[sent.topic].send(key=sent.key, value=sent.value)
 
-        @app.agent(named[stage.inputs[0]], name=stage.name)
-        async def agent(stream):
-            async for event in stream.events():
-                rows = Rows(
-                    lambda key, user=event.key: table.get(user + key),
-                    lambda key, row, user=event.key: table.__setitem__(user + key, row),
-                    lambda key, user=event.key: table.pop(user + key, None),
-                )
-                time_ms = int(event.message.timestamp * 1000)
-                for sent in handle(stage, context, event.value, time_ms, rows):
-                    await named[sent.topic].send(key=sent.key, value=sent.value)
-
-    for stage in STAGES:
-        add(stage)
     faust.Worker(app, loglevel="error", quiet=True).execute_from_commandline()
 
 

@@ -1,4 +1,4 @@
-"""A worker's memory over twenty minutes of synthetic traffic, and failover from a killed one."""
+"""A worker's memory over twenty minutes of synthetic traffic."""
 
 import time
 
@@ -10,7 +10,7 @@ from tests.tills import signed
 
 
 def measure(minutes=20, rate=300):
-    with bench.fresh_cluster() as cluster:
+    with bench.running_broker() as broker, bench.fresh_cluster(broker) as cluster:
         worker = cluster.worker().wait_until_ready()
         traffic = Traffic(cluster, seed=1, signatures=minutes * 30 * rate, rate=rate)
         traffic.start()
@@ -20,22 +20,3 @@ def measure(minutes=20, rate=300):
             memory_mb.append(bench.memory_mb(worker.process))
         traffic.finish()
         return {"signatures": traffic.sent, "MB after each minute": memory_mb}
-
-
-def measure_failover(kills=3):
-    """Seconds from kill -9 until signatures on every partition are answered, by default."""
-    seconds, users = [], [f"user-{n}" for n in range(60)]
-    with bench.fresh_cluster() as cluster:
-        victim, _ = cluster.worker(), cluster.worker()
-        share = len(topics.AGENTS) * cluster.partitions / 2
-        for take in range(kills):
-            wait_until(lambda: victim.metric("inkgate_partitions", state="active") == share, "half")
-            load = [event for user in users for event in signed(take, user)]
-            victim.kill()
-            killed = time.monotonic()
-            cluster.send(load)
-            bench.wait_for_records(cluster, {topics.QUALITY: len(users) * (take + 1)})
-            seconds.append(round(time.monotonic() - killed, 1))
-            cluster.settle()
-            victim.start()
-    return {"seconds": seconds}

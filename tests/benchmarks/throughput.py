@@ -1,98 +1,104 @@
-"""CPU time of the whole gate on Kafka, beside the same stages on Quix Streams and plain Faust."""
+"""CPU time of the whole gate on Kafka, beside release 0.1 and the same stages on other runners."""
 
+import statistics
 import subprocess
 import sys
-from collections import Counter
+
+import orjson
 
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, MEASURED, events
+from tests.rig import release_0_1
 from tests.rig.processes import wait_until
 
-# Name: (what one event holds, signatures in a row, users, runners).
+# Name: (what one event holds, signatures in a row, users).
 CASES = {
-    "by sample": ("sample", 1, 400, ("inkgate", "quix")),
-    "by stroke": ("stroke", 1, 1200, ("inkgate", "quix", "faust")),
-    "long, by sample": ("sample", 10, 40, ("inkgate", "quix")),
-    "long, by stroke": ("stroke", 10, 200, ("inkgate", "quix", "faust")),
+    "by stroke": ("stroke", 1, 800),
+    "by sample": ("sample", 1, 250),
+    "long, by stroke": ("stroke", 10, 150),
 }
 
 
-def measure(cases=CASES):
-    return {name: _side_by_side(*CASES[name]) for name in cases}
+def measure(cases=CASES, runners=("inkgate", "0.1"), turns=3):
+    """The runners take turns, as a shared machine's speed drifts."""
+    with bench.running_broker() as broker:
+        return {name: _side_by_side(broker, Case(*CASES[name]), runners, turns) for name in cases}
+
+
+def measure_peers():
+    return measure(runners=("inkgate", "quix", "faust"), turns=1)
 
 
 def measure_second_worker():
-    return {
-        f"signatures a second, {count} workers": full_load(runner)
-        for count, runner in ((1, "inkgate"), (2, "two workers"))
-    }
-
-
-def full_load(runner):
-    """Signatures a second, by stroke, with a backlog to clear."""
     case = Case("stroke", 1, 2400)
-    return round(case.signatures / case.run(runner)[1])
+    with bench.running_broker() as broker:
+        return {
+            f"signatures a second, {runner}": round(case.signatures / case.run(broker, runner)[1])
+            for runner in ("inkgate", "two workers")
+        }
 
 
-def _side_by_side(by, length, users, runners):
-    case = Case(by, length, users)
-    cpu_us = {runner: 1e6 * case.run(runner)[0] / case.signatures for runner in runners}
-    return {
-        "signatures": case.signatures,
-        **{f"{runner} CPU µs a signature": round(us) for runner, us in cpu_us.items()},
-        **{f"times {r}": round(cpu_us[r] / cpu_us["inkgate"], 2) for r in runners[1:]},
-        "signatures a CPU second": round(1e6 / cpu_us["inkgate"]),
-        "changelog bytes a signature": case.changelog_bytes // case.signatures,
+def _side_by_side(broker, case, runners, turns):
+    runs = {runner: [] for runner in runners}
+    for _ in range(turns):
+        for runner in runners:
+            runs[runner].append(case.run(broker, runner))
+    return {"signatures": case.signatures} | {
+        runner: {
+            "CPU µs a signature": [round(1e6 * cpu_s / case.signatures) for cpu_s, _, _ in own],
+            "signatures a second": round(case.signatures / statistics.median(r[1] for r in own)),
+            "private bytes a signature": own[0][2] // case.signatures,
+        }
+        for runner, own in runs.items()
     }
 
 
 class Case:
-    """Users whose pools are filled first, and the verdicts that every runner must then give."""
+    """Users whose pools are filled first, and the verdicts that today's stages must then give."""
 
     def __init__(self, by, length, users):
-        self.signatures = users * len(MEASURED)
-        self._filling = lambda: events(users, FILLING, "signature", length)
-        self._measured = lambda split=by: events(users, MEASURED, split, length)
-        gate, counts = EmbeddedGate(), Counter()
-        self._verdicts, self._counts = set(), []
-        for phase in (self._filling(), self._measured("signature")):
-            for sent in gate.send(phase):
-                counts[sent.topic] += 1
-                if sent.topic is topics.QUALITY:
-                    self._verdicts.add(sent.value)
-            self._counts.append(counts.copy())
+        self.signatures, self._users = users * len(MEASURED), users
+        self._filling = bench.encoded(events(users, FILLING, "signature", length))
+        self._measured = bench.encoded(events(users, MEASURED, by, length))
+        outputs = EmbeddedGate().send(events(users, [*FILLING, *MEASURED], "signature", length))
+        self._verdicts = {_gist(sent.value) for sent in outputs if sent.topic is topics.QUALITY}
 
-    def run(self, runner):
-        with bench.fresh_cluster() as cluster:
+    def run(self, broker, runner):
+        """Return the CPU seconds, the seconds, and the bytes written to private topics."""
+        with bench.fresh_cluster(broker, create=runner != "0.1") as cluster:
             processes = _start(runner, cluster)
             try:
-                cluster.send(self._filling())
-                bench.wait_for_records(cluster, self._counts[0])
-                bench.wait_until_quiet(*processes)
-                before = bench.changelog_bytes(cluster)
-                if not cluster.workers:
-                    bench.work_off(cluster, processes, [], {})  # Lets a late commit pass.
-                times = bench.work_off(cluster, processes, self._measured(), self._counts[1])
-                if cluster.workers:
-                    self.changelog_bytes = bench.changelog_bytes(cluster) - before
-                assert {m.value() for m in cluster.messages(topics.QUALITY)} == self._verdicts
-                return times
+                with bench.Verdicts(cluster) as verdicts:
+                    bench.send(cluster, self._filling)
+                    verdicts.wait_for(len(self._filling))
+                bench.let_settle(cluster, processes)
+                before = bench.private_bytes(broker, cluster)
+                times = bench.work_off(cluster, processes, self._measured, self.signatures)
+                given = {_gist(message.value()) for message in cluster.messages(topics.QUALITY)}
+                assert given == self._verdicts or runner == "0.1"
+                return *times, bench.private_bytes(broker, cluster) - before
             finally:
                 for process in processes:
                     process.kill()
                     process.wait()
 
 
+def _gist(value):
+    verdict = orjson.loads(value)
+    return verdict["event_id"], verdict["decision"], verdict["score"], verdict["admitted"]
+
+
 def _start(runner, cluster):
     if runner in ("quix", "faust"):
         where = (cluster.broker, cluster.prefix, cluster.folder / runner)
         return [subprocess.Popen([sys.executable, "-m", "tests.benchmarks.peers", runner, *where])]
+    if runner == "0.1":
+        release_0_1.install()
+        release_0_1.create_topics(cluster)
+        worker = cluster.worker(*bench.PATIENT, command=release_0_1.COMMAND)
+        return [worker.wait_until_ready().process]
     workers = [cluster.worker(*bench.PATIENT) for _ in range(2 if runner == "two workers" else 1)]
-    share = len(topics.AGENTS) * cluster.partitions / len(workers)
-    wait_until(
-        lambda: all(w.metric("inkgate_partitions", state="active") == share for w in workers),
-        "even shares",
-    )
+    wait_until(lambda: all(w.owns == cluster.partitions / len(workers) for w in workers), "shares")
     return [worker.process for worker in workers]
