@@ -176,6 +176,7 @@ QUALITY = dashboard(
     ],
 )
 
+TROUBLE = ("restarts", "rerouted", "oversized", "internal_errors", "input_losses")
 WORKERS = '{job="inkgate"}'
 SERVICE = dashboard(
     "Service",
@@ -183,33 +184,33 @@ SERVICE = dashboard(
     [
         [
             stat("Workers up", "none", f"sum(up{WORKERS})"),
-            stat("Stuck agents", "none", "sum(1 - inkgate_healthy)"),
+            stat("Stuck workers", "none", "sum(1 - inkgate_healthy)"),
             stat("Verdicts", "ops", rate("verdicts_total")),
             stat("Dead letters", "short", total("dead_letters_total")),
         ],
         [
-            lines("Throughput", "ops", {"{{agent}}": rate("records_total", "agent")}),
+            lines("Throughput", "ops", {"records": rate("records_total")}),
             lines("Verdict latency", "s", quantiles("verdict_latency_seconds", 50, 90, 99)),
-            lines("Lag in records", "short", {"{{agent}}": "sum by (agent) (inkgate_lag_records)"}),
+            lines("Lag in records", "short", {"records": "sum(inkgate_lag_records)"}),
         ],
         [
             lines("Dead letters by code", "ops", {"{{code}}": rate("dead_letters_total", "code")}),
             lines(
                 "Rebalances",
                 "short",
-                {"{{agent}}": "max by (agent) (increase(inkgate_rebalances_total[5m]))"},
+                {"rebalances": "max(increase(inkgate_rebalances_total[5m]))"},
             ),
             lines(
                 "Partitions",
                 "none",
-                {"{{agent}} {{state}}": "sum by (agent, state) (inkgate_partitions)"},
+                {"{{state}}": "sum by (state) (inkgate_partitions)"},
             ),
         ],
         [
             lines(
-                "Retried, fenced and rerouted",
+                "Trouble",
                 "ops",
-                {name: rate(f"{name}_total") for name in ("send_retries", "fenced", "rerouted")},
+                {name: rate(f"{name}_total") for name in TROUBLE},
             ),
             lines("Commands", "ops", {"{{command}}": rate("commands_total", "command")}),
         ],

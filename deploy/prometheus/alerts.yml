@@ -8,33 +8,46 @@ groups:
         annotations:
           runbook: Read the workers' logs. Tills time out meanwhile, and their events wait in Kafka.
 
-      - alert: InkgateAgentStuck
+      - alert: InkgateStuck
         expr: inkgate_healthy == 0
         for: 1m
         labels: {severity: page}
         annotations:
           runbook: Read /healthz on that worker, check the broker, then restart the worker.
 
-      - alert: InkgateAgentIdle
-        expr: sum by (agent) (inkgate_partitions{state="active"}) == 0
+      - alert: InkgateUnanswered
+        expr: sum(inkgate_partitions{state="recovering"}) > 0
         for: 5m
         labels: {severity: page}
         annotations:
-          runbook: No worker serves this agent. Read /readyz to see if one waits for the broker or recovers.
+          runbook: Some customers get no verdict. Read /readyz, and the log of the worker that is recovering.
 
       - alert: InkgateLagging
-        expr: sum by (agent) (inkgate_lag_records) > 10000
+        expr: sum(inkgate_lag_records) > 10000
         for: 5m
         labels: {severity: page}
         annotations:
           runbook: Add workers, up to one for each partition.
+
+      - alert: InkgateInputLost
+        # A worker finds a loss as it starts, before its first scrape, where `increase` sees none.
+        expr: inkgate_input_losses_total > 0 unless inkgate_input_losses_total offset 1h == inkgate_input_losses_total
+        labels: {severity: page}
+        annotations:
+          runbook: The worker's log names the topic. If it is commands, send every erasure of that period again.
+
+      - alert: InkgateOversized
+        expr: sum(increase(inkgate_oversized_total[1h])) > 0
+        labels: {severity: ticket}
+        annotations:
+          runbook: Some signatures are too large to enrol. Raise max.message.bytes on the topics, and restart the workers.
 
       - alert: InkgateSlowVerdicts
         expr: histogram_quantile(0.99, sum by (le) (rate(inkgate_verdict_latency_seconds_bucket[5m]))) > 1
         for: 10m
         labels: {severity: ticket}
         annotations:
-          runbook: Look at lag, processor use and send retries on the Service dashboard.
+          runbook: Look at lag, processor use and restarts on the Service dashboard.
 
       - alert: InkgateRebalancing
         expr: max(increase(inkgate_rebalances_total[15m])) > 5
@@ -51,7 +64,7 @@ groups:
           runbook: Read the dead-letter topic, whose reasons name the field, and correct the sender.
 
       - alert: InkgateInternalError
-        expr: sum(increase(inkgate_dead_letters_total{code="internal"}[15m])) > 0
+        expr: sum(increase(inkgate_internal_errors_total[15m])) > 0
         labels: {severity: ticket}
         annotations:
           runbook: A stage failed on one record and went on. Report the worker's log, without the record.

@@ -16,46 +16,73 @@ tests:
             exp_annotations:
               runbook: Read the workers' logs. Tills time out meanwhile, and their events wait in Kafka.
 
-  - name: InkgateAgentStuck fires for a stuck agent, but not for one bad scrape
+  - name: InkgateStuck fires for a stuck worker, but not for one bad scrape
     interval: 1m
     input_series:
-      - {series: 'inkgate_healthy{agent="quality"}', values: 1 0 1 1 0x10}
+      - {series: 'inkgate_healthy{instance="a"}', values: 1 0 1 1 0x10}
     alert_rule_test:
-      - {eval_time: 1m, alertname: InkgateAgentStuck, exp_alerts: []}
+      - {eval_time: 1m, alertname: InkgateStuck, exp_alerts: []}
       - eval_time: 6m
-        alertname: InkgateAgentStuck
+        alertname: InkgateStuck
         exp_alerts:
-          - exp_labels: {agent: quality, severity: page}
+          - exp_labels: {instance: a, severity: page}
             exp_annotations:
               runbook: Read /healthz on that worker, check the broker, then restart the worker.
 
-  - name: InkgateAgentIdle fires when no worker has an agent's partitions
+  - name: InkgateUnanswered fires when a partition stays in recovery
     interval: 1m
     input_series:
-      - {series: 'inkgate_partitions{agent="quality",state="active",instance="a"}', values: 0x20}
-      - {series: 'inkgate_partitions{agent="quality",state="active",instance="b"}', values: 4x9 0x10}
+      - {series: 'inkgate_partitions{state="recovering",instance="a"}', values: 0x20}
+      - {series: 'inkgate_partitions{state="recovering",instance="b"}', values: 0x9 1x10}
     alert_rule_test:
-      - {eval_time: 9m, alertname: InkgateAgentIdle, exp_alerts: []}
+      - {eval_time: 9m, alertname: InkgateUnanswered, exp_alerts: []}
       - eval_time: 16m
-        alertname: InkgateAgentIdle
+        alertname: InkgateUnanswered
         exp_alerts:
-          - exp_labels: {agent: quality, severity: page}
+          - exp_labels: {severity: page}
             exp_annotations:
-              runbook: No worker serves this agent. Read /readyz to see if one waits for the broker or recovers.
+              runbook: Some customers get no verdict. Read /readyz, and the log of the worker that is recovering.
 
   - name: InkgateLagging fires on the sum over workers
     interval: 1m
     input_series:
-      - {series: 'inkgate_lag_records{agent="features",instance="a"}', values: 6000x20}
-      - {series: 'inkgate_lag_records{agent="features",instance="b"}', values: 0x9 6000x10}
+      - {series: 'inkgate_lag_records{instance="a"}', values: 6000x20}
+      - {series: 'inkgate_lag_records{instance="b"}', values: 0x9 6000x10}
     alert_rule_test:
       - {eval_time: 9m, alertname: InkgateLagging, exp_alerts: []}
       - eval_time: 16m
         alertname: InkgateLagging
         exp_alerts:
-          - exp_labels: {agent: features, severity: page}
+          - exp_labels: {severity: page}
             exp_annotations:
               runbook: Add workers, up to one for each partition.
+
+  - name: InkgateInputLost fires for a loss that was found before the first scrape, for an hour
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_input_losses_total{instance="a"}', values: 0x90}
+      - {series: 'inkgate_input_losses_total{instance="b"}', values: 1x90}
+    alert_rule_test:
+      - {eval_time: 70m, alertname: InkgateInputLost, exp_alerts: []}
+      - eval_time: 1m
+        alertname: InkgateInputLost
+        exp_alerts:
+          - exp_labels: {instance: b, severity: page}
+            exp_annotations:
+              runbook: The worker's log names the topic. If it is commands, send every erasure of that period again.
+
+  - name: InkgateOversized fires for a single signature
+    interval: 1m
+    input_series:
+      - {series: inkgate_oversized_total, values: 0x9 1x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateOversized, exp_alerts: []}
+      - eval_time: 11m
+        alertname: InkgateOversized
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Some signatures are too large to enrol. Raise max.message.bytes on the topics, and restart the workers.
 
   - name: InkgateSlowVerdicts fires when over 1% take more than a second
     interval: 1m
@@ -70,12 +97,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket}
             exp_annotations:
-              runbook: Look at lag, processor use and send retries on the Service dashboard.
+              runbook: Look at lag, processor use and restarts on the Service dashboard.
 
   - name: InkgateRebalancing fires on constant rebalancing, but not for a deployment
     interval: 1m
     input_series:
-      - {series: 'inkgate_rebalances_total{agent="quality"}', values: 0 1 2 3x17 4+1x20}
+      - {series: 'inkgate_rebalances_total', values: 0 1 2 3x17 4+1x20}
     alert_rule_test:
       - {eval_time: 19m, alertname: InkgateRebalancing, exp_alerts: []}
       - eval_time: 35m
@@ -101,7 +128,7 @@ tests:
   - name: InkgateInternalError fires for a single failure
     interval: 1m
     input_series:
-      - {series: 'inkgate_dead_letters_total{code="internal"}', values: 0x9 1x10}
+      - {series: inkgate_internal_errors_total, values: 0x9 1x10}
       - {series: 'inkgate_dead_letters_total{code="limit"}', values: 0+1x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: InkgateInternalError, exp_alerts: []}

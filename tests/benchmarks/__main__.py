@@ -15,9 +15,13 @@ QUICK = {
     "second-worker": throughput.measure_second_worker,
     "gateway": gateway.measure_embedded,
     "gateway-on-kafka": gateway.measure_on_kafka,
-    "failover": soak.measure_failover,
+    "peers": throughput.measure_peers,
 }
-BENCHMARKS = QUICK | {"scale": scale.measure, "soak": soak.measure}
+BENCHMARKS = QUICK | {
+    "failover": scale.measure_failover,
+    "scale": scale.measure,
+    "soak": soak.measure,
+}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark {', '.join(unknown)}: choose from {', '.join(BENCHMARKS)}")

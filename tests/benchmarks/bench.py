@@ -1,11 +1,9 @@
 """A broker and topics to measure on, and the clocks to measure with."""
 
 import contextlib
-import shutil
 import signal
 import tempfile
 import time
-from pathlib import Path
 
 import psutil
 from confluent_kafka import TopicPartition
@@ -29,9 +27,13 @@ def running_broker():
         yield broker
 
 
-def fresh_cluster(broker, create=True):
-    folder = tempfile.mkdtemp(dir=broker.folder)
-    return Cluster(broker.address, folder, partitions=6, create=create)
+@contextlib.contextmanager
+def fresh_cluster(broker=None, create=True):
+    """New topics, on a broker of their own unless one is given."""
+    with contextlib.nullcontext(broker) if broker else running_broker() as running:
+        folder = tempfile.mkdtemp(dir=running.folder)
+        with Cluster(running.address, folder, partitions=6, create=create) as cluster:
+            yield cluster
 
 
 def encoded(events):

@@ -24,7 +24,7 @@ def measure(cases=((10_000, 3), (1_000_000, 3), (10_000, 19))):
 
 def measure_failover(users=1_000_000, takes=3, kills=3):
     """Seconds from kill -9 until signatures on every partition are answered, by default."""
-    with bench.running_broker() as broker, bench.fresh_cluster(broker) as cluster:
+    with bench.fresh_cluster() as cluster:
         _enrol(cluster, users, takes)
         started = time.monotonic()
         victim = cluster.worker().wait_until_ready(3600)

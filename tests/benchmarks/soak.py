@@ -2,15 +2,12 @@
 
 import time
 
-from inkgate_schemas import topics
 from tests.benchmarks import bench
 from tests.faults.traffic import Traffic
-from tests.rig.processes import wait_until
-from tests.tills import signed
 
 
 def measure(minutes=20, rate=300):
-    with bench.running_broker() as broker, bench.fresh_cluster(broker) as cluster:
+    with bench.fresh_cluster() as cluster:
         worker = cluster.worker().wait_until_ready()
         traffic = Traffic(cluster, seed=1, signatures=minutes * 30 * rate, rate=rate)
         traffic.start()

@@ -1,4 +1,5 @@
 import argparse
+import faulthandler
 import shutil
 import tempfile
 from functools import partial
@@ -13,6 +14,7 @@ parser.add_argument("--faults", type=int, default=72)
 parser.add_argument("--signatures", type=int, default=50_000)
 parser.add_argument("--rate", type=float, default=60, help="signatures a second")
 
+faulthandler.enable()
 folder = Path(tempfile.mkdtemp(prefix="inkgate-faults-"))
 options = vars(parser.parse_args())
 print(f"Logs are in {folder}, which is kept if the run fails.", flush=True)

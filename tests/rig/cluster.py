@@ -8,7 +8,6 @@ from pathlib import Path
 import orjson
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
@@ -19,7 +18,6 @@ from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
     ConfigResource,
-    OffsetSpec,
 )
 
 from inkgate_schemas import topics
@@ -171,16 +169,18 @@ class Cluster:
 
     def ends(self, among):
         """The last offsets of some topics, by name and partition."""
-        ends = self.admin.list_offsets(dict.fromkeys(self._partitions(among), OffsetSpec.latest()))
-        return {(tp.topic, tp.partition): end.result().offset for tp, end in ends.items()}
+        # librdkafka's admin calls for offsets can crash the process while a broker is down.
+        with contextlib.closing(self.consumer(**{"isolation.level": "read_uncommitted"})) as asker:
+            return {
+                (tp.topic, tp.partition): asker.get_watermark_offsets(tp, 30)[1]
+                for tp in self._partitions(among)
+            }
 
     def committed(self, among, group=None):
         """The offsets that the workers have told their group, by name and partition."""
-        asked = ConsumerGroupTopicPartitions(group or self.group, self._partitions(among))
-        (done,) = self.admin.list_consumer_group_offsets([asked]).values()
-        return {
-            (tp.topic, tp.partition): max(0, tp.offset) for tp in done.result().topic_partitions
-        }
+        with contextlib.closing(self.consumer(**{"group.id": group or self.group})) as asker:
+            found = asker.committed(self._partitions(among), 30)
+        return {(tp.topic, tp.partition): max(0, tp.offset) for tp in found}
 
     def lag(self, among=(*topics.INPUTS, topics.REROUTED), group=None):
         """Count the input offsets that lie beyond the group's."""

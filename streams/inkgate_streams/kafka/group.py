@@ -135,7 +135,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             except (InkgateError, *FORBIDDEN):
                 raise
             except Exception as error:
-                log.warning("Joining the group again after %s", type(error).__name__)
+                if self._consumer:  # Failures to connect follow from that one, and need no line.
+                    log.warning("Joining the group again after %s", type(error).__name__)
                 await asyncio.sleep(1)
             finally:
                 self._consumer, self._is_member = None, False

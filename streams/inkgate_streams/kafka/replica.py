@@ -200,6 +200,8 @@ async def _with_current_limit(shared: Shared) -> Cluster:
 def _describe(error: Exception) -> str:
     if isinstance(error, errors.ProducerFenced):
         return "Another worker has taken it, or a transaction timed out"
+    if isinstance(error, errors.KafkaConnectionError):
+        return "No broker answers"
     if isinstance(error, errors.KafkaError):
         return str(error)
     if isinstance(error, TimeoutError):
