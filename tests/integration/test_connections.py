@@ -30,6 +30,7 @@ from inkgate_streams.kafka.admin import count_partitions
 from tests.programs import program
 from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
+from tests.rig.gateway import EMPTY, running_gateway
 from tests.rig.processes import free_port, inkgate
 from tests.rig.worker import Worker
 from tests.tills import signed
@@ -65,7 +66,9 @@ def secure(kafka_installed, tmp_path_factory):
     write_certificates(folder)
     ports = {"SSL": free_port(), "SASL_SSL": free_port()}
     login = "org.apache.kafka.common.security"
-    users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("gate", "till", "verifier"))
+    users = " ".join(
+        f'user_{name}="{PASSWORD}"' for name in ("gate", "gateway", "till", "verifier")
+    )
     properties = {
         "ssl.client.auth": "required",
         "ssl.principal.mapping.rules": "RULE:^.*trustme.*$/gate/",
@@ -107,7 +110,9 @@ def grant_least_permissions(cluster):
         ("till", write, [topics.PEN_SAMPLES]),
         ("till", read, [topics.QUALITY]),
         ("verifier", write, [topics.COMMANDS]),
-        ("verifier", read, [topics.ENROL_READY]),
+        ("verifier", read, [topics.ENROL_READY, topics.JUDGED, topics.RESULTS]),
+        ("gateway", write, topics.INPUTS),
+        ("gateway", read, [topics.RESULTS]),
         ("gate", read, [*topics.INPUTS, *topics.PRIVATE]),
         ("gate", write, [topic for topic in topics.TOPICS if topic not in topics.INPUTS]),
         ("gate", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
@@ -195,6 +200,13 @@ def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how, t
         return None
 
     assert asyncio.run(sign_enrol_and_revoke()) == 2
+    if how == "mutual TLS":
+        where = ["--broker", addresses["SASL_SSL"], "--prefix", cluster.prefix]
+        for variable, value in login(cluster, "gateway").items():
+            where += ["--" + variable.removeprefix("INKGATE_").lower().replace("_", "-"), value]
+        with running_gateway(cluster.folder, *where, "--answer-timeout-s", 60) as gateway:
+            assert gateway.sign("s0", EMPTY).body["reason"] == "empty"
+            assert gateway.command("nobody", "erase").body["outcome"] == "unknown_user"
     assert worker.stop() == 0
     assert PASSWORD not in worker.log + repr(connection("till"))
 

@@ -106,11 +106,12 @@ def test_an_erasure_wins_although_its_leaders_clock_is_a_minute_behind(three, se
         cluster.worker()
         cluster.settle()
         assert len(cluster.events(topics.QUALITY)) == 4
-        assert cluster.events(topics.ENROL_READY) == [None]
+        assert not any(cluster.events(topics.ENROL_READY))
         assert not any(key[17:18] == keys.INK for _, key in cluster.table() if key[:1] == keys.USER)
 
         cluster.send(visit(range(4, 7)))
-        assert triplet(cluster.wait_for(topics.ENROL_READY, 2)[1]) == ["s4", "s5", "s6"]
+        cluster.settle()
+        assert triplet(cluster.events(topics.ENROL_READY)[-1]) == ["s4", "s5", "s6"]
 
 
 def test_a_clock_that_jumps_a_year_erases_nobody_and_stops_no_time_out(three, set_clock, tmp_path):

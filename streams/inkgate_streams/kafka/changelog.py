@@ -10,7 +10,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -69,7 +69,9 @@ class LocalCopy:
         except DamagedStoreError as error:
             self.rebuild(error)
 
-    async def take_over(self, committer: Committer) -> Commit:
+    async def take_over(
+        self, committer: Committer, on_progress: Callable[[], None] = lambda: None
+    ) -> Commit:
         """Catch up with all that former owners committed, which is all that precedes a marker."""
         marker = await committer.commit({OWNER_KEY: b""})
         async with self._reader() as reader:
@@ -81,6 +83,7 @@ class LocalCopy:
                 async with asyncio.timeout(_SILENCE_S):
                     while not await self._read(reader):
                         pass
+                on_progress()
         self.apply({}, self.position.offset, is_current=True)
         return marker
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from inkgate_streams.partition import MAX_BATCH_BYTES, MAX_BATCH_RECORDS
 from inkgate_streams.stages.records import Record
 
+# A command is small, but its result may hold all of a user's ink.
+_MAX_COMMANDS = 64
+
 
 @dataclass(eq=False)
 class Queue:
@@ -49,13 +52,17 @@ def merge(queues: Sequence[Queue], latest_ms: int) -> list[Record]:
         return time_ms if time_ms <= latest_ms or queue.is_commands else -1
 
     taken: list[Record] = []
-    size = 0
-    while size < MAX_BATCH_BYTES and len(taken) < MAX_BATCH_RECORDS:
+    size = commands = 0
+    while size < MAX_BATCH_BYTES and len(taken) < MAX_BATCH_RECORDS and commands < _MAX_COMMANDS:
         filled = [queue for queue in queues if queue.records]
         if not filled or any(queue.is_awaited for queue in queues):
             break
         first, before = min(filled, key=place), size
-        count = min(len(first.records), MAX_BATCH_RECORDS - len(taken)) if len(filled) == 1 else 1
+        count = 1
+        if first.is_commands:
+            commands += 1
+        elif len(filled) == 1:
+            count = min(len(first.records), MAX_BATCH_RECORDS - len(taken))
         for _ in range(count):
             taken.append(record := first.records.popleft())
             size += len(record.value or b"")

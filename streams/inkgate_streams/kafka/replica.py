@@ -74,6 +74,7 @@ class Replica:
         self.failing_since: float | None = None
         self.between_batches = asyncio.Lock()
         self._shared = shared
+        self._started_at = 0.0
 
     async def lead(self, until_confirmed: Callable[[int], Awaitable[None]]) -> None:
         """Own the partition. After a failure, fence others only once the group confirms it."""
@@ -119,7 +120,8 @@ class Replica:
         async with open_committer(
             shared.connection, self.number, shared.cluster.partitions
         ) as committer:
-            marker = await self.copy.take_over(committer)
+            self._started_at = time.monotonic()
+            marker = await self.copy.take_over(committer, self._note_progress)
             clock = Timekeeper(stored_time_ms(self.copy.store), marker.time_ms)
             async with open_inputs(
                 shared.connection, self.number, clock, shared.metrics.input_losses.inc
@@ -144,7 +146,7 @@ class Replica:
         partition = Partition(pending, self._context())
         facts: list[Fact] = []
         records, has_timers_due, has_carried = 0, False, True
-        started_at = committed_at = time.monotonic()
+        committed_at = time.monotonic()
         while True:
             taken = Input([]) if has_carried else await inputs.take(wait=not has_timers_due)
             async with self.between_batches:
@@ -165,8 +167,11 @@ class Replica:
                     pending.changes, facts, records = {}, [], 0
                     self.committed, committed_at = checkpoint, now
                 self.copy.current_at, self.busy_since = now, None
-                if now > started_at + _RECOVERED_AFTER_S:
-                    self.failing_since = None
+                self._note_progress()
+
+    def _note_progress(self) -> None:
+        if time.monotonic() > self._started_at + _RECOVERED_AFTER_S:
+            self.failing_since = None
 
     async def _run(self, partition: Partition, batch: Batch) -> Batch:
         while True:

@@ -24,7 +24,7 @@ from inkgate_streams.stages.state import Changes
 _BATCH_BYTES = 2**19
 # A producer is given up before it would repeat a request that may still be on its way. A late
 # copy of the request to commit could otherwise end the transaction after it.
-_COMMIT_WITHIN_S = REQUEST_TIMEOUT_MS / 1000 - 1
+_ANSWER_WITHIN_S = REQUEST_TIMEOUT_MS / 1000 - 1
 _PLACED_BY_KEY = (topics.REACQUIRE, topics.REROUTED)
 
 
@@ -57,13 +57,13 @@ class Committer:
         for key, row in rows.items():
             self._append(changelog, key, row, [])
 
-        async with asyncio.timeout(_COMMIT_WITHIN_S):
-            await producer.begin_transaction()
-            sending = [
-                await producer.send_batch(batch, topic.under(self._prefix), partition=number)
-                for (topic, number), own in batches.items()
-                for batch in own
-            ]
+        sending = []
+        await producer.begin_transaction()
+        for (topic, number), own in batches.items():
+            for batch in own:
+                name = topic.under(self._prefix)
+                sending.append(await producer.send_batch(batch, name, partition=number))
+        async with asyncio.timeout(_ANSWER_WITHIN_S):
             # aiokafka would commit a transaction in which the broker has refused a batch.
             *_, last = await asyncio.gather(*sending)
             await producer.commit_transaction()
@@ -91,7 +91,6 @@ async def open_committer(
     producer = AIOKafkaProducer(
         **client_options(connection),
         transactional_id=f"{connection.prefix}.state-{number}",
-        transaction_timeout_ms=2 * REQUEST_TIMEOUT_MS,
         max_batch_size=_BATCH_BYTES,
         max_request_size=MAX_RECORD_BYTES,
     )

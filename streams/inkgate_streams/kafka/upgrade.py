@@ -151,9 +151,9 @@ async def _refuse_running_workers(admin: Admin, prefix: str) -> None:
     groups = [f"{prefix}.{agent}" for agent in format_1.AGENTS]
     for _ in range(2 * _WAIT_FOR_WORKERS_S):
         with suppress(errors.CoordinatorNotAvailableError):
-            answers = await admin.client.describe_consumer_groups(groups)
-            found = [group for answer in answers for group in answer.to_object()["groups"]]
-            if not any(group["members"] for group in found):
+            # aiokafka misreads an answer about several groups.
+            answers = [await admin.client.describe_consumer_groups([name]) for name in groups]
+            if not any(answer.to_object()["groups"][0]["members"] for (answer,) in answers):
                 return
         await asyncio.sleep(0.5)
     raise InkgateError("Workers of release 0.1 are running: stop them all first")

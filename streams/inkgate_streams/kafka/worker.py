@@ -46,7 +46,6 @@ async def run_worker(connection: Connection, settings: Worker, context: Context)
             readiness=watchdog.readiness,
         )
         log.info("Metrics and health checks on http://%s:%d/metrics", settings.metrics_host, port)
-        warm_up(context.policy)  # Compiling inside the group would stall its heartbeats.
         stopped = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
@@ -57,6 +56,7 @@ async def run_worker(connection: Connection, settings: Worker, context: Context)
             for warning in cluster.warnings:
                 log.warning("%s", warning)
             delete_leftovers(folder)
+            warm_up(context.policy)  # Compiling inside the group would stall its heartbeats.
             await agents.start()
             group = Group(folder, settings, Shared(connection, cluster, context, agents, metrics))
             settle_collector()

@@ -66,6 +66,8 @@ def take_carried(batch: Batch) -> bool:
     for key, row in rows:
         batch.state.delete(key)
         batch.messages.append(_message(_CARRIED.decode(row)))
+    if rows:
+        batch.state.purge(keys.CARRIED)
     return len(rows) == most
 
 

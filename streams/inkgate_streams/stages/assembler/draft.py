@@ -12,6 +12,7 @@ from zlib import crc32
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder
+from msgspec.structs import replace
 
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.stages import keys
@@ -65,8 +66,11 @@ class Draft:
     @classmethod
     def load(cls, state: State, key: bytes, row: bytes) -> Self:
         """Read the signature that a row of the index describes."""
-        draft = cls(_HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
-        for event in draft._saved_events(state):
+        draft = cls(header := _HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
+        events = draft._saved_events(state)
+        header.user_id, header.signature_id = events[0].user_id, events[0].signature_id
+        header.device_id = events[0].device_id
+        for event in events:
             draft._note(event, pack(event))
         return draft
 
@@ -93,7 +97,9 @@ class Draft:
             state.put_bytes(self._row_key(self.header.rows), added[start : start + _ROW_BYTES])
             self.header.rows += 1
         self.header.events = len(self.checksums)
-        state.put(keys.OPEN + self.user_key + self._digest, self.header)
+        # The index lies outside the user's rows, which are all that an erasure purges from disk.
+        without_ids = replace(self.header, user_id="", signature_id="", device_id="")
+        state.put(keys.OPEN + self.user_key + self._digest, without_ids)
         self._unsaved, self._unsaved_bytes = [], []
 
     def close(self, state: State, now_ms: int, timed_out: bool) -> list[PenSamples]:
