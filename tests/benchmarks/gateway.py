@@ -19,7 +19,7 @@ from tests.rig.gateway import running_gateway
 
 TILLS = 64
 IDLE_CONNECTIONS = 5000
-UNLIMITED = ("--rate-limit", 100_000)
+UNLIMITED = ("--rate-limit", 100_000, "--answer-timeout-s", 60)
 
 
 def measure_embedded():
@@ -52,6 +52,7 @@ async def _embedded(gateway):
         "CPU µs for each": round(1e6 * cpu_s / len(bodies)),
         "at 300 a second": _summary(steady),
         "20 times as long, at 20 a second": _summary(long),
+        **_back_office(gateway),
     }
 
 
@@ -64,7 +65,10 @@ def measure_on_kafka(rate=100, seconds=4):
         cluster.settle()
         bench.wait_until_quiet(worker.process)
         on_broker = ("--broker", cluster.broker, "--prefix", cluster.prefix, *UNLIMITED)
-        with running_gateway(cluster.folder, *on_broker) as gateway, uvloop_runner() as runner:
+        with (
+            running_gateway(cluster.folder, *on_broker) as gateway,
+            asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner,
+        ):
             tills = runner.run(_connect(gateway, TILLS))
             turns = []
             for take in range(FILLING[-1], MEASURED[-1], 2):
@@ -78,6 +82,7 @@ def measure_on_kafka(rate=100, seconds=4):
                 ]
             # The first turn gives the broker's Java time to be compiled.
             direct, through = (np.concatenate(waits) for waits in zip(*turns[1:], strict=True))
+            back_office = _back_office(gateway)
             before_mb = bench.memory_mb(gateway.process)
             idle_mb = runner.run(_memory_when_idle(gateway))
     return {
@@ -86,11 +91,28 @@ def measure_on_kafka(rate=100, seconds=4):
         "ms added to the median": round(float(np.median(through) - np.median(direct)), 1),
         f"MB with {TILLS} connections": before_mb,
         f"MB with {IDLE_CONNECTIONS} more, each used once": idle_mb,
+        **back_office,
     }
 
 
-def uvloop_runner():
-    return asyncio.Runner(loop_factory=uvloop.new_event_loop)
+def _back_office(gateway):
+    """The median time of each other route, for users whose pools are full."""
+    token = gateway.token("support")
+
+    def median_ms(path, command=None):
+        waits_s = []
+        for user in (f"user-{number}" for number in range(11)):
+            body = command and {"user_id": user, "command": command}
+            started = time.perf_counter()
+            assert gateway.call(path.format(user), token, body).status == 200
+            waits_s.append(time.perf_counter() - started)
+        return round(1000 * float(np.median(waits_s)), 1)
+
+    return {
+        "triplet ms": median_ms("/v1/users/{}/triplet"),
+        "record ms": median_ms("/v1/users/{}"),
+        "erase ms": median_ms("/v1/commands", "erase"),
+    }
 
 
 async def _memory_when_idle(gateway):

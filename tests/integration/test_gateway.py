@@ -1,5 +1,6 @@
 """The HTTP contract, which is the same on the embedded gate and on Kafka."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -16,11 +17,12 @@ from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.reasons import REFER_MESSAGE
+from inkgate_streams.clients import Connection, NoResultError, Verifier
 from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
 from tests.rig.gateway import EMPTY, running_gateway
 from tests.rig.processes import environment, inkgate, wait_until
-from tests.tills import DOT, triplet
+from tests.tills import DOT, triplet, visit
 
 SIGNER = SyntheticSigner(1)
 PATIENT = ("--answer-timeout-s", 60)
@@ -193,6 +195,24 @@ def test_without_a_worker_a_signature_is_stored_and_judged_later(cluster, tmp_pa
         cluster.worker()
         assert post_until(200).body["attempt"] == 1
         assert len(record_of(gateway, "u").body["verdicts"]) == 1
+
+
+def test_the_verifiers_client_gets_each_commands_own_result(cluster):
+    async def command():
+        async with Verifier(Connection(broker=cluster.broker, prefix=cluster.prefix)) as verifier:
+            with pytest.raises(NoResultError):
+                await verifier.confirm("user-1", "s0", timeout_s=3)
+            cluster.worker()
+            return await asyncio.gather(
+                verifier.confirm("user-1", "s0", 300),
+                verifier.confirm("user-1", "s9", 300),
+                verifier.revoke("user-1", "s1", 300),
+                verifier.revoke("User-1", "s1", 300),
+            )
+
+    cluster.send(visit(range(3)))
+    outcomes = [result.outcome for result in asyncio.run(command())]
+    assert outcomes == ["unchanged", "unknown_signature", "applied", "unknown_user"]
 
 
 def test_on_a_broker_with_small_records_nothing_is_cut_short(cluster, tmp_path):

@@ -18,7 +18,7 @@ _BACKLOG = 2048
 @asynccontextmanager
 async def listen(app: web.Application, settings: Gateway) -> AsyncIterator[str]:
     """Serve an application, and yield its address. Leaving waits for requests under way."""
-    tls = _tls_context(settings)
+    tls = tls_context(settings)
     # aiohttp logs the bytes of a request that it cannot parse, and those may be ink or a token.
     silent = logging.Logger("aiohttp", logging.CRITICAL)
     runner = web.AppRunner(
@@ -43,7 +43,8 @@ async def listen(app: web.Application, settings: Gateway) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-def _tls_context(settings: Gateway) -> ssl.SSLContext | None:
+def tls_context(settings: Gateway) -> ssl.SSLContext | None:
+    """Load the certificate, or make sure that none is needed."""
     if settings.https_cert is None:
         if not is_loopback(settings.host) and not settings.behind_proxy:
             raise InkgateError(

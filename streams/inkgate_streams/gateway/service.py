@@ -16,7 +16,7 @@ from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.logins import Logins
 from inkgate_streams.gateway.provider import ProviderKeys
 from inkgate_streams.gateway.revocations import Revocations
-from inkgate_streams.gateway.server import listen
+from inkgate_streams.gateway.server import listen, tls_context
 from inkgate_streams.gateway.tokens import load_key
 from inkgate_streams.settings import Gateway, Keys, Provider
 
@@ -43,6 +43,7 @@ async def run_gateway(
     registry: CollectorRegistry,
 ) -> None:
     """Serve until SIGTERM or SIGINT, and then answer the requests that are under way."""
+    tls_context(settings)  # Fails before the gate is opened, which can take a minute.
     _allow_many_connections()
     disable_created_metrics()  # type: ignore[no-untyped-call]
     async with opening as link:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inkgate_core.policy import Policy
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
 from inkgate_schemas.topics import DAY_MS
@@ -136,3 +137,30 @@ def test_each_request_has_one_result_however_the_batches_are_cut(events):
     results = [result for event in events for result in read(singly.send([event]), topics.RESULTS)]
     assert len({result["event_id"] for result in results}) == len(events)
     assert read(EmbeddedGate().send(events), topics.RESULTS) == results
+
+
+def test_in_shadow_mode_a_till_hears_of_no_fault():
+    events = signed(0, ink=DOT, by="signature", request_id="r")
+    (result,) = read(EmbeddedGate(Policy(shadow=True)).send(events), topics.RESULTS)
+    assert result["verdict"] == {"decision": "accept", "reason": None, "attempt": 1}
+
+
+def test_a_pooled_signature_is_still_known_once_its_receipt_has_expired():
+    gate = EmbeddedGate()
+
+    def outcome(ink_of, now_ms):
+        (event,) = signed(ink_of, by="signature", request_id="r", captured_at=None)
+        event.signature_id = "s"
+        outputs = gate.advance(now_ms) + gate.send([event], now_ms)
+        return len(read(outputs)), read(outputs, topics.RESULTS)[0]["verdict"] is not None
+
+    assert [outcome(0, 0), outcome(0, 8 * DAY_MS), outcome(1, 16 * DAY_MS)] == [
+        (1, True),
+        (0, True),
+        (0, False),
+    ]
+
+
+def test_a_queued_signature_prompts_nobody_and_may_be_sent_twice():
+    events = signed(0, ink=DOT, by="signature", queued=True) + signed(0, ink=DOT, by="signature")
+    assert [sent.topic for sent in EmbeddedGate().send(events)] == [topics.QUALITY]
