@@ -119,7 +119,7 @@ async def _memory_when_idle(gateway):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     tills = await _connect(gateway, IDLE_CONNECTIONS)
-    await _play(tills, _bodies(range(10_000, 10_000 + len(tills)), [0]), rate=500)
+    await _play(tills, _bodies(range(10_000, 10_000 + len(tills)), [0]), rate=200)
     return bench.memory_mb(gateway.process)
 
 

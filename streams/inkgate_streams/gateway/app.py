@@ -53,9 +53,7 @@ def build_app(
         http.GET_TRIPLET: routes.triplet,
     }
     rates, metrics = Rates(settings.rate_limit), GatewayMetrics(registry or CollectorRegistry())
-    app = web.Application(
-        middlewares=[_answering(settings.allowed_origins, metrics)], client_max_size=MAX_BODY_BYTES
-    )
+    app = web.Application(middlewares=[_answering(settings.allowed_origins, metrics)])
     for route in http.ROUTES:
         path = route.path.replace("{user_id}", "{user_id:[^/]+}")
         handler = _guarded(route, actions[route], logins, rates)
@@ -103,15 +101,21 @@ async def _read_body(request: web.Request, login: Login, rates: Rates) -> bytes:
     if (announced := request.content_length or 0) > MAX_BODY_BYTES:
         raise ProblemError(413)
     rates.charge(login.token_id, announced)
+    # `request.read()` would keep the body, and so its ink, for as long as the connection idles.
+    body = bytearray()
     try:
         async with nullcontext() if request.content.is_eof() else asyncio.timeout(BODY_TIMEOUT_S):
-            body = await request.read()  # It stops at the application's `client_max_size`.
+            while not request.content.at_eof():
+                body += await request.content.readany()
+                if len(body) > MAX_BODY_BYTES:
+                    raise ProblemError(413)
     except TimeoutError:
         raise ProblemError(408) from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise ProblemError(400, "The body was cut short") from None
-    rates.charge(login.token_id, len(body) - announced)
-    return body
+    finally:
+        rates.charge(login.token_id, max(0, len(body) - announced))
+    return bytes(body)
 
 
 def _answering(origins: frozenset[str], metrics: GatewayMetrics) -> Middleware:
@@ -144,7 +148,7 @@ async def _handled(request: web.Request, handler: Handler) -> web.StreamResponse
     except ProblemError as error:
         return error.response()
     except web.HTTPException as error:
-        if error.status not in (404, 405, 413):
+        if error.status not in (404, 405):
             raise
         response = ProblemError(error.status).response()
         if allowed := error.headers.get("Allow"):
