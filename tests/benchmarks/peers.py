@@ -9,11 +9,11 @@ import sys
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model import load_model
-from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas import topics
 from inkgate_streams.partition import Partition
 from inkgate_streams.stages.batch import Context, Input
 from inkgate_streams.stages.records import Record
+from inkgate_streams.warm_up import warm_up
 
 
 class Rows:

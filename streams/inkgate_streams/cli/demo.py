@@ -22,10 +22,10 @@ def demo(
     from rich.console import Console
     from rich.table import Column, Table
 
-    from inkgate_core.quality.warm_up import warm_up
     from inkgate_schemas import topics
     from inkgate_streams.embedded import EmbeddedGate
     from inkgate_streams.simulation import GENUINE, simulate
+    from inkgate_streams.warm_up import warm_up
 
     console = Console(highlight=False, markup=False)
     with console.status("Compiling kernels, which is slow only the first time"):

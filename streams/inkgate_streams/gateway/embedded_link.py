@@ -10,7 +10,6 @@ from prometheus_client import CollectorRegistry
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model import Model
-from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import Result
@@ -23,6 +22,7 @@ from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages.assembler.clock import stored_time_ms
 from inkgate_streams.store import DiskStore
+from inkgate_streams.warm_up import warm_up
 
 _TICK_S = 1
 

@@ -6,7 +6,6 @@ import logging
 import resource
 import signal
 
-from inkgate_core.quality.warm_up import warm_up
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams import health
 from inkgate_streams.agents import Agents
@@ -22,6 +21,7 @@ from inkgate_streams.kafka.watchdog import Watchdog
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Connection, Worker
 from inkgate_streams.stages.batch import Context
+from inkgate_streams.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 

@@ -1,17 +1,16 @@
 """A signature's ink with arrays for columns: how it is made, stored, and written as JSON.
 
-A stored signature loses no bit. Its columns become whole numbers, and since a pen moves smoothly,
-their second differences are small. Those are laid out byte by byte and compressed with zstd.
+A stored signature loses no bit. Columns of whole numbers, or of numbers with a few decimal places,
+are coded by their differences, and any others are kept as they are.
 """
 
 import struct
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
-import cramjam
 import numpy as np
 import orjson
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.msgpack import Decoder
 from msgspec.structs import asdict
 from numpy.typing import NDArray
@@ -20,17 +19,21 @@ from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.events import Reference
 from inkgate_schemas.ink import Column, YAxis
+from inkgate_schemas.limits import MAX_SAMPLES
+from inkgate_streams.stages.differences import decode_differences, encode_differences
 from inkgate_streams.stages.state import pack
 
 _WHOLE, _FLOAT = np.dtype("<i8"), np.dtype("<f8")
-_FLOAT_BITS = -1
+# The largest legal number, shifted by these, stays within what the differences can code.
+_DECIMALS = (1, 2)
 _LONGEST_NUMBER = len("-0.000012345678901234567,")
 
 
 class StoredInk(Struct, array_like=True, gc=False):
-    """`decimals` says how each column that is present was made whole.
+    """A signature's row.
 
-    It is 0 for whole numbers, a count of decimal places, or -1 for the bits of floats.
+    `differences` codes the columns that `decimals` names, end to end, each shifted by so many
+    decimal places. `floats` has the other columns, as little-endian doubles.
     """
 
     signature_id: str
@@ -39,8 +42,10 @@ class StoredInk(Struct, array_like=True, gc=False):
     units_per_mm: float | None
     y_axis: YAxis
     sample_rate_hz: float | None
+    samples: Annotated[int, Meta(ge=0, le=MAX_SAMPLES)]
     decimals: dict[str, int]
     differences: bytes
+    floats: dict[str, bytes]
 
 
 _STORED = Decoder(StoredInk)
@@ -56,13 +61,15 @@ def as_array(column: Column) -> Any:
 
 def pack_ink(ink: Reference) -> bytes:
     """Make the row of a signature whose columns are arrays."""
-    columns = {name: _whole(c) for name in COLUMNS if (c := getattr(ink, name)) is not None}
-    table = np.zeros((len(columns), len(ink.x) + 2), _WHOLE)
-    table[:, 2:] = [column for _, column in columns.values()]
-    steps = table[:, 1:] - table[:, :-1]
-    bends = steps[:, 1:] - steps[:, :-1]
-    unsigned = (bends << 1) ^ (bends >> 63)
-    by_byte = unsigned.view(np.uint8).reshape(-1, 8).T.tobytes()
+    decimals, floats, whole = {}, {}, []
+    for name in COLUMNS:
+        if (column := getattr(ink, name)) is None:
+            continue
+        if scaled := _as_whole_numbers(column):
+            decimals[name] = scaled[0]
+            whole.append(scaled[1])
+        else:
+            floats[name] = column.tobytes()
     return pack(
         StoredInk(
             ink.signature_id,
@@ -71,8 +78,10 @@ def pack_ink(ink: Reference) -> bytes:
             ink.units_per_mm,
             ink.y_axis,
             ink.sample_rate_hz,
-            {name: decimals for name, (decimals, _) in columns.items()},
-            bytes(cramjam.zstd.compress(by_byte, level=1)),
+            len(ink.x),
+            decimals,
+            encode_differences(np.concatenate(whole)).tobytes() if whole else b"",
+            floats,
         )
     )
 
@@ -80,14 +89,16 @@ def pack_ink(ink: Reference) -> bytes:
 def unpack_ink(row: bytes) -> Reference:
     """Read a signature's row. Its columns are arrays."""
     stored = _STORED.decode(row)
-    by_byte = np.frombuffer(bytes(cramjam.zstd.decompress(stored.differences)), np.uint8)
-    unsigned = by_byte.reshape(8, -1).T.copy().view("<u8").reshape(len(stored.decimals), -1)
-    bends = ((unsigned >> 1) ^ -(unsigned & 1)).view(_WHOLE)
-    table = bends.cumsum(1).cumsum(1)
-    columns: dict[str, Any] = {
-        name: _restored(column, decimals)
-        for (name, decimals), column in zip(stored.decimals.items(), table, strict=True)
-    }
+    samples, start = stored.samples, 0
+    numbers = np.empty(samples * len(stored.decimals), _WHOLE)
+    if not decode_differences(stored.differences, numbers):
+        raise ValueError("A signature's row is damaged")
+    columns: dict[str, Any] = {}
+    for name, decimals in stored.decimals.items():
+        column, start = numbers[start : start + samples], start + samples
+        columns[name] = column / 10**decimals if decimals else column
+    for name, values in stored.floats.items():
+        columns[name] = np.frombuffer(values, _FLOAT)
     return Reference(
         **columns,
         units_per_mm=stored.units_per_mm,
@@ -109,20 +120,15 @@ def fits_in(ink: Reference, size: int) -> bool:
     return len(ink.x) * len(COLUMNS) * _LONGEST_NUMBER <= size or len(encode_with_ink(ink)) <= size
 
 
-def _whole(column: NDArray[Any]) -> tuple[int, NDArray[Any]]:
+def _as_whole_numbers(column: NDArray[Any]) -> tuple[int, NDArray[Any]] | None:
+    """Find the decimal places by which a column can be shifted and shifted back."""
     if column.dtype.kind == "i":
         return 0, column
-    for decimals in (1, 2, 3):
+    for decimals in _DECIMALS:
         scaled = np.rint(column * 10**decimals).astype(_WHOLE)
-        if _restored(scaled, decimals).tobytes() == column.tobytes():
+        if (scaled / 10**decimals).tobytes() == column.tobytes():
             return decimals, scaled
-    return _FLOAT_BITS, column.view(_WHOLE)
-
-
-def _restored(column: NDArray[Any], decimals: int) -> NDArray[Any]:
-    if decimals == _FLOAT_BITS:
-        return column.view(_FLOAT)
-    return np.divide(column, 10**decimals) if decimals else column
+    return None
 
 
 @lru_cache(4096)

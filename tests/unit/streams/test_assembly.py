@@ -2,6 +2,7 @@ import random
 from datetime import datetime
 from itertools import chain, zip_longest
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.events import PenSamples, Reference
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.differences import decode_differences
 from inkgate_streams.stages.stored_ink import as_array, encode_with_ink, pack_ink, unpack_ink
 from tests.tills import DOT, START, read, signed, triplet, visit
 
@@ -191,3 +194,18 @@ def test_a_wild_clock_expires_and_freezes_nothing(clock):
     assert (dot["decision"], bystander["admitted"]) == ("reacquire", True)
     ready = read(gate.send(visit(range(6, 40))), topics.ENROL_READY)[-1]
     assert all(int(signature_id[1:]) > 5 for signature_id in triplet(ready))
+
+
+@given(st.binary(max_size=30), st.integers(0, 20))
+def test_damaged_differences_never_write_past_their_array(coded, count):
+    room = np.zeros(count + 1, np.int64)
+    room[-1] = 77
+    decode_differences(coded, room[:count])
+    assert room[-1] == 77
+
+
+def test_a_usual_signature_is_stored_in_a_few_bytes_for_each_sample():
+    gate = EmbeddedGate()
+    gate.send(signed(0))
+    (row,) = (row for key, row in gate.store.rows.items() if key[17:18] == keys.INK)
+    assert len(row) < 6 * len(unpack_ink(row).x)
