@@ -12,7 +12,8 @@ from inkgate_core.enrolment.strategies import (
 )
 
 ROLLING = "rolling"
-# The share of genuine signatures that a model puts below the default threshold.
+DEFAULT_THRESHOLD = 51
+# The share of returning customers' first tries that a model puts below the default threshold.
 DEFAULT_BUDGET = 0.05
 
 
@@ -21,7 +22,7 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     threshold: Annotated[
         int, Meta(ge=1, le=100, description="The lowest score that is accepted.")
-    ] = 51
+    ] = DEFAULT_THRESHOLD
     shadow: Annotated[bool, Meta(description="Score and count, but ask nobody to sign again.")] = (
         False
     )
@@ -29,17 +30,17 @@ class Policy(Struct, frozen=True, kw_only=True):
         int, Meta(ge=3, le=32, description="Admitted signatures remembered for each user.")
     ] = 12
     max_held: Annotated[
-        int, Meta(ge=0, le=32, description="Signatures of one user that may await a confirm.")
+        int, Meta(ge=0, le=32, description="Attempts of one user that await a repeat or a confirm.")
     ] = 10
     hold_hours: Annotated[
-        float, Meta(gt=0, le=24 * 365, description="How long a signature awaits a confirm.")
-    ] = 24
+        float, Meta(gt=0, le=24 * 365, description="How long such a signature is held.")
+    ] = 720
     strategy: Annotated[
         str, Meta(description="How the triplet is chosen: rolling, or one that `select` lists.")
     ] = ROLLING
     hysteresis: Annotated[
         float, Meta(ge=0, le=10, description="How reluctant `rolling` is to change a triplet.")
-    ] = 0.15
+    ] = 0.32
     cov_features: Annotated[
         int,
         Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="Features in a triplet's COV."),

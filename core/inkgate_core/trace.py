@@ -21,6 +21,13 @@ CLOCK_RESET_MS = 100.0
 # Drivers that read a small negative pressure as unsigned report it near 2³².
 BROKEN_PRESSURE = 2.0**31
 LEAST_PRESSURE_LEVELS = 4
+# A tap may well report this many samples at one instant.
+_TAP_SAMPLES = 3
+# signature_pad 2 ends each stroke with its third-last sample again.
+_ECHO_REACH = 3
+# Samples that are closer in time than this share of the usual interval were stamped together.
+_BUNCHED = 0.2
+_LONGEST_TICK_MS = 125.0
 
 
 class UnusableInkError(InkgateError):
@@ -36,6 +43,7 @@ class Trace(NamedTuple):
 
     Time rises from each sample to the next. `stroke_starts` holds the index of each stroke's first
     sample. `pressure` runs from 0 to 1, and is None where the device's readings say nothing.
+    `tick_ms` is the step that the device's clock takes within a stroke, when nothing delays it.
     """
 
     t_ms: Floats
@@ -44,6 +52,7 @@ class Trace(NamedTuple):
     pressure: Floats | None
     stroke_starts: Indices
     units_per_mm: float | None
+    tick_ms: float = STEP_MS
 
 
 def clean(ink: Ink) -> Trace:
@@ -56,19 +65,21 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
     count = len(ink.x)
     if count == 0:
         raise UnusableInkError(Reason.EMPTY, "the signature has no samples")
-    times = ink.t
-    if ink.sample_rate_hz and (times is None or np.min(times) == np.max(times)):
-        times = (np.arange(count) * (1000 / ink.sample_rate_hz)).tolist()
-    if times is None:
+    if ink.t is None and not ink.sample_rate_hz:
         raise UnusableInkError(Reason.NO_TIMING, "the signature has no timing or sample rate")
+    period_ms = 1000 / ink.sample_rate_hz if ink.sample_rate_hz else 0.0
+    times = np.arange(count) * period_ms if ink.t is None else ink.t
     columns = np.concatenate((times, ink.x, ink.y, ink.stroke), dtype=np.float64)
-    t_ms, x, y, stroke_starts, timed = _repaired(columns, ink.y_axis == "down")
-    if not timed:
-        raise UnusableInkError(Reason.NO_TIMING, "the signature's timestamps never advance")
+    t_ms, x, y, stroke_starts, kept, tick_ms = _repaired(columns, ink.y_axis == "down", period_ms)
+    if tick_ms == 0:
+        cause = "the signature's timestamps never advance within a stroke"
+        raise UnusableInkError(Reason.NO_TIMING, cause)
     if t_ms[-1] > MAX_DURATION_MS:
         raise UnusableInkError(Reason.TOO_LONG, f"the signature lasts over {MAX_DURATION_MS} ms")
-    pressure = _usable(np.array(ink.pressure, float)) if with_pressure and ink.pressure else None
-    return Trace(t_ms, x, y, pressure, stroke_starts, ink.units_per_mm)
+    pressure = None
+    if with_pressure and ink.pressure:
+        pressure = _usable(np.array(ink.pressure, float)[kept])
+    return Trace(t_ms, x, y, pressure, stroke_starts, ink.units_per_mm, tick_ms)
 
 
 def resample(samples: Trace) -> Trace:
@@ -79,7 +90,7 @@ def resample(samples: Trace) -> Trace:
     pressure = samples.pressure
     if pressure is not None:
         pressure = np.interp(places, np.arange(len(pressure)), pressure)
-    return Trace(t_ms, x, y, pressure, starts, samples.units_per_mm)
+    return Trace(t_ms, x, y, pressure, starts, samples.units_per_mm, samples.tick_ms)
 
 
 @kernel
@@ -97,22 +108,66 @@ def _usable(pressure: Floats) -> Floats | None:
 
 
 @kernel
-def _repaired(columns: Floats, y_down: bool) -> tuple[Floats, Floats, Floats, Indices, bool]:
-    count = len(columns) // 4
-    stroke = columns[3 * count :]
-    starts = np.zeros(count, np.int64)
+def _repaired(
+    columns: Floats, y_down: bool, period_ms: float
+) -> tuple[Floats, Floats, Floats, Indices, Indices, float]:
+    """Give t, x, y, the strokes' starts, the samples that were kept and the clock's tick.
+
+    The tick is 0 where the ink has no timing, and `period_ms` is 0 where it has no sample rate.
+    """
+    table = columns.reshape(4, -1)
+    kept = _without_echoes(table[0], table[1], table[2], table[3])
+    clock, x, y, stroke = np.empty((4, len(kept)))
+    starts = np.zeros(len(kept), np.int64)
     strokes = 1
-    for i in range(1, count):
-        if stroke[i] != stroke[i - 1]:
+    for i, at in enumerate(kept):
+        clock[i], x[i], y[i], stroke[i] = table[0, at], table[1, at], table[2, at], table[3, at]
+        if i and stroke[i] != stroke[i - 1]:
             starts[strokes] = i
             strokes += 1
-    t_ms = _unwound(columns[:count])
-    # A tap may well report its few samples at one instant.
-    timed = t_ms[-1] > 0 or count <= 3
-    _spread_ties(t_ms, stroke)
-    x = _from_zero(columns[count : 2 * count], 1.0)
-    y = _from_zero(columns[2 * count : 3 * count], -1.0 if y_down else 1.0)
-    return t_ms, x, y, starts[:strokes], timed
+    t_ms = _unwound(clock)
+    tick_ms = _tick(t_ms, stroke)
+    if tick_ms == 0 and period_ms > 0:
+        tick_ms = period_ms
+        for i in range(len(t_ms)):
+            t_ms[i] = np.rint(i * period_ms * 1000) / 1000
+    elif tick_ms == 0 and len(kept) <= _TAP_SAMPLES * strokes:
+        tick_ms = STEP_MS
+    _spread_bunches(t_ms, stroke)
+    x, y = _from_zero(x, 1.0), _from_zero(y, -1.0 if y_down else 1.0)
+    return t_ms, x, y, starts[:strokes], kept, tick_ms
+
+
+@kernel
+def _without_echoes(clock: Floats, x: Floats, y: Floats, stroke: Floats) -> Indices:
+    """List the samples, less any that ends a stroke by going back to an earlier time and place."""
+    kept, count = np.empty(len(x), np.int64), 0
+    for i in range(len(x)):
+        is_echo = False
+        if i + 1 == len(x) or stroke[i + 1] != stroke[i]:
+            for j in range(max(0, i - _ECHO_REACH), i - 1):
+                is_same = stroke[j] == stroke[i] and x[j] == x[i] and y[j] == y[i]
+                has_moved = x[i - 1] != x[i] or y[i - 1] != y[i] or clock[i - 1] != clock[i]
+                is_echo |= is_same and clock[j] == clock[i] and has_moved
+        kept[count] = i
+        count += not is_echo
+    return kept[:count]
+
+
+@kernel
+def _tick(t_ms: Floats, stroke: Floats) -> float:
+    """Give the 20th percentile, in whole ms, of the advances of time within strokes, or 0."""
+    counts, total = np.zeros(int(_LONGEST_TICK_MS) + 1, np.int64), 0
+    for i in range(1, len(t_ms)):
+        step_ms = t_ms[i] - t_ms[i - 1]
+        if stroke[i] == stroke[i - 1] and step_ms > 0:
+            counts[int(np.ceil(min(step_ms, _LONGEST_TICK_MS)))] += 1
+            total += 1
+    tick_ms, shorter = 0, 0
+    while 5 * shorter < total:
+        tick_ms += 1
+        shorter += counts[tick_ms]
+    return float(tick_ms)
 
 
 @kernel
@@ -143,27 +198,41 @@ def _unwound(clock: Floats) -> Floats:
 
 
 @kernel
-def _spread_ties(t_ms: Floats, stroke: Floats) -> None:
-    """Space out samples that share a timestamp, at no more than the device's usual interval."""
+def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
+    """Space out samples that were stamped together, at no more than the device's usual interval.
+
+    A coarse clock stamps early, so a bunch spreads forward. A program that stalled stamps late and
+    leaves far more room before the bunch than after it, so that one spreads back.
+    """
     count = len(t_ms)
-    contact_ms, steps = 0.0, 0
-    for i in range(1, count):
-        if stroke[i] == stroke[i - 1]:
-            contact_ms += t_ms[i] - t_ms[i - 1]
-            steps += 1
-    usual_ms = contact_ms / steps if contact_ms > 0 else STEP_MS
+    usual_ms = _usual_step(t_ms, stroke)
     first = 0
     for after in range(1, count + 1):
-        if after == count or t_ms[after] > t_ms[first]:
-            step_ms = usual_ms
-            if after < count:
-                step_ms = min(step_ms, (t_ms[after] - t_ms[first]) / (after - first))
-            for i in range(first + 1, after):
-                t_ms[i] = t_ms[first] + (i - first) * step_ms
-                # A stroke whose start is tied to the one before keeps the lift between them.
-                if after < count and stroke[first] != stroke[i] == stroke[after]:
-                    t_ms[i] = max(t_ms[i], t_ms[after] - (after - i) * step_ms)
-            first = after
+        if after < count and t_ms[after] - t_ms[after - 1] < _BUNCHED * usual_ms:
+            continue
+        size, last = after - first, after - 1
+        after_ms = t_ms[after] - t_ms[first] if after < count else np.inf
+        before_ms = t_ms[last] - t_ms[first - 1] if first else 0.0
+        is_late = before_ms > 2 * after_ms
+        step_ms = min(usual_ms, (before_ms if is_late else after_ms) / size)
+        start_ms = t_ms[last] - (size - 1) * step_ms if is_late else t_ms[first]
+        for i in range(first, after):
+            t_ms[i] = start_ms + (i - first) * step_ms
+            # A stroke whose start is tied to the one before keeps the lift between them.
+            if not is_late and after < count and stroke[first] != stroke[i] == stroke[after]:
+                t_ms[i] = max(t_ms[i], t_ms[after] - (after - i) * step_ms)
+        first = after
+
+
+@kernel
+def _usual_step(t_ms: Floats, stroke: Floats) -> float:
+    """Give the mean interval within strokes, with pauses cut to the longest tick of a clock."""
+    contact_ms, steps = 0.0, 0
+    for i in range(1, len(t_ms)):
+        if stroke[i] == stroke[i - 1]:
+            contact_ms += min(t_ms[i] - t_ms[i - 1], _LONGEST_TICK_MS)
+            steps += 1
+    return contact_ms / steps if contact_ms > 0 else STEP_MS
 
 
 @kernel

@@ -165,6 +165,10 @@ QUALITY = dashboard(
             ),
         ],
         [
+            lines("Notes on verdicts", "ops", {"{{note}}": rate("notes_total", "note")}),
+            lines("Replayed captures", "ops", {"replays": rate("copies_total")}),
+        ],
+        [
             lines("Enrolments", "ops", {"{{change}}": rate("enrolments_total", "change")}),
             lines("COV of new triplets", "none", quantiles("triplet_cov", 50, 90)),
             lines(

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.ink import Column, Ink, SampleRate, UnitsPerMm, YAxis, check_lengths
 from inkgate_schemas.limits import MAX_ID_LENGTH, MAX_SAMPLES
-from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE, Reason
+from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE, Note, Reason
 
 SCHEMA_VERSION = 1
 
@@ -79,7 +79,7 @@ class Command(Struct, omit_defaults=True):
 
 
 class Decision(StrEnum):
-    """`refer` replaces a third request in a row: stop asking, and use another check."""
+    """`refer` means stop asking, and use another check. It meets a copy, or a third poor try."""
 
     ACCEPT = "accept"
     REACQUIRE = "reacquire"
@@ -104,6 +104,10 @@ class Verdict(Output, kw_only=True):
     `score`, `bin` and `utility` are null where nothing can be assessed. `admitted` says whether
     the signature joined the user's pool, and `held` whether it awaits a `confirm`. In shadow mode
     `decision` is always `accept`, and `shadow_decision` is what the gate would have decided.
+
+    `attempt` counts the tries in a row of this visit, and `threshold` is the lowest score that was
+    accepted from its `device_model`. `triplet_version` is that of the user's triplet before this
+    signature. With the note `turned`, `rotation_deg` is its anticlockwise angle from the pool.
     """
 
     user_id: Id
@@ -119,6 +123,13 @@ class Verdict(Output, kw_only=True):
     held: bool
     model: str
     shadow_decision: Decision | None = None
+    attempt: Annotated[int, Meta(ge=1)] = 1
+    received_at: datetime | None = None
+    threshold: Score | None = None
+    device_model: Label | None = None
+    triplet_version: int | None = None
+    notes: list[Note] = []
+    rotation_deg: Annotated[int, Meta(ge=-180, le=180)] | None = None
 
 
 class Reacquire(Output, kw_only=True):

@@ -5,6 +5,17 @@ from enum import StrEnum
 from importlib.resources import files
 
 
+class Note(StrEnum):
+    """A remark on a verdict, for verifiers and operators. No customer is ever shown one."""
+
+    REPEATED = "repeated"
+    SIMPLE = "simple"
+    TURNED = "turned"
+    COARSE = "coarse"
+    COPY = "copy"
+    STALE = "stale"
+
+
 class Reason(StrEnum):
     """A cause of a `reacquire` or `refer` decision.
 

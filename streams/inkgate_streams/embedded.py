@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import count
 
 from inkgate_core.policy import Policy
-from inkgate_core.quality.model import Model, load_model
+from inkgate_core.quality.model import Model
+from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.limits import MAX_RECORD_BYTES

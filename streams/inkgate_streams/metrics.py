@@ -15,7 +15,7 @@ from prometheus_client import (
 )
 
 from inkgate_schemas.events import CommandName, DeadLetter, DeadLetterCode, Decision
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import Note, Reason
 from inkgate_streams.stages.records import Chosen, Fact, Judged
 
 MAX_DEVICE_MODELS = 32
@@ -62,6 +62,10 @@ class Metrics:
                 "device_model",
             ).labels
         )
+        self._notes = cache(
+            counter("notes", "Notes on verdicts, such as copy.", "note", "device_model").labels
+        )
+        self._copies = counter("copies", "Replays of an earlier capture.")
         self._bins = cache(counter("bins", "Verdicts by bin, or none.", "bin").labels)
         self._admissions = cache(
             counter("admissions", "Verdicts: admitted, held or kept_out.", "outcome").labels
@@ -121,10 +125,13 @@ class Metrics:
         self._verdicts(decision, model).inc()
         if decision is not Decision.ACCEPT and verdict.reasons:
             self._reasons(decision, verdict.reasons[0], model).inc()
+        for note in verdict.notes:
+            self._notes(note, model).inc()
+            self._copies.inc(note is Note.COPY)
         self._bins(verdict.bin or "none").inc()
         outcome = "admitted" if verdict.admitted else "held" if verdict.held else "kept_out"
         self._admissions(outcome).inc()
-        if judged.attempt == 2:
+        if verdict.attempt == 2:
             self._second_tries(decision).inc()
         if verdict.score is not None:
             self._scores.observe(verdict.score)
@@ -142,7 +149,7 @@ class Metrics:
 
     def _model_label(self, judged: Judged) -> str:
         """Keep the first few plain model names that do not give away a user or a device."""
-        model = judged.device_model
+        model = judged.verdict.device_model
         if not model:
             return "unknown"
         if model in self._models:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from inkgate_schemas.topics import DEFAULT_PREFIX
 
@@ -85,17 +86,23 @@ class Connection(Struct, frozen=True, kw_only=True):
 
 
 class Scoring(Struct, frozen=True, kw_only=True):
-    """Which model scores signatures."""
+    """Which model scores signatures, and with which limits for each device."""
 
     model: Annotated[
         str | None, Meta(description="A file from `inkgate train`, in place of the shipped model.")
     ] = None
+    devices: Annotated[
+        str | None,
+        Meta(description="A file of limits by device model, as `inkgate calibrate` writes."),
+    ] = None
 
     def load(self) -> "Model":
-        """Read the model."""
-        from inkgate_core.quality.model import load_model
+        """Read the model, and give it the devices' limits."""
+        from inkgate_core.quality.devices import load_devices
+        from inkgate_core.quality.model_file import load_model
 
-        return load_model(Path(self.model) if self.model else None)
+        model = load_model(Path(self.model) if self.model else None)
+        return replace(model, devices=load_devices(Path(self.devices))) if self.devices else model
 
 
 class Lifetimes(Struct, frozen=True, kw_only=True):

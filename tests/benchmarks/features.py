@@ -15,7 +15,7 @@ from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.features import all_features, features_2006
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.quality.user import User
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.trace import clean

@@ -8,7 +8,7 @@ and runs the stages once for each signature, and it has no commands, time-outs o
 import sys
 
 from inkgate_core.policy import Policy
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_streams.partition import Partition
 from inkgate_streams.stages.batch import Context, Input

@@ -22,8 +22,14 @@ _AT_REST = 0.1
 
 @kernel
 def live_series(motion: Motion) -> Series:
-    """Give the time functions that the gate keeps. They need no pressure, so devices can mix."""
-    return _standardised(_time_functions(motion), LIVE_STRIDE)
+    """Give the time functions that the gate keeps. They need no pressure, so devices can mix.
+
+    The first four are two vectors, position and direction, so that the series can be turned.
+    """
+    functions = _time_functions(motion)
+    for i in range(len(motion.x)):
+        functions[0, i], functions[1, i] = motion.x[i], motion.y[i]
+    return _standardised(functions, LIVE_STRIDE, 2)
 
 
 def full_series(samples: Trace) -> Series:
@@ -34,7 +40,7 @@ def full_series(samples: Trace) -> Series:
         pressure = np.interp(motion.places, np.arange(len(samples.x)), samples.pressure)
         pressure = smooth(pressure * motion.contact)
         functions = np.vstack([functions, pressure, slope(pressure)])
-    return _standardised(functions, 1)
+    return _standardised(functions, 1, 0)
 
 
 @kernel
@@ -71,24 +77,31 @@ def _time_functions(motion: Motion) -> Floats:
 
 
 @kernel(vectorised=True)
-def _standardised(functions: Floats, stride: int) -> Series:
-    """Average each `stride` steps, or more to keep within MAX_STEPS, and take z-scores."""
-    count = functions.shape[1]
+def _standardised(functions: Floats, stride: int, vectors: int) -> Series:
+    """Average each `stride` steps, or more to keep within MAX_STEPS, and take z-scores.
+
+    The first rows, in twos, are so many `vectors`, whose two parts share one scale.
+    """
+    channels, count = functions.shape
     steps = max(1, min(count // stride, MAX_STEPS))
     width = stride if steps == count // stride else count / steps
-    series = np.empty((len(functions), steps), np.int8)
-    means = np.empty(steps)
-    for channel in range(len(functions)):
-        _average(functions[channel], width, means)
-        total, squares = 0.0, 1e-18
+    means, squares = np.empty((channels, steps)), np.empty(channels)
+    for channel in range(channels):
+        own = means[channel]
+        _average(functions[channel], width, own)
+        total, square = 0.0, 1e-18
         for k in range(steps):
-            total += means[k]
+            total += own[k]
         for k in range(steps):
-            means[k] -= total / steps
-            squares += means[k] ** 2
-        scale = _LEVELS / np.sqrt(squares / steps)
+            own[k] -= total / steps
+            square += own[k] ** 2
+        squares[channel] = square
+    series = np.empty((channels, steps), np.int8)
+    for channel in range(channels):
+        partner = channel ^ 1 if channel < 2 * vectors else channel
+        scale = _LEVELS / np.sqrt((squares[channel] + squares[partner]) / (2 * steps))
         for k in range(steps):
-            series[channel, k] = np.rint(min(max(means[k] * scale, -127.0), 127.0))
+            series[channel, k] = np.rint(min(max(means[channel, k] * scale, -127.0), 127.0))
     return series
 
 

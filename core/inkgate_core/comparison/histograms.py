@@ -52,6 +52,16 @@ def histogram_distance(a: Histogram, b: Histogram) -> float:
     return total / _WHOLE
 
 
+@kernel
+def turned_histogram(histogram: Histogram, angle: float) -> Histogram:
+    """Turn a histogram anticlockwise by the whole number of directions nearest to an angle."""
+    shift = int(np.rint(angle / (2 * np.pi) * _DIRECTIONS)) * _MAGNITUDES
+    turned = np.empty(BINS, np.uint16)
+    for k in range(BINS):
+        turned[k - k % _CELLS + (k + shift) % _CELLS] = histogram[k]
+    return turned
+
+
 HISTOGRAM = Comparator("histogram", lambda pen: histogram_of(motion_of(pen)), histogram_distance)
 
 

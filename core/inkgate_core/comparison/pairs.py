@@ -1,10 +1,9 @@
 """Distances between the signatures of a pool, kept as bytes so that none is computed twice.
 
-A pair is two float32 numbers: its DTW distance, then its histogram distance. A table holds each
-signature's pairs with all earlier ones, so a newcomer's row is simply appended.
+A pair is a row of float32 distances, one of each kind. A table holds each signature's pairs with
+all earlier ones, so a newcomer's pairs are simply appended. A pool's table has every kind, and an
+enrolment's has the first two.
 """
-
-import struct
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,32 +12,39 @@ from inkgate_core.jit import kernel
 
 Pairs = NDArray[np.float32]
 
-BY_DTW, BY_HISTOGRAM = 0, 1
-PAIR_BYTES = 8
+BY_DTW, BY_HISTOGRAM, BY_OUTLINE = 0, 1, 2
+POOL_KINDS, ENROLMENT_KINDS = 3, 2
 # By DTW, 99% of one person's pairs are closer than this, and hardly any two people's are.
 CONSISTENT = 0.38
 # Someone who signs this many times with no three so close is erratic by nature, and must still
 # enrol. About one pair of strangers in forty is within the looser limit.
 _PATIENCE = 6
 LOOSELY_CONSISTENT = 0.48
-# Noise and rounding leave a copy closer than this. No hand repeats itself so well.
+# By DTW, noise and rounding leave a copy closer than this. No hand repeats a name so well.
 COPY = 0.08
+# Signatures whose angles differ by no more than this face the same way.
+SAME_WAY_DEG = 20.0
 
 
-def unpack(table: bytes) -> Pairs:
-    """View a row or a table as numbers."""
-    return np.frombuffer(table, np.float32)
+def half_turn(angle_deg: float) -> float:
+    """Bring an angle between −180° and 180°."""
+    return (angle_deg + 180) % 360 - 180
 
 
-def split(row: bytes) -> tuple[bytes, ...]:
-    """Cut a row into its pairs."""
-    return struct.unpack(f"{PAIR_BYTES}s" * (len(row) // PAIR_BYTES), row)
+def faces_alike(angle_deg: float, other_deg: float) -> bool:
+    """Tell whether two signatures face the same way."""
+    return abs(half_turn(angle_deg - other_deg)) <= SAME_WAY_DEG
+
+
+def unpack(table: bytes, kinds: int) -> Pairs:
+    """View a table as one row for each pair."""
+    return np.ndarray((len(table) // (4 * kinds), kinds), np.float32, table)
 
 
 @kernel
 def between(table: Pairs, earlier: int, later: int, kind: int) -> float:
     """Look up one distance, by the places of two signatures."""
-    return float(table[later * (later - 1) + 2 * earlier + kind])
+    return float(table[later * (later - 1) // 2 + earlier, kind])
 
 
 @kernel
@@ -54,19 +60,19 @@ def agreement_limit(count: int) -> float:
     return CONSISTENT if count < _PATIENCE else LOOSELY_CONSISTENT
 
 
-def without(table: bytes, place: int, count: int) -> bytes:
+def without(table: bytes, kinds: int, place: int, count: int) -> bytes:
     """Take one of `count` signatures out of a table."""
-    return _without(unpack(table), place, count).tobytes()
+    return _without(unpack(table, kinds), place, count).tobytes()
 
 
 @kernel
 def _without(table: Pairs, place: int, count: int) -> Pairs:
-    left = np.empty((count - 1) * max(count - 2, 0), np.float32)
+    left = np.empty(((count - 1) * max(count - 2, 0) // 2, table.shape[1]), np.float32)
     at = 0
     for later in range(count):
         for earlier in range(later):
             if earlier != place and later != place:
-                left[at] = between(table, earlier, later, BY_DTW)
-                left[at + 1] = between(table, earlier, later, BY_HISTOGRAM)
-                at += 2
+                for kind in range(table.shape[1]):
+                    left[at, kind] = between(table, earlier, later, kind)
+                at += 1
     return left

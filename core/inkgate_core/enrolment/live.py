@@ -5,7 +5,13 @@ from functools import cache
 import numpy as np
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import unpack, without
+from inkgate_core.comparison.pairs import (
+    ENROLMENT_KINDS,
+    SAME_WAY_DEG,
+    faces_alike,
+    unpack,
+    without,
+)
 from inkgate_core.enrolment import rolling
 from inkgate_core.enrolment.cov import Triplet, triplet_cov
 from inkgate_core.enrolment.selection import choose, worth_keeping
@@ -14,21 +20,22 @@ from inkgate_core.features import FEATURES_2006
 from inkgate_core.policy import ROLLING, Policy
 from inkgate_core.trace import Floats, Indices
 
-# Two signatures that were never in the pool together count as far apart.
-_UNKNOWN_PAIR = np.array([2, 2], np.float32).tobytes()
+# Two signatures count as far apart if they were never in the pool together, or face different ways.
+_FAR_PAIR = np.array([2, 2], np.float32).tobytes()
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
-    """An admitted signature: its float32 features, and its pair with each signature of the pool."""
+    """An admitted signature: its float32 features, its pairs with the pool, and its angle."""
 
     signature_id: str
     session: int
     features: bytes
     pairs: dict[str, bytes] = {}
+    facing_deg: float = 0.0
 
 
 class Enrolment(Struct, omit_defaults=True):
-    """`ids`, `sessions` and `features` run in order of admission, and `pairs` is their table."""
+    """The lists run in order of admission, and `pairs` is their table."""
 
     ids: list[str] = []
     sessions: list[int] = []
@@ -36,6 +43,11 @@ class Enrolment(Struct, omit_defaults=True):
     pairs: bytes = b""
     triplet: tuple[str, str, str] | None = None
     cov: float = 0.0
+    facings_deg: list[float] = []
+
+    def __post_init__(self) -> None:
+        # Release 0.1 stored no angles, and admitted only signatures that faced as the pool did.
+        self.facings_deg += [0.0] * (len(self.ids) - len(self.facings_deg))
 
     def kept(self) -> list[str]:
         """List the signatures whose ink is still needed."""
@@ -46,7 +58,10 @@ def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     """Consider a newly admitted signature, and forget those that can no longer be chosen."""
     if candidate.signature_id in enrolment.ids:
         return
-    enrolment.pairs += b"".join([candidate.pairs.get(i, _UNKNOWN_PAIR) for i in enrolment.ids])
+    for other, facing_deg in zip(enrolment.ids, enrolment.facings_deg, strict=True):
+        is_alike = faces_alike(facing_deg, candidate.facing_deg)
+        enrolment.pairs += candidate.pairs.get(other, _FAR_PAIR) if is_alike else _FAR_PAIR
+    enrolment.facings_deg.append(candidate.facing_deg)
     enrolment.ids.append(candidate.signature_id)
     enrolment.sessions.append(candidate.session)
     enrolment.features.append(candidate.features)
@@ -92,26 +107,37 @@ def _choose(enrolment: Enrolment, policy: Policy) -> tuple[int, ...]:
             return ()
         cov = triplet_cov(features, columns, *places)
     else:
+        alike = _facing_one_way(enrolment.facings_deg)
         choice = choose(
             STRATEGIES[policy.strategy],
-            enrolment.ids,
-            enrolment.sessions,
-            features,
+            [enrolment.ids[place] for place in alike],
+            [enrolment.sessions[place] for place in alike],
+            features[alike],
             cov_features=count,
             seed=policy.strategy_seed,
         )
         if choice is None:
             # A triplet that an earlier strategy chose stands until this one has its own.
             return tuple(map(enrolment.ids.index, enrolment.triplet or ()))
-        places, cov = choice
+        (a, b, c), cov = choice
+        places = alike[a], alike[b], alike[c]
     first, second, third = (enrolment.ids[place] for place in places)
     if (first, second, third) != enrolment.triplet:
         enrolment.triplet, enrolment.cov = (first, second, third), round(cov, 3)
     return places
 
 
+def _facing_one_way(facings_deg: list[float]) -> list[int]:
+    """List the most signatures that face one way, within an arc that starts at one of them."""
+    arcs = [
+        [place for place, own in enumerate(facings_deg) if (own - start) % 360 <= SAME_WAY_DEG]
+        for start in facings_deg
+    ]
+    return max(arcs, key=lambda places: (len(places), places[-1]))
+
+
 def _roll(enrolment: Enrolment, features: Floats, columns: Indices, hysteresis: float) -> Triplet:
-    table = unpack(enrolment.pairs)
+    table = unpack(enrolment.pairs, ENROLMENT_KINDS)
     if enrolment.triplet is None:
         return rolling.begin(features, columns, table)
     first, second, third = map(enrolment.ids.index, enrolment.triplet)
@@ -132,5 +158,6 @@ def _scale_free(count: int) -> Indices:
 
 
 def _drop(enrolment: Enrolment, place: int) -> None:
-    enrolment.pairs = without(enrolment.pairs, place, len(enrolment.ids))
+    enrolment.pairs = without(enrolment.pairs, ENROLMENT_KINDS, place, len(enrolment.ids))
     del enrolment.ids[place], enrolment.sessions[place], enrolment.features[place]
+    del enrolment.facings_deg[place]

@@ -1,6 +1,7 @@
 """The default strategy: a consistent triplet that follows the signer's hand as it drifts.
 
-Rows of `features`, and places in the table of pairs, run in order of admission.
+Rows of `features`, and places in the table of pairs, run in order of admission. In that table,
+signatures that face different ways are far apart.
 """
 
 import math
@@ -25,12 +26,12 @@ from inkgate_core.trace import Floats, Indices
 WINDOW = 8
 NO_TRIPLET = (-1, -1, -1)
 
-_COV_WEIGHT = 0.15
-_HISTOGRAM_WEIGHT = 0.5
+_COV_WEIGHT = 0.1
+_HISTOGRAM_WEIGHT = 0.25
 # Age counts later admissions and not days, so it suits any habit and no clock can distort it.
 _AGE_WEIGHT = 0.07
 # Drift costs a verifier more than a slightly worse triplet does, so it needs less of a margin.
-_DRIFT_SHARE = 0.25
+_DRIFT_SHARE = 0.5
 
 
 @kernel
@@ -85,11 +86,19 @@ def follow(
     challenger = cheapest(features, columns, table, newest, limit)
     if challenger[0] < 0:
         return current
-    within = outside = 0.0
-    for earlier, later in ((first, second), (first, third), (second, third)):
-        within += between(table, earlier, later, BY_DTW)
-    for place in current:
-        outside += between(table, place, newest, BY_DTW)
+    drift = _drift(table, current, BY_DTW, newest)
+    drift *= _drift(table, current, BY_HISTOGRAM, newest) ** _HISTOGRAM_WEIGHT
     gain = cost(features, columns, table, current) - cost(features, columns, table, challenger)
-    has_drifted = outside > (1 + _DRIFT_SHARE * hysteresis) * within
-    return challenger if gain > hysteresis or has_drifted else current
+    return challenger if gain > hysteresis or drift > 1 + _DRIFT_SHARE * hysteresis else current
+
+
+@kernel
+def _drift(table: Pairs, triplet: Triplet, kind: int, newest: int) -> float:
+    """Give the newcomer's mean distance to a triplet, over the mean distance within it."""
+    first, second, third = triplet
+    within, outside = 1e-9, 0.0
+    for earlier, later in ((first, second), (first, third), (second, third)):
+        within += between(table, earlier, later, kind)
+    for place in triplet:
+        outside += between(table, place, newest, kind)
+    return outside / within

@@ -17,9 +17,11 @@ from inkgate_core.evaluation.paper_2013 import (
     reproduce_2013,
 )
 from inkgate_core.evaluation.protocols import run_protocols
+from inkgate_core.evaluation.protocols.marks import Mark
 from inkgate_core.evaluation.protocols.results import Protocols
 from inkgate_core.features import all_features, features_2006
 from inkgate_core.policy import Policy
+from inkgate_core.quality.model import Model
 from inkgate_core.trace import clean
 from inkgate_core.training.comparisons import (
     Compared,
@@ -61,16 +63,24 @@ class Evaluation(Struct, kw_only=True):
 
 
 def evaluate(
-    corpus: Corpus, other: Corpus | None, policy: Policy, progress: Progress = no_progress
+    corpus: Corpus,
+    other: Corpus | None,
+    policy: Policy,
+    progress: Progress = no_progress,
+    model: Model | None = None,
+    marks: Sequence[Mark] = (),
 ) -> Evaluation:
-    """Evaluate on `corpus`. `other` serves only to test the 2013 model across corpora."""
+    """Evaluate on `corpus`. `other` serves only to test the 2013 model across corpora.
+
+    A given `model` is judged without refitting, and `marks` serve protocol S.
+    """
     corpora = [corpus] if other is None else [corpus, _distinct(other, corpus)]
     compared = {own.name: _compare(own, progress) for own in corpora}
     results = Evaluation(
         inkgate=version("inkgate"),
         corpora=[_census(name, [one.signer for one in own]) for name, own in compared.items()],
         policy=policy,
-        protocols=run_protocols(compared[corpus.name], policy, progress),
+        protocols=run_protocols(compared[corpus.name], policy, progress, model, marks),
     )
 
     progress("The 2006 paper", 0, 1)

@@ -1,4 +1,4 @@
-"""Character: whether there is enough writing to be a signature, at any size or direction."""
+"""Character: how much writing there is, at any size or angle."""
 
 import math
 
@@ -7,7 +7,8 @@ import numpy as np
 from inkgate_core.jit import kernel
 from inkgate_core.trace import Floats, Indices, stroke_end
 
-# A line has 1 sweep, a tick 2, a loop 3, and most signatures 7 or more.
+# A line has 1 sweep, a tick 2, a loop 3, and most signatures 7 or more. With fewer than this, ink
+# is a simple mark.
 LEAST_SWEEPS = 4.3
 _AXES = 4
 # In samples at 100 Hz: no hand sweeps faster.
@@ -17,8 +18,64 @@ _REVERSAL = 0.04
 # How closely the smoothed pen follows each sample at 100 Hz.
 _FOLLOW = 0.5
 # A resting pen flickers over a few of the device's units, or wanders with no direction.
-_LEAST_UNITS = 8
-_WANDER_LENGTH, _MOST_WANDERING = 0.02, 0.28
+_LEAST_UNITS = 16
+_ROUNDING = 1e-9
+_WANDER_LENGTH, _MOST_WANDERING, _MOST_WANDERING_OF_A_MARK = 0.02, 0.33, 0.2
+# At longer steps than this, writing itself turns sharply from each sample to the next.
+_LONGEST_WANDER_MS = 25.0
+# A stroke is a dot if it is smaller than this share of the ink's length, and than its breadth.
+_DOT_SIZE, _LEAST_DOT_SIZE = 0.08, 0.02
+# A line's breadth is under these shares of its length: if it is one sweep, a few, or many.
+_BOWED, _STRAIGHT, _RULED = 0.1, 0.035, 0.002
+_MOST_SWEEPS_OF_A_BOW = 1.5
+
+
+@kernel
+def extents(x: Floats, y: Floats) -> tuple[float, float]:
+    """Give the ink's length along its main axis, and its standard deviation across that axis."""
+    mean_x = mean_y = xx = yy = xy = 0.0
+    for i in range(len(x)):
+        mean_x, mean_y = mean_x + x[i] / len(x), mean_y + y[i] / len(x)
+    for i in range(len(x)):
+        dx, dy = x[i] - mean_x, y[i] - mean_y
+        xx, yy, xy = xx + dx * dx, yy + dy * dy, xy + dx * dy
+    angle = math.atan2(2 * xy, xx - yy) / 2
+    cosine, sine = math.cos(angle), math.sin(angle)
+    low, high = math.inf, -math.inf
+    for i in range(len(x)):
+        along = cosine * x[i] + sine * y[i]
+        low, high = min(low, along), max(high, along)
+    across = math.sqrt(max(0.0, xx + yy - math.hypot(xx - yy, 2 * xy)) / (2 * len(x)))
+    return high - low, across
+
+
+@kernel
+def strokes_without_dots(
+    x: Floats, y: Floats, starts: Indices, length: float, breadth: float
+) -> Indices:
+    """Give a row of first sample and end for each stroke that is more than a dot."""
+    least = max(_LEAST_DOT_SIZE * length, min(_DOT_SIZE * length, breadth))
+    strokes, count = np.empty((len(starts), 2), np.int64), 0
+    for stroke in range(len(starts)):
+        first, end = starts[stroke], stroke_end(starts, stroke, len(x))
+        left, right, bottom, top = bounds(x, y, first, end)
+        strokes[count, 0], strokes[count, 1] = first, end
+        count += math.hypot(right - left, top - bottom) > least
+    return strokes[:count]
+
+
+@kernel
+def bounds(x: Floats, y: Floats, first: int, end: int) -> tuple[float, float, float, float]:
+    """Give the left, right, bottom and top of a run of samples."""
+    left, right, bottom, top = x[first], x[first], y[first], y[first]
+    for i in range(first, end):
+        left, right, bottom, top = (
+            min(left, x[i]),
+            max(right, x[i]),
+            min(bottom, y[i]),
+            max(top, y[i]),
+        )
+    return left, right, bottom, top
 
 
 @kernel
@@ -42,18 +99,38 @@ def sweeps(x: Floats, y: Floats, starts: Indices, size: float) -> float:
 
 
 @kernel
-def is_jitter(x: Floats, y: Floats, size: float) -> bool:
+def is_straight(x: Floats, y: Floats, strokes: Indices, sweeps: float) -> bool:
+    """Tell whether the strokes that are no dots make one line, even if bowed or gone over again."""
+    written = np.empty((2, len(x)))
+    count = 0
+    for stroke in range(len(strokes)):
+        for i in range(strokes[stroke, 0], strokes[stroke, 1]):
+            written[0, count], written[1, count] = x[i], y[i]
+            count += 1
+    length, breadth = extents(written[0, :count], written[1, :count])
+    is_one_sweep = len(strokes) == 1 and sweeps <= _MOST_SWEEPS_OF_A_BOW
+    limit = _BOWED if is_one_sweep else _STRAIGHT if sweeps < LEAST_SWEEPS else _RULED
+    return breadth <= limit * length
+
+
+@kernel
+def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) -> bool:
     """Tell whether raw samples are mere noise round a dot, which looks intricate once enlarged."""
-    shortest, before, moves, wandering = size, 0.0, 0, 0
+    unit, before, moves, wandering = size, 0.0, 0, 0
     a = b = 0
     for c in range(1, len(x)):
-        length = math.sqrt((x[c] - x[b]) ** 2 + (y[c] - y[b]) ** 2)
+        dx, dy = abs(x[c] - x[b]), abs(y[c] - y[b])
+        length = math.sqrt(dx * dx + dy * dy)
         if length > 0:
             # Two steps of writing add up, and those to a second finger and back cancel.
             net = math.sqrt((x[c] - x[a]) ** 2 + (y[c] - y[a]) ** 2)
-            turned = 0.15 < net / (before + length) < 0.72
-            wandering += turned and min(before, length) > _WANDER_LENGTH * size
-            shortest = min(shortest, length, net if net > 0 else size)
+            is_turn = 0.15 < net / (before + length) < 0.72
+            is_quick = t_ms[c] - t_ms[c - 1] <= _LONGEST_WANDER_MS
+            wandering += is_turn and is_quick and min(before, length) > _WANDER_LENGTH * size
+            # Steps and their differences are all multiples of the device's unit.
+            for step in (dx, dy, abs(dx - abs(x[b] - x[a])), abs(dy - abs(y[b] - y[a]))):
+                unit = min(unit, step if step > _ROUNDING * size else size)
             before, moves = length, moves + 1
             a, b = b, c
-    return size <= _LEAST_UNITS * shortest or wandering > _MOST_WANDERING * moves
+    most = _MOST_WANDERING_OF_A_MARK if sweeps < LEAST_SWEEPS else _MOST_WANDERING
+    return size <= _LEAST_UNITS * unit or wandering > max(most * moves, 2)

@@ -85,12 +85,15 @@ def sketch_of(path: Bytes, t_ms: Floats, x: Floats, y: Floats, starts: Indices) 
 
 
 @kernel
-def is_among(path: bytes, sketch: bytes, sketches: bytes) -> bool:
-    """Tell whether a signature is a copy of one of those whose sketches are packed end to end."""
+def is_among(path: bytes, sketch: bytes, sketches: bytes, intricacy: float) -> bool:
+    """Tell whether a signature is a copy of one of those whose sketches are packed end to end.
+
+    A hand repeats a simple mark closely, so the limits shrink with `intricacy`.
+    """
     known = np.frombuffer(sketches, np.uint8)
     return (
-        _least_shift(np.frombuffer(sketch, np.uint8), known) < _LEAST_SHIFT
-        or _least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP
+        _least_shift(np.frombuffer(sketch, np.uint8), known) < _LEAST_SHIFT * intricacy
+        or _least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP * intricacy
     )
 
 

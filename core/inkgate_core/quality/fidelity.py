@@ -1,118 +1,156 @@
 """Fidelity: whether the capture follows one pen closely. Lengths are shares of the ink's size.
 
-Each kernel gives a severity: a measure over its limit, so that above 1 is a fault. No rule needs
-the device's units, and none depends on the direction of writing.
+The measures need no units and hold at any angle. `CaptureLimits` says how much of each is a fault.
 """
 
 import math
+from typing import Annotated
 
-import numpy as np
+from msgspec import Meta, Struct
 
 from inkgate_core.jit import kernel
+from inkgate_core.quality.character import bounds
 from inkgate_core.trace import STEP_MS, Floats, Indices, stroke_end
 from inkgate_schemas.reasons import Reason
 
 # Causes come before the faults that they can mimic.
 CAPTURE_FAULTS = (Reason.LOW_SAMPLE_RATE, Reason.GAPS, Reason.STRAY_TOUCH, Reason.JOLT)
+Measures = tuple[float, float, float, float]
+"""A capture's measure for each of CAPTURE_FAULTS."""
 
-# A step is blind if it is both slow and long. A pause that a pad left out is only slow.
-_BLIND_MS, _BLIND_LENGTH = 45.0, 0.08
-_MOST_BLIND_TIME = 0.2
-# With this share of slow steps, blind time is due to the sample rate and not to a dropout.
-# With the second share, the rate is too low whatever the steps' length.
-_MANY_SLOW, _MOST_SLOW = 0.5, 0.9
-# No hand moves this far within a step and straight back in the next.
-_SPIKE_LENGTH = 0.1
-# A jolt changes the velocity within a step by this much, and by this many times the usual change.
-_JOLT_CHANGE, _JOLT_RATIO = 0.05, 9.0
-# A driver that loses a sample and its tick of the clock doubles the speed for one step.
-_FORGIVEN_SPEEDUP = 2.0
-# More sudden changes than one knock makes, out and back, are a second contact.
-_JUMP_CHANGE, _MOST_JUMPS = 0.15, 6.5
-_DOT_SIZE = 0.03
+# A device whose clock or samples come in steps this long is coarse.
+COARSE_MS = 30.0
+
+_FEW_SAMPLES_A_SWEEP = 5.0
+# A gap is a step that is slow, long, and much longer than the steps beside it. A pause that a pad
+# left out is only slow.
+_GAP_MS, _GAP_LENGTH, _GAP_RATIO = 45.0, 0.08, 2.0
+# A jolt is this many times the signature's usual change of velocity.
+_JOLT_RATIO = 9.0
+_LARGEST_USUAL_CHANGE = 0.05
+# Touch screens report nothing, or the wrong time, until the finger has left the place it landed.
+_LANDING, _LANDING_MS = 0.02, 30.0
 # The dot of an i lies near the writing. A palm's dots lie far from it, or are many.
-_FAR_DOT, _OUTLYING_DOT, _MOST_OUTLYING_DOTS, _MOST_DOTS = 0.6, 0.15, 2.5, 20
-_USUAL_LONGEST_MS = 8000.0
-# A signature's width, in standard deviations across its line.
-_USUAL_ASPECT = 12.0
+_FAR_DOT, _OUTLYING_DOT, _MOST_OUTLYING_DOTS, _MOST_DOTS = 0.7, 0.25, 4.5, 20
+_STRAY_JUMP = 0.1
+# A long line of writing is measured as a signature of this many breadths, or seconds, would be.
+_USUAL_ASPECT, _USUAL_LONGEST_MS = 12.0, 8000.0
+
+_Limit = Annotated[float, Meta(gt=0)]
 
 
-@kernel
-def size_of(t_ms: Floats, x: Floats, y: Floats) -> float:
-    """Give the longer side of the ink, or of a long line of writing the part that is a signature's.
+class CaptureLimits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The most of each measure that is no fault.
 
-    Against the whole of such a line, every letter would count as a dot.
+    `max_step_ms` is the interval between samples, `max_gap_share` the share of the time on the pad
+    that passes in gaps, `max_stray` a jump there and straight back, and `max_jolt` a change of
+    course, in size for each 10 ms within 10 ms.
     """
-    longer = mean_x = mean_y = xx = yy = xy = 0.0
-    for i in range(len(x)):
-        longer = max(longer, x[i], y[i])
-        mean_x, mean_y = mean_x + x[i], mean_y + y[i]
-    if t_ms[-1] <= _USUAL_LONGEST_MS:
-        return longer
-    for i in range(len(x)):
-        dx, dy = x[i] - mean_x / len(x), y[i] - mean_y / len(x)
-        xx, yy, xy = xx + dx * dx, yy + dy * dy, xy + dx * dy
-    across = math.sqrt(max(0.0, xx + yy - math.hypot(xx - yy, 2 * xy)) / (2 * len(x)))
-    return min(longer, max(_USUAL_ASPECT * across, longer * _USUAL_LONGEST_MS / t_ms[-1]))
+
+    max_step_ms: _Limit = 58.0
+    max_gap_share: _Limit = 0.3
+    max_stray: _Limit = _STRAY_JUMP
+    max_jolt: _Limit = 0.065
+
+    def check(self, measures: Measures) -> tuple[Reason | None, float]:
+        """Give the first fault, if any, and the worst severity: a measure over its limit."""
+        step_ms, gap_share, stray, jolt = measures
+        severities = (
+            step_ms / self.max_step_ms,
+            gap_share / self.max_gap_share,
+            stray / self.max_stray,
+            jolt / self.max_jolt,
+        )
+        if (worst := max(severities)) <= 1:
+            return None, worst
+        return next(f for f, own in zip(CAPTURE_FAULTS, severities, strict=True) if own > 1), worst
 
 
 @kernel
-def severities(
-    t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
-) -> tuple[float, float, float, float]:
-    """Give the severity of each of CAPTURE_FAULTS."""
-    blind, slow, spikes = _long_steps(t_ms, x, y, starts, size)
-    jolt, jumps = _sudden_changes(t_ms, x, y, starts, size)
-    stray = max(spikes, jumps, _stray_dots(x, y, starts, size))
-    if slow > _MANY_SLOW:
-        return max(blind, slow / _MOST_SLOW), 0.0, stray, jolt
-    return 0.0, blind, stray, jolt
+def size_of(duration_ms: float, length: float, breadth: float) -> float:
+    """Give the ink's length, or of a long line of writing the part that is a signature's."""
+    return min(length, max(_USUAL_ASPECT * breadth, length * _USUAL_LONGEST_MS / (duration_ms + 1)))
 
 
 @kernel
-def _long_steps(
-    t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
-) -> tuple[float, float, float]:
-    """Give the severity of blind time, the share of slow steps, and the worst spike's severity."""
-    contact_ms, blind_ms, slow_steps, spike = 1e-9, 0.0, 0, 0.0
-    for stroke in range(len(starts)):
-        before = 0.0
-        for i in range(starts[stroke] + 1, stroke_end(starts, stroke, len(x))):
-            step_ms = t_ms[i] - t_ms[i - 1]
-            length = math.sqrt((x[i] - x[i - 1]) ** 2 + (y[i] - y[i - 1]) ** 2) / size
-            contact_ms += step_ms
-            if step_ms > _BLIND_MS:
-                slow_steps += 1
-                blind_ms += step_ms if length > _BLIND_LENGTH else 0.0
-            if before > 0:
-                net = math.sqrt((x[i] - x[i - 2]) ** 2 + (y[i] - y[i - 2]) ** 2) / size
-                steps = max(1.0, (t_ms[i] - t_ms[i - 2]) / (4 * STEP_MS))
-                spike = max(spike, (min(before, length) - net) / steps**2)
-            before = length
-    slow_share = slow_steps / max(1, len(x) - len(starts))
-    return blind_ms / contact_ms / _MOST_BLIND_TIME, slow_share, spike / _SPIKE_LENGTH
+def measure_capture(
+    t_ms: Floats,
+    x: Floats,
+    y: Floats,
+    starts: Indices,
+    strokes: Indices,
+    size: float,
+    tick_ms: float,
+    sweeps: float,
+) -> Measures:
+    """Measure each of CAPTURE_FAULTS. `strokes` are those that are no dots."""
+    step_ms, gap_share = _slow_steps(t_ms, x, y, starts, size)
+    # Pauses lengthen the mean interval, and a coarse clock the tick. A low rate does both, and
+    # matters less the more samples a slow hand leaves in each sweep.
+    step_ms = min(step_ms, tick_ms) * min(1.0, _FEW_SAMPLES_A_SWEEP * sweeps / len(x))
+    stray = max(_worst_jump(t_ms, x, y, starts) / size, _STRAY_JUMP * _dots(x, y, starts, strokes))
+    return step_ms, gap_share, stray, _worst_jolt(t_ms, x, y, starts, size)
 
 
 @kernel
-def _sudden_changes(
+def _length(x: Floats, y: Floats, a: int, b: int) -> float:
+    return math.sqrt((x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2)
+
+
+@kernel
+def _slow_steps(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
 ) -> tuple[float, float]:
-    """Give the severities of the sharpest change of velocity, and of the number of jumps."""
-    peak, total, count, jumps = 0.0, 1e-9, 0, 0
+    """Give the mean interval between samples, and the share of the time that passes in gaps."""
+    contact_ms, gaps_ms = 1e-9, 0.0
     for stroke in range(len(starts)):
-        a = b = starts[stroke]
+        first, last = starts[stroke], stroke_end(starts, stroke, len(x)) - 1
+        contact_ms += t_ms[last] - t_ms[first]
+        for i in range(first + 2, last):
+            step_ms = t_ms[i] - t_ms[i - 1]
+            if step_ms > _GAP_MS and _length(x, y, first, i - 1) > _LANDING * size:
+                beside = max(_length(x, y, i - 2, i - 1), _length(x, y, i, i + 1))
+                is_long = _length(x, y, i - 1, i) > max(_GAP_LENGTH * size, _GAP_RATIO * beside)
+                gaps_ms += step_ms if is_long else 0.0
+    return contact_ms / max(1, len(x) - len(starts)), gaps_ms / contact_ms
+
+
+@kernel
+def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
+    """Give the farthest that the ink goes in one quick step and comes back in another.
+
+    A second contact may hold the position for a few samples before the pen has it again.
+    """
+    worst = 0.0
+    for stroke in range(len(starts)):
+        end = stroke_end(starts, stroke, len(x))
+        for a in range(starts[stroke], end - 2):
+            out = _length(x, y, a, a + 1)
+            for b in range(a + 2, min(a + 5, end) if out > worst else 0):
+                jump = min(out, _length(x, y, b - 1, b)) - _length(x, y, a, b)
+                steps = max(1.0, (t_ms[b] - t_ms[a]) / (4 * STEP_MS))
+                worst = max(worst, jump / (steps * (b - a - 1)) ** 2)
+    return worst
+
+
+@kernel
+def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
+    """Give the sharpest change of course, reduced if the signature has many such changes."""
+    peak, total, count = 0.0, 1e-9, 0
+    for stroke in range(len(starts)):
+        a = b = first = starts[stroke]
+        has_landed = False
         for c in range(b + 1, stroke_end(starts, stroke, len(x))):
             # Fast pads are thinned to about 100 Hz. Some tablets repeat a stale position.
             if t_ms[c] - t_ms[b] < 0.75 * STEP_MS or (x[c] == x[b] and y[c] == y[b]):
                 continue
-            if a < b:
+            has_landed = has_landed or _length(x, y, first, a) > _LANDING * size
+            if has_landed and t_ms[a] - t_ms[first] > _LANDING_MS:
                 change = _change(t_ms, x, y, a, b, c) / size
-                # A stroke's first sample is often read while the pen is still landing.
-                change *= 0.4 if a == starts[stroke] else 1.0
-                peak, jumps = max(peak, change), jumps + (change > _JUMP_CHANGE)
-                total, count = total + min(change, _JOLT_CHANGE), count + 1
+                peak = max(peak, change)
+                total, count = total + min(change, _LARGEST_USUAL_CHANGE), count + 1
             a, b = b, c
-    return min(peak / _JOLT_CHANGE, peak * count / total / _JOLT_RATIO), jumps / _MOST_JUMPS
+    return peak * min(1.0, _LARGEST_USUAL_CHANGE * count / (_JOLT_RATIO * total))
 
 
 @kernel
@@ -133,34 +171,29 @@ def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float
 
 @kernel
 def _gap(first: complex, second: complex) -> float:
-    """Give the distance between two velocities, forgiving part of a change in speed alone."""
+    """Give the distance between two velocities, less any change of speed alone.
+
+    Drivers and browsers drop samples, and the pen then seems to leap ahead on the same course.
+    """
     slow, fast = first.real**2 + first.imag**2, second.real**2 + second.imag**2
     if slow > fast:
         slow, fast = fast, slow
     along = first.real * second.real + first.imag * second.imag
-    stretch = min(max(along / (slow + 1e-300), 1.0), _FORGIVEN_SPEEDUP)
+    stretch = max(along / (slow + 1e-300), 1.0)
     return math.sqrt(max(0.0, fast - 2 * stretch * along + stretch**2 * slow))
 
 
 @kernel
-def _stray_dots(x: Floats, y: Floats, starts: Indices, size: float) -> float:
-    is_dot = np.zeros(len(starts), np.bool_)
-    left, right, bottom, top = math.inf, -math.inf, math.inf, -math.inf
-    for stroke in range(len(starts)):
-        first, end = starts[stroke], stroke_end(starts, stroke, len(x))
-        x0, x1, y0, y1 = x[first], x[first], y[first], y[first]
-        for i in range(first, end):
-            x0, x1, y0, y1 = min(x0, x[i]), max(x1, x[i]), min(y0, y[i]), max(y1, y[i])
-        is_dot[stroke] = max(x1 - x0, y1 - y0) < _DOT_SIZE * size
-        if not is_dot[stroke]:
-            left, right, bottom, top = min(left, x0), max(right, x1), min(bottom, y0), max(top, y1)
-    dots, outlying, farthest = 0, 0, 0.0
-    for stroke in range(len(starts)):
-        i = starts[stroke]
-        dots += is_dot[stroke]
-        if is_dot[stroke] and left <= right:
-            outside = max(left - x[i], x[i] - right, bottom - y[i], y[i] - top)
-            outside /= max(right - left, top - bottom)
-            outlying, farthest = outlying + (outside > _OUTLYING_DOT), max(farthest, outside)
-    most_dots = _MOST_DOTS + 2 * (len(starts) - dots)
-    return max(farthest / _FAR_DOT, outlying / _MOST_OUTLYING_DOTS, dots / most_dots)
+def _dots(x: Floats, y: Floats, starts: Indices, strokes: Indices) -> float:
+    """Give how far the dots go beyond what writing has, where 1 is the most that it has."""
+    left, right, bottom, top = bounds(x, y, strokes[0, 0], strokes[0, 1])
+    for stroke in range(1, len(strokes)):
+        x0, x1, y0, y1 = bounds(x, y, strokes[stroke, 0], strokes[stroke, 1])
+        left, right, bottom, top = min(left, x0), max(right, x1), min(bottom, y0), max(top, y1)
+    outlying, farthest = 0, 0.0
+    for i in starts:
+        outside = max(left - x[i], x[i] - right, bottom - y[i], y[i] - top)
+        outside /= max(right - left, top - bottom)
+        outlying, farthest = outlying + (outside > _OUTLYING_DOT), max(farthest, outside)
+    many = (len(starts) - len(strokes)) / (_MOST_DOTS + 2 * len(strokes))
+    return max(farthest / _FAR_DOT, outlying / _MOST_OUTLYING_DOTS, many)

@@ -1,28 +1,33 @@
-"""The gate's rules: what is accepted, asked for again, admitted to the pool or held back.
+"""The gate's rule for one signature: ask again only when signing again can help.
 
-Each function changes a user's history in place, and reads no clock.
+`judge` changes a user's history in place, and reads no clock.
 """
 
 from collections.abc import Mapping
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import split
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
-from inkgate_core.quality.assessment import assess
-from inkgate_core.quality.consistency import Consistency, compare_with_pool, distances_to
-from inkgate_core.quality.history import Held, History, Member
+from inkgate_core.quality.admission import admit, confirm, expire_held, hold, is_trusted
+from inkgate_core.quality.assessment import Assessment, assess
+from inkgate_core.quality.comparing import Comparison, compare
+from inkgate_core.quality.history import Held, History
 from inkgate_core.quality.model import Model
 from inkgate_schemas.events import Decision
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import Note, Reason
 
 MAX_REQUESTS_IN_A_ROW = 2
+# The customer had not finished signing, or had not begun.
+_NO_ATTEMPT = (Reason.ABANDONED, Reason.UNFINISHED, Reason.EMPTY)
 
 
 class Arrival(Struct, frozen=True, gc=False):
-    """A signature to judge. One that the assembler gave up on has a `fault` and no `profile`."""
+    """A signature to judge. One that the assembler gave up on has a `fault` and no `profile`.
+
+    A `guest` has no history. A `queued` signature waited in its till, and the customer has left.
+    """
 
     signature_id: str
     captured_at_ms: int
@@ -30,6 +35,9 @@ class Arrival(Struct, frozen=True, gc=False):
     session_id: str | None
     profile: Profile | None
     fault: Reason | None = None
+    device_model: str | None = None
+    guest: bool = False
+    queued: bool = False
 
 
 class Judgement(Struct, frozen=True, gc=False):
@@ -49,6 +57,9 @@ class Judgement(Struct, frozen=True, gc=False):
     held: bool
     shadow_decision: Decision | None
     candidates: list[Candidate]
+    threshold: int
+    notes: list[Note]
+    rotation_deg: int | None
 
 
 def judge(
@@ -62,122 +73,114 @@ def judge(
     profile = arrival.profile or Profile(arrival.fault)
     history.trim(policy.pool_size)
     expire_held(history, arrival.received_at_ms, policy)
-    abandoned = profile.fault is Reason.ABANDONED
-    if not abandoned:
+    is_attempt = profile.fault not in _NO_ATTEMPT and not arrival.queued
+    if is_attempt:
         history.visit(arrival.captured_at_ms, arrival.session_id)
-    consistency = compare_with_pool(profile, history.session, history, profiles)
-    assessment = assess(profile, consistency, model)
-    score = assessment.score
-    accepted = not profile.fault and score is not None and score >= policy.threshold
 
-    attempt = 1 if abandoned else history.requests + 1
-    if not abandoned:
-        history.requests = 0 if accepted else attempt
-    decision = _decide(accepted, attempt)
+    comparison = compare(profile, history.session, history, profiles)
+    assessment = _assess(profile, arrival, comparison, history, policy, model)
+    attempt = history.requests + 1 if is_attempt else 1
+    if is_attempt:
+        history.requests = 0 if assessment.is_accepted else attempt
+    decision = _decide(assessment, attempt)
+    rotation_deg = comparison.rotation_deg() if comparison and assessment.is_like_pool else None
 
     candidates, held = [], False
-    if not profile.fault and not _is_copy(arrival.signature_id, profile, consistency, history):
+    if _is_worth_keeping(profile, arrival, assessment, history):
         history.remember(profile)
-        if accepted and is_trusted(consistency, model.max_novelty):
-            member = Member(arrival.signature_id, history.session)
-            candidates = [_admit(history, member, profile, consistency, policy)]
+        if _may_join(comparison, assessment, model):
+            candidates = _join(history, arrival, profile, comparison, assessment, profiles, policy)
         else:
-            held = _hold(history, arrival, policy)
+            is_faulty = assessment.fault is not None
+            recent = Held(arrival.signature_id, history.session, arrival.received_at_ms, is_faulty)
+            held = hold(history, recent, policy)
     return Judgement(
         decision=Decision.ACCEPT if policy.shadow else decision,
-        score=score,
-        bin=None if score is None else (score + 24) // 25,
+        score=assessment.score,
+        bin=None if assessment.score is None else (assessment.score + 24) // 25,
         utility=assessment.utility,
-        reasons=[] if accepted else [profile.fault or Reason.LOW_QUALITY],
+        reasons=[] if assessment.is_accepted else [assessment.reason],
         components=assessment.components,
         attempt=attempt,
         admitted=bool(candidates),
         held=held,
         shadow_decision=decision if policy.shadow else None,
         candidates=candidates,
+        threshold=assessment.threshold,
+        notes=_notes(profile, assessment, rotation_deg),
+        rotation_deg=rotation_deg,
     )
 
 
-def is_trusted(consistency: Consistency | None, max_novelty: float) -> bool:
-    """A user's first signatures are taken on trust. Later ones must be close to the pool."""
-    return not consistency or not consistency.established or consistency.novelty <= max_novelty
-
-
-def confirm(
+def _assess(
+    profile: Profile,
+    arrival: Arrival,
+    comparison: Comparison | None,
     history: History,
-    signature_id: str,
-    received_at_ms: int,
-    profiles: Mapping[str, Profile],
     policy: Policy,
-) -> list[Candidate]:
-    """Admit a held signature that someone vouches for. Any other id changes nothing."""
-    expire_held(history, received_at_ms, policy)
-    held = next((held for held in history.held if held.signature_id == signature_id), None)
-    if held is None:
-        return []
-    history.held.remove(held)
-    profile = profiles[signature_id]
-    consistency = compare_with_pool(profile, held.session, history, profiles)
-    if consistency and consistency.is_copy:
-        return []
-    return [_admit(history, Member(signature_id, held.session), profile, consistency, policy)]
+    model: Model,
+) -> Assessment:
+    device = model.device(arrival.device_model)
+    threshold = device.threshold or policy.threshold
+    if not profile.fault and (
+        (comparison and comparison.is_near_copy()) or history.remembers(profile)
+    ):
+        # A copy agrees with its original, which must earn it nothing.
+        return assess(profile, None, model, device, threshold).as_copy()
+    assessment = assess(profile, comparison, model, device, threshold)
+    # Nothing of a guest is kept, so a second mark could never be seen to repeat the first.
+    return assessment.as_accepted() if arrival.guest and profile.is_simple else assessment
 
 
-def revoke(history: History, signature_id: str) -> None:
-    """Drop a signature, pooled or held. Its sketch stays, so that no copy can take its place."""
-    history.held = [held for held in history.held if held.signature_id != signature_id]
-    pooled = history.pooled()
-    if signature_id in pooled:
-        history.drop(pooled.index(signature_id))
-
-
-def expire_held(history: History, received_at_ms: int, policy: Policy) -> None:
-    """Forget the held signatures that nobody confirmed in time, by the broker's clock."""
-    if history.held:
-        oldest_ms = received_at_ms - policy.hold_hours * 3_600_000
-        history.held = [held for held in history.held if held.received_at_ms > oldest_ms]
-
-
-def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
-    """Renew the kept distances from rebuilt profiles, and drop signatures that now show a fault."""
-    history.held = [held for held in history.held if not profiles[held.signature_id].fault]
-    history.pool = [member for member in history.pool if not profiles[member.signature_id].fault]
-    members = [profiles[member.signature_id] for member in history.pool]
-    rows = (distances_to(member, members[:place]) for place, member in enumerate(members))
-    history.pairs = b"".join(row.tobytes() for row in rows)
-    for signature_id in history.kept():
-        if not history.remembers(profiles[signature_id]):
-            history.remember(profiles[signature_id])
-
-
-def _decide(accepted: bool, attempt: int) -> Decision:
-    if accepted:
+def _decide(assessment: Assessment, attempt: int) -> Decision:
+    if assessment.is_accepted:
         return Decision.ACCEPT
+    if assessment.is_copy and not assessment.fault:
+        return Decision.REFER
     return Decision.REFER if attempt > MAX_REQUESTS_IN_A_ROW else Decision.REACQUIRE
 
 
-def _is_copy(
-    signature_id: str, profile: Profile, consistency: Consistency | None, history: History
+def _is_worth_keeping(
+    profile: Profile, arrival: Arrival, assessment: Assessment, history: History
 ) -> bool:
-    if consistency and consistency.is_copy:
-        return True
-    return history.remembers(profile) or signature_id in history.kept()
+    """A signature is kept if it could become a reference, or a later try could repeat it."""
+    if profile.fault or assessment.is_copy or assessment.fault is Reason.STRAY_TOUCH:
+        return False
+    return not arrival.guest and arrival.signature_id not in history.kept()
 
 
-def _admit(
+def _may_join(comparison: Comparison | None, assessment: Assessment, model: Model) -> bool:
+    """A signature that is unlike an established pool is held, however well it repeats."""
+    if assessment.is_repeat and comparison and comparison.is_established:
+        return False
+    return assessment.is_accepted and is_trusted(comparison, model.max_novelty)
+
+
+def _join(
     history: History,
-    member: Member,
+    arrival: Arrival,
     profile: Profile,
-    consistency: Consistency | None,
+    comparison: Comparison | None,
+    assessment: Assessment,
+    profiles: Mapping[str, Profile],
     policy: Policy,
-) -> Candidate:
-    row = consistency.row if consistency else b""
-    pairs = dict(zip(history.pooled(), split(row), strict=True))
-    history.admit(member, row, policy.pool_size)
-    return Candidate(member.signature_id, member.session, profile.features, pairs)
+) -> list[Candidate]:
+    """Admit a signature. A repeat on trust brings with it the attempt that it agrees with."""
+    name = arrival.signature_id
+    candidates = [admit(history, name, history.session, profile, comparison, policy.pool_size)]
+    if comparison and assessment.is_repeat:
+        earlier = history.held[comparison.nearest_held()].signature_id
+        known = {**profiles, name: profile}
+        candidates += confirm(history, earlier, arrival.received_at_ms, known, policy)
+    return candidates
 
 
-def _hold(history: History, arrival: Arrival, policy: Policy) -> bool:
-    history.held.append(Held(arrival.signature_id, history.session, arrival.received_at_ms))
-    del history.held[: max(0, len(history.held) - policy.max_held)]
-    return policy.max_held > 0
+def _notes(profile: Profile, assessment: Assessment, rotation_deg: int | None) -> list[Note]:
+    notes = (
+        (Note.REPEATED, assessment.is_repeat),
+        (Note.SIMPLE, profile.is_simple),
+        (Note.TURNED, rotation_deg is not None),
+        (Note.COARSE, profile.is_coarse),
+        (Note.COPY, assessment.is_copy),
+    )
+    return [note for note, applies in notes if applies]

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import without
+from inkgate_core.comparison.pairs import POOL_KINDS, without
 from inkgate_core.profile import Profile
 from inkgate_core.quality.copies import SKETCH_BYTES, is_among
 
@@ -12,18 +12,25 @@ REMEMBERED_SKETCHES = 32
 
 
 class Member(Struct, frozen=True, array_like=True, gc=False):
-    """A signature of the pool."""
+    """A signature of the pool.
+
+    `facing_deg` is its angle from the user's first signature. `deviation` is its local deviation
+    from the members before it, and is 0 if there were none.
+    """
 
     signature_id: str
     session: int
+    facing_deg: float = 0.0
+    deviation: float = 0.0
 
 
 class Held(Struct, frozen=True, array_like=True, gc=False):
-    """A doubtful signature that awaits a `confirm`."""
+    """A recent attempt that was not admitted. Unless it `is_faulty`, it awaits a `confirm`."""
 
     signature_id: str
     session: int
     received_at_ms: int
+    is_faulty: bool = False
 
 
 class History(Struct, omit_defaults=True):
@@ -68,7 +75,7 @@ class History(Struct, omit_defaults=True):
 
     def remembers(self, profile: Profile) -> bool:
         """Tell whether a signature is a copy of one whose sketch is kept."""
-        return is_among(profile.path, profile.sketch, self.sketches)
+        return is_among(profile.path, profile.sketch, self.sketches, profile.intricacy)
 
     def admit(self, member: Member, row: bytes, pool_size: int) -> None:
         """Add a signature and its row of distances to the pool, in place of the oldest."""
@@ -83,5 +90,5 @@ class History(Struct, omit_defaults=True):
 
     def drop(self, place: int) -> None:
         """Take a signature out of the pool."""
-        self.pairs = without(self.pairs, place, len(self.pool))
+        self.pairs = without(self.pairs, POOL_KINDS, place, len(self.pool))
         del self.pool[place]

@@ -1,4 +1,4 @@
-"""The quality model: two ordinal regressions, the scale of scores and the limit of admission."""
+"""The quality model: two ordinal regressions, the scales of scores and the limit of admission."""
 
 import hashlib
 import math
@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 from operator import itemgetter
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -14,13 +13,14 @@ from msgspec import Struct
 from inkgate_core.features import FEATURES_2006
 from inkgate_core.profile import Profile
 from inkgate_core.quality.consistency import MEASURES
+from inkgate_core.quality.devices import Device
+from inkgate_core.quality.likeness import Spreads
 from inkgate_core.training.ordinal import OrdinalModel
-from inkgate_schemas.errors import InkgateError
 
-MODEL_FORMAT = 1
-SHIPPED_MODEL = Path(__file__).with_name("model.json")
+MODEL_FORMAT = 2
 
-# The scores at a model's five `knots` of utility. The middle three are the edges of the bins.
+Knots = tuple[float, float, float, float, float]
+# The scores at a scale's five knots. The middle three are the edges of the bins.
 KNOT_SCORES = (10.0, 25.5, 50.5, 75.5, 100.0)
 # The features of Table 1 that need no units, and that the rate and resolution hardly change.
 _STEADY = (
@@ -30,10 +30,11 @@ _STEADY = (
 _COLUMNS = {feature.name: k for k, feature in enumerate(FEATURES_2006) if feature.name in _STEADY}
 _steady_among = itemgetter(*_COLUMNS.values())
 CHARACTER = (*_COLUMNS, "sweeps")
+_ANY_DEVICE = Device()
 
 
 class Provenance(Struct, frozen=True, kw_only=True):
-    """What a model was trained on. `budget` is the share of signatures to ask for again."""
+    """What a model was trained on. `budget` is the share of first tries to ask for again."""
 
     corpus: str
     signers: int
@@ -46,16 +47,20 @@ class Provenance(Struct, frozen=True, kw_only=True):
 class Model(Struct, frozen=True, kw_only=True, dict=True):
     """`first` predicts utility from character, and `later` from consistency with the pool.
 
-    Utility is the expected bin, from 1 to 4. A faulty capture has a utility from 0 to 1.
+    Utility is the expected bin, from 1 to 4, and from 0 to 1 for a faulty capture. `knots` turn it
+    into the score of a signature that has no pool to go by. For other signatures, `likeness_knots`
+    give the score, and `usual_spreads` are those of the population. `devices` are by device model.
     """
 
     format: int = MODEL_FORMAT
     provenance: Provenance
     first: OrdinalModel
     later: OrdinalModel
-    knots: tuple[float, float, float, float, float]
-    max_lurch: float
+    knots: Knots
+    usual_spreads: Spreads
+    likeness_knots: Knots
     max_novelty: float
+    devices: dict[str, Device] = {}
 
     def __post_init__(self) -> None:
         for part, known in ((self.first, CHARACTER), (self.later, MEASURES)):
@@ -64,8 +69,11 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
             for term in part.terms:
                 if term.name not in known or term.scale <= 0:
                     raise ValueError(f"this release cannot use the term {term.name!r}")
-        if self.knots[0] <= 0 or list(self.knots) != sorted(set(self.knots)):
-            raise ValueError("`knots` must be positive, and rise")
+        for name, knots in (("knots", self.knots), ("likeness_knots", self.likeness_knots)):
+            if knots[0] <= 0 or list(knots) != sorted(set(knots)):
+                raise ValueError(f"`{name}` must be positive, and rise")
+        if min(self.usual_spreads.outline, self.usual_spreads.deviation) <= 0:
+            raise ValueError("`usual_spreads` must be positive")
 
     @cached_property
     def sha256(self) -> str:
@@ -81,15 +89,19 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
         """A utility just inside bin 3."""
         return self.knots[2] + 1e-4
 
-    def score(self, utility: float) -> int:
-        """Map a utility to 1-100, along straight lines between the knots."""
-        knots = self.knots
-        k = bisect_right(knots, utility)
-        if k == len(knots):
-            return 100
-        start, least = (knots[k - 1], KNOT_SCORES[k - 1]) if k else (0.0, 1.0)
-        share = (utility - start) / (knots[k] - start)
-        return max(1, int(least + share * (KNOT_SCORES[k] - least) + 0.5))
+    def device(self, device_model: str | None) -> Device:
+        """Give the limits for a device model. Signatures that name none go under ""."""
+        return self.devices.get(device_model or "", _ANY_DEVICE)
+
+
+def score_at(value: float, knots: Knots) -> int:
+    """Map a utility or a likeness to 1-100, along straight lines between the knots."""
+    k = bisect_right(knots, value)
+    if k == len(knots):
+        return 100
+    start, least = (knots[k - 1], KNOT_SCORES[k - 1]) if k else (0.0, 1.0)
+    share = (value - start) / (knots[k] - start)
+    return max(1, int(least + share * (KNOT_SCORES[k] - least) + 0.5))
 
 
 def character_of(profile: Profile) -> dict[str, float]:
@@ -112,30 +124,10 @@ def expected_utility(regression: OrdinalModel, values: Mapping[str, float]) -> f
     return utility
 
 
-class _Header(Struct):
-    format: int
-    sha256: str
+def knot_shares(budget: float) -> list[float]:
+    """Give the shares of signatures below a scale's last four knots.
 
-
-def load_model(path: Path | None = None) -> Model:
-    """Read a model file and check its hash. With no path, read the shipped model."""
-    path = path or SHIPPED_MODEL
-    text = path.read_bytes()
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != MODEL_FORMAT:
-            raise InkgateError(
-                f"{path}: model format {header.format}, but this release reads {MODEL_FORMAT}"
-            )
-        model = msgspec.json.decode(text, type=Model)
-    except (ValueError, RecursionError) as error:
-        raise InkgateError(f"{path}: not a quality model: {error}") from None
-    if model.sha256 != header.sha256:
-        raise InkgateError(f"{path}: the model does not match its hash, so it has been changed")
-    return model
-
-
-def save_model(model: Model, path: Path) -> None:
-    """Write a model as JSON, with the hash of its contents."""
-    document = msgspec.to_builtins(model) | {"sha256": model.sha256}
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    A third of the budget falls in bin 1 and the rest of it in bin 2. The other two bins halve
+    what remains.
+    """
+    return [budget / 3, budget, (1 + budget) / 2, 1]

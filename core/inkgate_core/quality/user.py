@@ -1,7 +1,8 @@
 """One user at the gate, in memory: the very functions that the stream's stages call."""
 
-import copy
 from dataclasses import dataclass, field
+
+from msgspec import msgpack
 
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.policy import Policy
@@ -9,6 +10,8 @@ from inkgate_core.profile import Profile
 from inkgate_core.quality.gate import Arrival, Judgement, judge
 from inkgate_core.quality.history import History
 from inkgate_core.quality.model import Model
+
+_STATE = msgpack.Decoder(tuple[History, Enrolment])
 
 
 @dataclass
@@ -36,5 +39,5 @@ class User:
 
     def twin(self) -> "User":
         """Give a user in the same state, for a trial that must leave no trace."""
-        state = copy.deepcopy((self.history, self.enrolment))
-        return User(self.policy, self.model, *state, dict(self.profiles))
+        history, enrolment = _STATE.decode(msgpack.encode((self.history, self.enrolment)))
+        return User(self.policy, self.model, history, enrolment, dict(self.profiles))

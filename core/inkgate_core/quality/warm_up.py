@@ -3,9 +3,10 @@
 from inkgate_core.enrolment.live import Enrolment, enrol, withdraw
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile, describe
-from inkgate_core.quality.gate import Arrival, confirm, judge
+from inkgate_core.quality.admission import confirm
+from inkgate_core.quality.gate import Arrival, judge
 from inkgate_core.quality.history import History
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.synthetic import SyntheticSigner
 
 

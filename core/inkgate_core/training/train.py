@@ -12,9 +12,10 @@ from inkgate_core.training.comparisons import (
     usable_signers,
     without_pressure,
 )
-from inkgate_core.training.fit import GENERAL_MEASURES, Described, fit_model
+from inkgate_core.training.fit import GENERAL_MEASURES, fit_model
 from inkgate_core.training.labels import MIN_FORGERIES, MIN_GENUINE, can_label
 from inkgate_core.training.plugins import OwnVerifier
+from inkgate_core.training.rehearsal import Described
 from inkgate_core.training.targets import target_bins
 from inkgate_schemas.errors import InkgateError
 

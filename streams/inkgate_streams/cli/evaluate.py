@@ -9,6 +9,7 @@ import typer
 from inkgate_core.policy import Policy
 from inkgate_core.reading import Reading
 from inkgate_streams.cli.progress import progress_bars
+from inkgate_streams.settings import Scoring
 
 if TYPE_CHECKING:
     from inkgate_core.evaluation.report.layout import Section
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 def evaluate(
     policy: Policy,
     reading: Reading,
+    scoring: Scoring,
     corpus: Annotated[Path, typer.Argument(help="A folder or zip: SVC, MCYT or plain layout.")],
     other: Annotated[
         Path | None, typer.Argument(help="A second corpus, to test the 2013 model across corpora.")
@@ -24,21 +26,34 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The folder for results.json and report.html.")] = Path(
         "inkgate-evaluation"
     ),
+    refit: Annotated[
+        bool,
+        typer.Option(help="Cross-validate on the corpus, or judge the shipped model as it is."),
+    ] = True,
+    marks: Annotated[
+        Path | None, typer.Option(help="JSON Lines of simple marks on two devices, for protocol S.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the JSON, not tables.")] = False,
 ) -> None:
-    """Measure the gate and both papers' methods on a corpus, and write a report with plots."""
+    """Measure the gate and both papers' methods on a corpus, and write a report with plots.
+
+    A model that is given with --model is judged as it is, without refitting.
+    """
     from inkgate_core.corpus import read_corpus
 
     first, second = read_corpus(corpus, reading), read_corpus(other, reading) if other else None
+    model = scoring.load() if scoring.model or scoring.devices or not refit else None
     out.mkdir(parents=True, exist_ok=True)
 
     # These take seconds to import, which a mistyped path should not have to wait for.
     from inkgate_core.evaluation import evaluate as evaluation
+    from inkgate_core.evaluation.protocols.marks import read_marks
     from inkgate_core.evaluation.report.page import html_page
     from inkgate_core.evaluation.report.sections import sections, summary
 
+    drawings = read_marks(marks) if marks else []
     with progress_bars() as progress:
-        results = evaluation.evaluate(first, second, policy, progress)
+        results = evaluation.evaluate(first, second, policy, progress, model, drawings)
     encoded, report = msgspec.json.encode(results), sections(results)
     (out / "results.json").write_bytes(msgspec.json.format(encoded) + b"\n")
     page = html_page(f"Evaluation on {first.name}", summary(results), report)

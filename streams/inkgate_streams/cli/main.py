@@ -6,6 +6,7 @@ from collections.abc import Callable
 import typer
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.calibrate import calibrate
 from inkgate_streams.cli.commands import confirm, erase, reset, revoke
 from inkgate_streams.cli.demo import demo
 from inkgate_streams.cli.evaluate import evaluate
@@ -40,8 +41,8 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         pad,
     ],
     "The gateway": [serve, token],
-    "Models and methods": [features, select, train, evaluate],
     "On Kafka": [run, publish, watch, upgrade],
+    "Models and methods": [features, select, train, evaluate, calibrate],
     "A user's record": [confirm, revoke, reset, erase],
 }
 for panel, commands in COMMANDS.items():

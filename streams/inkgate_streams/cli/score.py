@@ -79,8 +79,8 @@ def _events(ink: Ink, signature_id: str, session_id: str) -> list[PenSamples]:
 def _line(name: str, verdict: Verdict) -> str:
     line = f"{verdict.decision:<9} {verdict.score or '-':>3}  {name}"
     if verdict.decision is Decision.ACCEPT:
-        return line
+        return f"{line}  ({', '.join(verdict.notes)})" if verdict.notes else line
     advice = message_for(verdict.decision, verdict.reasons[0])
     if Reason.NO_TIMING in verdict.reasons:
         advice = "The file has no times: give the pad's rate with --sample-rate-hz."
-    return f"{line}  [{', '.join(verdict.reasons)}] {advice}"
+    return f"{line}  [{', '.join([*verdict.reasons, *verdict.notes])}] {advice}"

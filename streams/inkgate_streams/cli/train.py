@@ -17,7 +17,7 @@ def train(
     corpus: Annotated[Path, typer.Argument(help="A folder or zip: SVC, MCYT or plain layout.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("model.json"),
     budget: Annotated[
-        float, typer.Option(help="The share of genuine signatures to ask for again, up to 0.5.")
+        float, typer.Option(help="The share of first tries to ask for again, up to 0.5.")
     ] = DEFAULT_BUDGET,
     verifier: Annotated[
         str | None, typer.Option(help="Your verifier as a plug-in: MODULE:NAME.")
@@ -44,7 +44,7 @@ def train(
     signatures = read_corpus(corpus, reading)
 
     # This takes a second to import, which a mistyped path should not have to wait for.
-    from inkgate_core.quality.model import save_model
+    from inkgate_core.quality.model_file import save_model
     from inkgate_core.training import train as training
 
     with progress_bars() as progress:

@@ -46,7 +46,8 @@ def _summary(topic: topics.Topic, event: dict[str, Any] | None) -> str:
     if event is None:
         return "withdrawn"
     if topic is topics.QUALITY:
-        notes = [*event["reasons"], *(note for note in ("admitted", "held") if event[note])]
+        notes = [*event["reasons"], *event.get("notes", ())]
+        notes += [outcome for outcome in ("admitted", "held") if event[outcome]]
         score = event["score"] or "none"
         return f"{event['signature_id']}  {event['decision']}  score {score}  {', '.join(notes)}"
     if topic is topics.REACQUIRE:

@@ -46,16 +46,18 @@ def choose_triplets(batch: Batch) -> None:
     """Send each verdict, follow each user's pool, and finish each command."""
     for message in batch.each_message():
         if isinstance(message, Signature):
-            _answer(message, batch)
-            _follow(message.user_id, message.change, batch)
+            user = None if message.is_alone else _read(batch.state, message.user_id)
+            _answer(message, user, batch)
+            _follow(message.user_id, user, message.change, batch)
         else:
             _finish(message, batch)
 
 
-def _answer(signature: Signature, batch: Batch) -> None:
+def _answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> None:
     brief = None
     if judgement := signature.judgement:
-        send_verdict(signature, judgement, batch.context.model, batch.outputs)
+        version = user.version if user and user.enrolment.triplet else None
+        send_verdict(signature, judgement, version, batch)
         if not signature.is_alone:
             remember_verdict(signature, judgement, batch)
         brief = in_brief(judgement)
@@ -83,14 +85,14 @@ def _finish(order: Order, batch: Batch) -> None:
         case _ if order.outcome is Outcome.UNKNOWN_USER:
             pass
         case _:
-            user = batch.state.read(keys.user_key(order.user_id) + keys.ENROLMENT, _ENROLMENT_ROW)
+            user = _read(batch.state, order.user_id)
             if user and order.signature_id in user.enrolment.kept():
                 # It may have aged out of the pool, and so be unknown to the quality stage.
                 if order.command == "revoke":
                     order.outcome = Outcome.APPLIED
                 elif order.outcome is Outcome.UNKNOWN_SIGNATURE:
                     order.outcome = Outcome.UNCHANGED
-            _follow(order.user_id, order.change, batch)
+            _follow(order.user_id, user, order.change, batch)
             if order.command == "show":
                 record = _show(order, user, batch)
     send_result(order, batch.outputs, record)
@@ -113,11 +115,16 @@ def _show(order: Order, user: EnrolmentRow | None, batch: Batch) -> UserRecord:
     return record
 
 
-def _follow(user_id: str, change: PoolChange | None, batch: Batch) -> None:
+def _read(state: State, user_id: str) -> EnrolmentRow | None:
+    return state.read(keys.user_key(user_id) + keys.ENROLMENT, _ENROLMENT_ROW)
+
+
+def _follow(
+    user_id: str, stored: EnrolmentRow | None, change: PoolChange | None, batch: Batch
+) -> None:
     if not change or not (change.joined or change.withdrawn or change.released or change.inks):
         return
     state, policy, key = batch.state, batch.context.policy, keys.user_key(user_id)
-    stored = state.read(key + keys.ENROLMENT, _ENROLMENT_ROW)
     user = stored or EnrolmentRow(_version_floor(state, key), Enrolment(), PROFILE_VERSION)
     enrolment = user.enrolment
     triplet, candidates = enrolment.triplet, enrolment.kept()

@@ -12,7 +12,7 @@ from msgspec.msgpack import Decoder
 
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.profile import PROFILE_VERSION, Profile, describe
-from inkgate_core.quality import gate
+from inkgate_core.quality import admission
 from inkgate_core.quality.history import History
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.messages import PoolChange, Signature
@@ -91,4 +91,4 @@ class Pool:
         inks = self._state.require_all([*self._keys(keys.INK, self._profile_keys).values()])
         for key, ink in zip(self._profile_keys.values(), inks, strict=True):
             self._state.put(key, describe(unpack_ink(ink)))
-        gate.remeasure(self.history, self.profiles())
+        admission.remeasure(self.history, self.profiles())

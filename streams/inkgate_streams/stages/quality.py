@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
-from inkgate_core.quality import gate
+from inkgate_core.quality import admission, gate
 from inkgate_core.quality.history import History
 from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Reason
@@ -33,14 +33,11 @@ def judge_signatures(batch: Batch) -> None:
 def _judge(signature: Signature, pool: Pool, batch: Batch) -> None:
     policy, model = batch.context.policy, batch.context.model
     profiles = pool.profiles() if signature.profile else {}
-    requests = pool.history.requests
     judgement = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
-    if signature.is_queued:
-        pool.history.requests = requests
     third_of_a_record = (batch.context.max_record_bytes - 2 * ENVELOPE_BYTES) // 3
     if signature.ink and not fits_in(signature.ink, third_of_a_record):
         # The customer has their verdict, but no triplet with this signature could be sent.
-        gate.revoke(pool.history, signature.signature_id)
+        admission.revoke(pool.history, signature.signature_id)
         others = [c for c in judgement.candidates if c.signature_id != signature.signature_id]
         judgement = replace(judgement, admitted=False, held=False, candidates=others)
         batch.outputs.facts.append("oversized")
@@ -70,6 +67,9 @@ def _arrival(signature: Signature) -> gate.Arrival:
         session_id=signature.session_id,
         profile=signature.profile,
         fault=signature.fault,
+        device_model=signature.device_model,
+        guest=signature.is_guest,
+        queued=signature.is_queued,
     )
 
 
@@ -90,7 +90,7 @@ def _obey(order: Order, batch: Batch) -> PoolChange:
         case "revoke":
             return _revoke(order, pool)
         case "tidy":
-            gate.expire_held(pool.history, order.received_at_ms, policy)
+            admission.expire_held(pool.history, order.received_at_ms, policy)
         case "show":
             order.pooled = pool.history.pooled()
             order.held = [held.signature_id for held in pool.history.held]
@@ -99,17 +99,17 @@ def _obey(order: Order, batch: Batch) -> PoolChange:
 
 def _confirm(order: Order, pool: Pool, policy: Policy) -> PoolChange:
     history, signature_id = pool.history, order.signature_id or ""
-    gate.expire_held(history, order.received_at_ms, policy)
+    admission.expire_held(history, order.received_at_ms, policy)
     if signature_id in history.pooled():
         order.outcome = Outcome.UNCHANGED
     elif signature_id not in [held.signature_id for held in history.held]:
         order.outcome = Outcome.UNKNOWN_SIGNATURE
-    elif joined := gate.confirm(
+    elif joined := admission.confirm(
         history, signature_id, order.received_at_ms, pool.profiles(), policy
     ):
         return pool.save(joined=joined)
     else:
-        order.outcome, order.reason = Outcome.REFUSED, "It is a copy of another signature."
+        order.outcome, order.reason = Outcome.REFUSED, "Its capture has a fault."
     return pool.save()
 
 
@@ -117,6 +117,6 @@ def _revoke(order: Order, pool: Pool) -> PoolChange:
     signature_id = order.signature_id or ""
     if signature_id not in pool:
         order.outcome = Outcome.UNCHANGED if order.has_receipt else Outcome.UNKNOWN_SIGNATURE
-    gate.revoke(pool.history, signature_id)
+    admission.revoke(pool.history, signature_id)
     # Enrolment may still have a signature that has aged out of the pool.
     return pool.save(withdrawn=[signature_id])

@@ -39,11 +39,9 @@ class Outgoing(Struct, gc=False):
 
 
 class Judged(Struct, gc=False):
-    """A verdict, with what metrics need to know of its circumstances."""
+    """A verdict, and when the last event of its signature arrived."""
 
     verdict: Verdict
-    device_model: str | None
-    attempt: int
     received_at_ms: int
 
 

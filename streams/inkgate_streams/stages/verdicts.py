@@ -6,27 +6,29 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
 from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
 from inkgate_schemas.reasons import Reason
+from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.messages import Signature
-from inkgate_streams.stages.records import Judged, Outputs
+from inkgate_streams.stages.records import Judged
 
 # From the signature's last event.
 REQUEST_LIFETIME_MS = 180_000
 
 
 def send_verdict(
-    signature: Signature, judgement: Judgement, model: Model, outputs: Outputs
+    signature: Signature, judgement: Judgement, triplet_version: int | None, batch: Batch
 ) -> None:
     """Send a signature's verdict, and a request to its till if one is due."""
-    verdict = verdict_for(signature, judgement, model)
+    outputs = batch.outputs
+    verdict = verdict_for(signature, judgement, triplet_version, batch.context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
     if request := request_for(signature, judgement):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
-    outputs.facts.append(
-        Judged(verdict, signature.device_model, judgement.attempt, signature.received_at_ms)
-    )
+    outputs.facts.append(Judged(verdict, signature.received_at_ms))
 
 
-def verdict_for(signature: Signature, judgement: Judgement, model: Model) -> Verdict:
+def verdict_for(
+    signature: Signature, judgement: Judgement, triplet_version: int | None, model: Model
+) -> Verdict:
     """Word the verdict."""
     return Verdict(
         event_id=event_id("quality", signature.user_id, signature.signature_id),
@@ -43,6 +45,13 @@ def verdict_for(signature: Signature, judgement: Judgement, model: Model) -> Ver
         held=judgement.held,
         model=model.name,
         shadow_decision=judgement.shadow_decision,
+        attempt=judgement.attempt,
+        received_at=from_epoch_ms(signature.received_at_ms),
+        threshold=judgement.threshold,
+        device_model=signature.device_model,
+        triplet_version=triplet_version,
+        notes=judgement.notes,
+        rotation_deg=judgement.rotation_deg,
     )
 
 

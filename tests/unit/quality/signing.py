@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from inkgate_core.enrolment.live import enrol, withdraw
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
-from inkgate_core.quality import gate
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality import admission, gate
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.quality.user import User
 from inkgate_core.synthetic import SyntheticSigner
 
@@ -48,21 +48,21 @@ class Till(User):
         for take in range(good):
             self.send(f"good{take}", signature(take))
 
-    def send(self, name, ink, *, at=0, received=0, session=None, fault=None):
+    def send(self, name, ink, *, at=0, received=0, session=None, fault=None, **details):
         profile = describe(ink) if ink else None
-        arrival = gate.Arrival(name, at, received, session, profile, fault)
+        arrival = gate.Arrival(name, at, received, session, profile, fault, **details)
         judgement = gate.judge(self.history, arrival, self.profiles, self.policy, self.model)
         self.profiles = {i: self.profiles.get(i, profile) for i in self.history.kept()}
         self._enrol(judgement.candidates)
         return judgement
 
     def confirm(self, name, *, received=0):
-        candidates = gate.confirm(self.history, name, received, self.profiles, self.policy)
+        candidates = admission.confirm(self.history, name, received, self.profiles, self.policy)
         self._enrol(candidates)
         return [candidate.signature_id for candidate in candidates]
 
     def revoke(self, name):
-        gate.revoke(self.history, name)
+        admission.revoke(self.history, name)
         withdraw(self.enrolment, name, self.policy)
 
     @property

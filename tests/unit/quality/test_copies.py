@@ -3,9 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from inkgate_core.corpus import read_corpus
-from inkgate_core.evaluation.protocols.devices import at_rate, in_pixels
 from inkgate_core.profile import describe
 from inkgate_core.quality.history import History
+from inkgate_core.synthetic.harmless import at_rate, in_pixels
 from tests.unit.quality.signing import DAY, Till, moved, only, points_of, signature
 
 

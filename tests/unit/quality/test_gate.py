@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile, describe
-from inkgate_core.quality.consistency import compare_with_pool
-from inkgate_core.quality.gate import remeasure
-from inkgate_core.quality.lurches import worst_lurch
+from inkgate_core.quality.admission import remeasure
 from inkgate_core.synthetic import FAULTS
 from inkgate_schemas.events import Decision
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import Note, Reason
 from tests.unit.quality.signing import (
     DAY,
     DOT,
@@ -69,10 +67,11 @@ def test_requests_are_counted_within_one_session(earlier, third, decision):
     assert till.send("3", DOT, **third).decision is decision
 
 
-def test_an_unfinished_signature_has_no_score_and_counts_as_a_request():
+@pytest.mark.parametrize("fault", [Reason.UNFINISHED, Reason.EMPTY])
+def test_an_unfinished_or_empty_signature_has_no_score_and_is_no_attempt(fault):
     till = Till()
-    judgements = [till.send(str(n), None, fault=Reason.UNFINISHED) for n in range(3)]
-    assert [j.decision for j in judgements] == [REACQUIRE, REACQUIRE, REFER]
+    judgements = [till.send(str(n), None, fault=fault) for n in range(3)]
+    assert [(j.decision, j.attempt) for j in judgements] == [(REACQUIRE, 1)] * 3
     assert (judgements[0].score, judgements[0].bin, judgements[0].utility) == (None, None, None)
 
 
@@ -122,35 +121,10 @@ def test_a_soft_knock_passes_alone_but_not_beside_the_pool():
     assert Till(6).send("knocked", knocked(signature(7))).reasons == [Reason.LOW_QUALITY]
 
 
-def test_a_movement_that_recurs_is_no_lurch():
+def test_a_movement_that_recurs_is_a_habit():
     till = Till(6)
-
-    def lurch():
-        probe = describe(knocked(signature(8)))
-        return compare_with_pool(probe, 1, till.history, till.profiles).lurch
-
-    before = lurch()
     assert till.send("knocked", knocked(signature(7))).held
-    assert lurch() < till.model.max_lurch < before
-
-
-@given(st.lists(st.integers(1, 40), min_size=2, max_size=5))
-def test_the_lurch_kernel_matches_an_exhaustive_search(lengths):
-    rng = np.random.default_rng(lengths)
-    own, *others = (rng.integers((-128, -128, 0), (128, 128, 2), (n, 3)) for n in lengths)
-    gaps = [
-        min(
-            np.hypot(*(move - other[j])[:2])
-            for other in others
-            for j in range(len(other))
-            if abs(j - i * len(other) // len(own)) <= int(0.05 * len(other)) + 1
-        )
-        for i, move in enumerate(own)
-        if move[2]
-    ]
-    own, *others = (moves.astype(np.int8).tobytes() for moves in (own, *others))
-    expected = max(gaps, default=0) / 16
-    assert worst_lurch(own, others) == pytest.approx(expected)
+    assert till.send("again", knocked(signature(8))).notes == [Note.REPEATED]
 
 
 def test_admission_is_stricter_than_acceptance():
@@ -209,9 +183,10 @@ def test_only_the_newest_held_signatures_are_kept(limit):
 
 @pytest.mark.parametrize("good", [1, 6, 30])
 @pytest.mark.parametrize("scale", [1, 0.25, 1.7])
-def test_a_copy_is_never_admitted_even_after_its_original_has_left(good, scale):
+def test_a_copy_is_referred_and_never_admitted_even_after_its_original_has_left(good, scale):
     till = Till(good)
     judgement = till.send("copy", copy_of(signature(0), scale), at=DAY)
+    assert (judgement.decision, judgement.notes, judgement.score) == (REFER, [Note.COPY], 1)
     assert (judgement.admitted, judgement.held, till.confirm("copy")) == (False, False, [])
 
 
@@ -262,10 +237,10 @@ def test_a_smaller_pool_size_takes_effect_on_stored_state():
 
 def test_remeasuring_drops_a_signature_that_a_new_release_finds_faulty():
     till, expected = Till(5), Till(5)
-    till.profiles["good2"] = Profile(Reason.JOLT, 2.0)
+    till.profiles["good2"] = Profile(Reason.TOO_SIMPLE)
     remeasure(till.history, till.profiles)
     expected.revoke("good2")
-    assert till.history == expected.history
+    assert (till.pool, till.history.pairs) == (expected.pool, expected.history.pairs)
 
 
 def test_a_reused_id_cannot_enter_the_pool_twice():

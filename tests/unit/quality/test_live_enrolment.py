@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkgate_core.comparison.pairs import CONSISTENT, unpack
+from inkgate_core.comparison.pairs import BY_DTW, CONSISTENT, POOL_KINDS, unpack
 from inkgate_core.enrolment import rolling
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.enrolment.selection import choose
@@ -28,10 +28,10 @@ def test_the_cheapest_triplet_matches_brute_force(count, seed):
         rows = features[list(triplet)]
         cov = (100 * rows.std(axis=0, ddof=1) / rows.mean(axis=0)).sum()
         age = count - 1 - np.mean(triplet)
-        return np.log(cov**0.15 * dtw * histogram**0.5) + 0.07 * age if dtw <= 0.38 else np.inf
+        return np.log(cov**0.1 * dtw * histogram**0.25) + 0.07 * age if dtw <= 0.38 else np.inf
 
     best = min(combinations(range(count), 3), key=cost)
-    table = pairs[np.tril_indices(count, -1)].ravel()
+    table = pairs[np.tril_indices(count, -1)]
     found = rolling.cheapest(features, np.arange(6), table, 0, 0.38)
     assert found == (best if cost(best) < np.inf else rolling.NO_TRIPLET)
 
@@ -46,7 +46,7 @@ def erratic(take):
     points = points_of(signature(take))
     noise = np.random.default_rng(take).standard_normal((len(points), 2)) @ (1, 1j)
     wobble = np.convolve(noise, np.hanning(25), "same")
-    return moved(signature(take), points + 0.17 * np.ptp(points.real) * wobble / wobble.std())
+    return moved(signature(take), points + 0.185 * np.ptp(points.real) * wobble / wobble.std())
 
 
 def test_an_erratic_signer_enrols_at_the_sixth_signature_and_the_pool_then_closes():
@@ -54,7 +54,7 @@ def test_an_erratic_signer_enrols_at_the_sixth_signature_and_the_pool_then_close
     for take in range(6):
         assert till.enrolment.triplet is None
         assert till.send(str(take), erratic(take)).admitted
-    assert unpack(till.history.pairs)[::2].min() > CONSISTENT
+    assert unpack(till.history.pairs, POOL_KINDS)[:, BY_DTW].min() > CONSISTENT
     assert till.enrolment.triplet
     assert not till.send("other", stranger()).admitted
 

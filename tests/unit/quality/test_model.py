@@ -1,20 +1,25 @@
+import hashlib
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from inkgate_core.profile import PROFILE_VERSION
-from inkgate_core.quality.model import SHIPPED_MODEL, expected_utility, load_model, save_model
+from inkgate_core.quality.model import expected_utility, score_at
+from inkgate_core.quality.model_file import SHIPPED_MODEL, load_model, save_model
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
-from tests.unit.quality.signing import DAY, MODEL, Till
+from tests.unit.quality.signing import DAY, MODEL, Till, signature, stranger
 
 GOLDEN = Path(__file__).with_name("golden.json")
+FORMAT_1 = Path(__file__).with_name("model-format-1.json")
 
 
 def scribble(style, take):
@@ -53,14 +58,15 @@ def test_the_shipped_model_learned_from_this_releases_profiles():
 
 
 def test_the_bins_edges_fall_at_the_knots():
-    edges = [(MODEL.score(knot - 1e-6), MODEL.score(knot + 1e-6)) for knot in MODEL.knots[1:4]]
-    assert edges == [(25, 26), (50, 51), (75, 76)]
-    assert (MODEL.score(0), MODEL.score(4)) == (1, 100)
+    for knots in (MODEL.knots, MODEL.likeness_knots):
+        edges = [(score_at(k - 1e-6, knots), score_at(k + 1e-6, knots)) for k in knots[1:4]]
+        assert edges == [(25, 26), (50, 51), (75, 76)]
+        assert (score_at(0, knots), score_at(4, knots)) == (1, 100)
 
 
 @given(st.floats(0, 4), st.floats(0, 4))
 def test_a_higher_utility_never_scores_lower(a, b):
-    assert MODEL.score(min(a, b)) <= MODEL.score(max(a, b))
+    assert score_at(min(a, b), MODEL.knots) <= score_at(max(a, b), MODEL.knots)
 
 
 @given(st.lists(st.floats(-3, 3), min_size=8, max_size=8))
@@ -78,7 +84,7 @@ def test_a_model_is_saved_as_it_was_read(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "model format 2, but this release reads 1"),
+        ('"format": 2', '"format": 3', "model format 3, but this release reads 1 to 2"),
         ('"max_novelty": 0.', '"max_novelty": 9.', "does not match its hash"),
         ("log_spread", "shoe_size", "cannot use the term 'shoe_size'"),
         ('"knots"', '"notes"', "missing required field `knots`"),
@@ -90,6 +96,36 @@ def test_a_damaged_model_is_refused_in_one_line(tmp_path, old, new, cause):
     path.write_text(SHIPPED_MODEL.read_text().replace(old, new, 1))
     with pytest.raises(InkgateError, match=cause):
         load_model(path)
+
+
+def test_a_model_that_was_trained_on_other_measures_is_refused(tmp_path):
+    provenance = replace(MODEL.provenance, profile_version=PROFILE_VERSION + 1)
+    save_model(replace(MODEL, provenance=provenance), tmp_path / "model.json")
+    with pytest.raises(InkgateError, match=r"has profile_version 3, but .* train it again"):
+        load_model(tmp_path / "model.json")
+
+
+def test_a_model_of_release_0_1_keeps_its_regressions_and_judges():
+    stored, model = json.loads(FORMAT_1.read_text()), load_model(FORMAT_1)
+    assert [term.weight for term in model.later.terms] == [
+        t["weight"] for t in stored["later"]["terms"]
+    ]
+    assert (list(model.knots), model.likeness_knots) == (stored["knots"], MODEL.likeness_knots)
+    till = Till(6)
+    till.model = model
+    assert till.send("own", signature(6)).admitted
+    assert till.send("other", stranger()).reasons
+
+
+@pytest.mark.parametrize(("budget", "sign"), [(0.001, -1), (0.02, -1), (0.5, 1)])
+def test_a_model_of_release_0_1_keeps_its_budget(tmp_path, budget, sign):
+    stored = json.loads(FORMAT_1.read_text())
+    del stored["sha256"]
+    stored["provenance"]["budget"] = budget
+    stored["sha256"] = hashlib.sha256(msgspec.json.encode(stored)).hexdigest()
+    (tmp_path / "old.json").write_text(json.dumps(stored))
+    edge = load_model(tmp_path / "old.json").likeness_knots[2]
+    assert np.sign(edge - MODEL.likeness_knots[2]) == sign
 
 
 @pytest.mark.parametrize("strategy", ["rolling", "method1-lowest-all"])

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from inkgate_core.evaluation.protocols.devices import at_rate, in_pixels, reframed
+from inkgate_core.evaluation.protocols.devices import reframed
 from inkgate_core.profile import describe
 from inkgate_core.synthetic import FAULTS, SyntheticSigner
+from inkgate_core.synthetic.harmless import at_rate, in_pixels
 from inkgate_schemas.events import Decision
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_DURATION_MS, MAX_MAGNITUDE, MAX_SAMPLES
@@ -136,9 +137,11 @@ def spoilt(fault):
     ids=lambda value: value if isinstance(value, Reason) else "",
 )
 @pytest.mark.parametrize("good", [0, 6])
-def test_a_faulty_capture_is_asked_for_again_by_name_and_never_kept(ink, reason, good):
-    judgement = verdict(ink, good)
+def test_a_faulty_capture_is_asked_for_again_by_name_and_cannot_be_confirmed(ink, reason, good):
+    till = Till(good)
+    judgement = till.send("probe", ink)
     assert (judgement.decision, judgement.reasons) == (Decision.REACQUIRE, [reason])
+    assert till.confirm("probe") == []
     assert not judgement.admitted
     assert not judgement.held
     assert judgement.bin == (None if reason in (Reason.EMPTY, Reason.NO_TIMING) else 1)

@@ -26,12 +26,25 @@ def test_strokes_are_resampled_at_100_hz_and_lifts_hold_no_samples():
         pytest.param([0, 10, 10, 30, 40], id="tied"),
         pytest.param([0, 10, 4, 30, 40], id="backward"),
         pytest.param([0, 0, 20, 20, 40], id="in batches"),
+        pytest.param([0, 30, 30, 30, 40], id="late, after a stall"),
         pytest.param([65516, 65526, 0, 10, 20], id="16-bit wrap"),
         pytest.param([1.8e12 + 10 * i for i in range(5)], id="epoch"),
     ],
 )
 def test_an_odd_clock_is_put_right(clock):
     assert repair(line(clock)).t_ms.tolist() == [0, 10, 20, 30, 40]
+
+
+def test_a_strokes_third_last_sample_sent_again_is_dropped():
+    ink = Ink(t=[0, 200, 400, 0, 900], x=[0, 5, 9, 0, 7], y=[0, 1, 2, 0, 7], stroke=[0, 0, 0, 0, 1])
+    assert repair(ink).x.tolist() == [0, 5, 9, 7]
+
+
+def test_one_time_for_each_stroke_is_no_timing_unless_there_is_a_rate():
+    times, strokes = [0] * 5 + [500] * 5, [0] * 5 + [1] * 5
+    with pytest.raises(UnusableInkError, match="never advance within a stroke"):
+        repair(line(times, strokes))
+    assert repair(line(times, strokes, sample_rate_hz=50)).t_ms[:3].tolist() == [0, 20, 40]
 
 
 def test_a_clock_that_restarts_at_each_stroke_still_rises():

@@ -11,7 +11,7 @@ from inkgate_core.comparison.histograms import HISTOGRAM
 from inkgate_core.corpus import Corpus
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.quality.user import User
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.training.fit import Described, fit_model

@@ -50,10 +50,11 @@ def test_a_confirmed_signature_reaches_enrolment(gate):
 
 
 def test_a_held_signature_is_deleted_in_time_though_its_user_never_returns(gate):
+    gate.advance(29 * DAY_MS)
     assert any(digest("s8") in key for key in rows(gate, POOL))
-    gate.advance(DAY_MS)
+    gate.advance(30 * DAY_MS)
     assert not any(digest("s8") in key for key in rows(gate, POOL))
-    gate.send([Command(USER, "confirm", "s8")], DAY_MS)
+    gate.send([Command(USER, "confirm", "s8")], 30 * DAY_MS)
     assert not is_enrolment_candidate(gate, "s8")
 
 

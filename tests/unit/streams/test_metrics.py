@@ -1,6 +1,7 @@
 from msgspec.structs import replace
 from prometheus_client import generate_latest
 
+from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Decision, Verdict
 from inkgate_streams.embedded import EmbeddedGate
@@ -15,7 +16,7 @@ def verdict():
 
 def models_after(names):
     metrics, judged = Metrics(), verdict()
-    metrics.count([Judged(judged, name, 1, 0) for name in names], 0)
+    metrics.count([Judged(replace(judged, device_model=name), 0) for name in names], 0)
     samples = [sample for family in metrics.registry.collect() for sample in family.samples]
     assert b"user-1" not in generate_latest(metrics.registry)
     return {sample.labels["device_model"] for sample in samples if "device_model" in sample.labels}
@@ -33,9 +34,19 @@ def test_a_model_name_that_holds_an_id_or_markup_is_not_a_label():
 def test_shadow_mode_counts_the_decision_that_was_withheld():
     metrics = Metrics()
     shadowed = replace(verdict(), decision=Decision.ACCEPT, shadow_decision=Decision.REACQUIRE)
-    metrics.count([Judged(shadowed, None, 2, 1000)], 1012)
+    metrics.count([Judged(replace(shadowed, attempt=2), 1000)], 1012)
     value = metrics.registry.get_sample_value
     labels = {"decision": "reacquire", "device_model": "unknown"}
     assert value("inkgate_reasons_total", labels | {"reason": "too_simple"}) == 1
     assert value("inkgate_second_tries_total", {"decision": "reacquire"}) == 1
     assert value("inkgate_verdict_latency_seconds_sum") == 0.012
+
+
+def test_a_replayed_capture_is_counted():
+    metrics = Metrics()
+    gate = EmbeddedGate(observer=lambda facts: metrics.count(facts, 0))
+    ink = SyntheticSigner(1).sign(0, 0)
+    gate.send(signed(0, ink=ink) + signed(1, ink=ink))
+    assert metrics.registry.get_sample_value("inkgate_copies_total") == 1
+    labels = {"note": "copy", "device_model": "unknown"}
+    assert metrics.registry.get_sample_value("inkgate_notes_total", labels) == 1

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality import gate as rules
-from inkgate_core.quality.model import load_model
+from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command

@@ -13,7 +13,10 @@ from inkgate_core.evaluation.protocols import (
     devices,
     discard,
     enrolment,
+    harmless,
     junk,
+    marks,
+    returns,
     second_judge,
     takeover,
 )
@@ -21,7 +24,8 @@ from inkgate_core.evaluation.protocols.folds import FOLDS, unseen_models
 from inkgate_core.evaluation.protocols.results import Condition, Protocols
 from inkgate_core.evaluation.protocols.subjects import Subject, UnsupportedError
 from inkgate_core.policy import Policy
-from inkgate_core.quality.model import Model, load_model
+from inkgate_core.quality.model import Model
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.training.comparisons import (
     Compared,
     Progress,
@@ -30,16 +34,26 @@ from inkgate_core.training.comparisons import (
     scorers_of,
     without_pressure,
 )
-from inkgate_core.training.fit import Described
+from inkgate_core.training.rehearsal import Described
 from inkgate_core.training.targets import paper_bins
 from inkgate_core.training.train import can_be_labelled, too_few_signers
 from inkgate_schemas.errors import InkgateError
 
+_Protocols = dict[str, Callable[[], object]]
+"""What measures each field of a Condition."""
+
 
 def run_protocols(
-    compared: Sequence[Compared], policy: Policy, progress: Progress = no_progress
+    compared: Sequence[Compared],
+    policy: Policy,
+    progress: Progress = no_progress,
+    model: Model | None = None,
+    drawings: Sequence[marks.Mark] = (),
 ) -> Protocols:
-    """Run every protocol that the corpus supports, and again with its pressure removed."""
+    """Run every protocol that the corpus supports, and again with its pressure removed.
+
+    A given `model` is judged as it is. With none, models are cross-validated on the corpus.
+    """
     # Shadow mode would hide the very decisions that are measured.
     policy = msgspec.structs.replace(policy, shadow=False)
     described = [Described.of(one.signer) for one in compared]
@@ -47,35 +61,63 @@ def run_protocols(
     bare = compared
     if has_pressure:
         bare = compare_corpus(Corpus("", [without_pressure(one.signer) for one in compared]))
-    try:
-        models = unseen_models(bare, described)
-        source = f"cross-validated by signer, in {min(FOLDS, len(compared))} folds"
-    except InkgateError as error:
-        models = [load_model()] * len(compared)
-        source = f"the shipped model, as {error}"
+    models, source = _models(bare, described, model)
+
+    def subjects_of(own: Sequence[Compared]) -> list[Subject]:
+        return [_subject(*one, policy) for one in zip(own, described, models, strict=True)]
+
+    # The gate ignores pressure, so what needs no judge is measured once.
+    subjects = subjects_of(bare)
+    unjudged = Condition(pressure=False, model=source)
+    protocols: _Protocols = {
+        "takeover": partial(takeover.takeover, subjects),
+        "junk": partial(junk.junk, subjects),
+        "harmless": partial(harmless.harmless, subjects),
+        "devices": partial(devices.devices, subjects),
+    }
+    if drawings:
+        protocols["marks"] = partial(marks.marks, drawings, policy, model or load_model())
+    _measure(unjudged, protocols, "Protocols of the gate alone", progress)
+
     conditions = []
     for pressure in (True, False) if has_pressure else (False,):
-        own = compared if pressure else bare
-        subjects = [_subject(*one, policy) for one in zip(own, described, models, strict=True)]
-        conditions.append(Condition(pressure=pressure, model=source))
-        _measure(conditions[-1], own, subjects, progress)
+        condition = msgspec.structs.replace(
+            unjudged, pressure=pressure, skipped={**unjudged.skipped}
+        )
+        judged = _judged(compared, subjects_of(compared)) if pressure else _judged(bare, subjects)
+        _measure(
+            condition, judged, f"Protocols {'with' if pressure else 'without'} pressure", progress
+        )
+        conditions.append(condition)
     return Protocols(conditions)
 
 
-def _measure(
-    condition: Condition, compared: Sequence[Compared], subjects: list[Subject], progress: Progress
-) -> None:
-    protocols: dict[str, Callable[[], object]] = {
+def _models(
+    compared: Sequence[Compared], described: Sequence[Described], model: Model | None
+) -> tuple[list[Model], str]:
+    """Give each signer's model, and say where those came from."""
+    if model:
+        source = f"{model.name}, trained on {model.provenance.corpus} and not refitted"
+        return [model] * len(compared), source
+    try:
+        source = f"cross-validated by signer, in {min(FOLDS, len(compared))} folds"
+        return unseen_models(compared, described), source
+    except InkgateError as error:
+        return [load_model()] * len(compared), f"the shipped model, as {error}"
+
+
+def _judged(compared: Sequence[Compared], subjects: list[Subject]) -> _Protocols:
+    return {
         "discard": partial(discard.discard, subjects),
         "enrolment": partial(enrolment.enrolment, subjects),
-        "takeover": partial(takeover.takeover, subjects),
-        "junk": partial(junk.junk, subjects),
-        "devices": partial(devices.devices, subjects),
+        "returns": partial(returns.returns, subjects),
         "utility_correlation": partial(_utility_correlation, compared, subjects),
         "comparators": partial(accuracy.accuracy, compared),
         "thresholds": partial(discard.thresholds, subjects),
     }
-    task = f"Protocols {'with' if condition.pressure else 'without'} pressure"
+
+
+def _measure(condition: Condition, protocols: _Protocols, task: str, progress: Progress) -> None:
     for done, (name, protocol) in enumerate(protocols.items(), 1):
         try:
             setattr(condition, name, protocol())

@@ -10,7 +10,7 @@ import numpy as np
 
 from inkgate_core.comparison.verifier import verify
 from inkgate_core.evaluation.enrolment_check import enrolment_limit, farthest_pair, runs_of_three
-from inkgate_core.evaluation.measures import Estimate, bootstrap, equal_error_rate
+from inkgate_core.evaluation.measures import Estimate, bootstrap, equal_error_rate, pooled_rate
 from inkgate_core.evaluation.protocols.results import Enrolled
 from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
 from inkgate_core.trace import Floats
@@ -25,6 +25,7 @@ Chooser = Callable[[int], tuple[int, ...]]
 
 
 class _Trial(NamedTuple):
+    triplets: list[tuple[int, ...]]
     failed: list[bool]
     genuine: Floats
     forged: Floats
@@ -38,6 +39,7 @@ def enrolment(subjects: list[Subject]) -> list[Enrolled]:
         BASELINE: [lambda count: (0, 1, 2)] * len(subjects),
         "last three": [lambda count: tuple(range(count - 3, count))] * len(subjects),
         "the gate, lowest COV": [partial(_live, replace(s, policy=paper)) for s in subjects],
+        "the gate, without COV": [partial(_live, _without_features(s)) for s in subjects],
         GATE: [partial(_live, s) for s in subjects],
     }
     results = []
@@ -55,6 +57,7 @@ def enrolment(subjects: list[Subject]) -> list[Enrolled]:
                 eer=bootstrap(own, _eer),
                 failures_ratio=_ratio(own, trials[BASELINE], _failures),
                 eer_ratio=_ratio(own, trials[BASELINE], _eer),
+                same_as_gate=_agreement(own, trials[GATE]),
             )
             for name, own in trials.items()
         ]
@@ -65,20 +68,36 @@ def _live(subject: Subject, count: int) -> tuple[int, ...]:
     return subject.steps[count - 1].triplet
 
 
+def _without_features(subject: Subject) -> Subject:
+    """Give every signature the same features, so that all triplets have the same COV."""
+    same = max((profile.features for profile in subject.profiles), key=len)
+    return replace(
+        subject, profiles=[msgspec.structs.replace(p, features=same) for p in subject.profiles]
+    )
+
+
+def _agreement(own: list[_Trial], others: list[_Trial]) -> Estimate:
+    pairs = [
+        list(zip(a.triplets, b.triplets, strict=True)) for a, b in zip(own, others, strict=True)
+    ]
+    return pooled_rate([(sum(a == b for a, b in signer), len(signer)) for signer in pairs])
+
+
 def _trial(subject: Subject, judge: str, limit: float, chooser: Chooser) -> _Trial:
     """A triplet that fails to enrol still verifies, so that failing cannot improve the EER."""
     matrix = subject.judges[judge]
-    failed, genuine, forged = [], [np.empty(0)], [np.empty(0)]
+    triplets, failed, genuine, forged = [], [], [np.empty(0)], [np.empty(0)]
     for count in CHECKPOINTS:
         if count + FOLLOWING > subject.genuine:
             break
         triplet = chooser(count)
+        triplets.append(triplet)
         failed.append(not triplet or farthest_pair(matrix, triplet) > limit)
         if triplet:
             distances = verify(matrix, np.arange(len(matrix)), np.array(triplet))
             genuine.append(distances[count : count + FOLLOWING])
             forged.append(distances[subject.genuine :])
-    return _Trial(failed, np.concatenate(genuine), np.concatenate(forged))
+    return _Trial(triplets, failed, np.concatenate(genuine), np.concatenate(forged))
 
 
 def _failures(trials: list[_Trial]) -> float:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from inkgate_core.quality.model import Model
 from inkgate_core.training.comparisons import Compared, scorers_of
-from inkgate_core.training.fit import Described, fit_model
+from inkgate_core.training.fit import fit_model
+from inkgate_core.training.rehearsal import Described
 from inkgate_core.training.targets import target_bins
 from inkgate_core.training.train import MIN_SIGNERS, can_be_labelled, too_few_signers
 from inkgate_schemas.errors import InkgateError

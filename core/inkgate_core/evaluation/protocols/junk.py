@@ -9,6 +9,7 @@ from inkgate_core.profile import describe
 from inkgate_core.synthetic import FAULTS, JUNK
 from inkgate_core.synthetic.canvas import points_of, redraw, size_of, times_of
 from inkgate_schemas.ink import Ink
+from inkgate_schemas.reasons import Note
 
 GOOD_FIRST = 6
 TRIALS = 8
@@ -17,16 +18,18 @@ SPOILT = ("cut_short", "sparse", "second_finger", "palm", "jolt", "soft_knock")
 
 def junk(subjects: list[Subject]) -> Junk:
     """Try junk as a first signature, and spoil the signatures that follow six good ones."""
-    genuine = pooled_rate(
-        [(sum(is_refused(step.judgement) for step in s.steps), s.genuine) for s in subjects]
-    )
+    refused = [(sum(is_refused(step.judgement) for step in s.steps), s.genuine) for s in subjects]
+    copies = [
+        (sum(Note.COPY in step.judgement.notes for step in s.steps), s.genuine) for s in subjects
+    ]
+    worst_signer = max(count / total for count, total in refused)
     once_a_visit = pooled_rate([_once_a_visit(subject) for subject in subjects])
     subjects = with_at_least(subjects, genuine=GOOD_FIRST + 1)
     kinds = {
         kind: pooled_rate([_refused(subject, kind, seed) for seed, subject in enumerate(subjects)])
         for kind in (*JUNK, *SPOILT)
     }
-    return Junk(kinds, genuine, once_a_visit)
+    return Junk(kinds, pooled_rate(refused), once_a_visit, worst_signer, pooled_rate(copies))
 
 
 def soft_knock(ink: Ink, rng: np.random.Generator) -> Ink:
@@ -39,6 +42,7 @@ def soft_knock(ink: Ink, rng: np.random.Generator) -> Ink:
 
 
 _SPOILERS = JUNK | FAULTS | {"soft_knock": soft_knock}
+SPOILT_IN_A_VISIT = [_SPOILERS[kind] for kind in SPOILT]
 
 
 def _refused(subject: Subject, kind: str, seed: int) -> tuple[int, int]:

@@ -22,7 +22,10 @@ class Discard(Struct, frozen=True):
 
 
 class Enrolled(Struct, frozen=True):
-    """Protocol E for one way to choose a triplet. Ratios are to the first three signatures."""
+    """Protocol E for one way to choose a triplet. Ratios are to the first three signatures.
+
+    `same_as_gate` is the share of its triplets that are the gate's too.
+    """
 
     judge: str
     triplet: str
@@ -30,6 +33,7 @@ class Enrolled(Struct, frozen=True):
     eer: Estimate
     failures_ratio: Estimate
     eer_ratio: Estimate
+    same_as_gate: Estimate
 
 
 class Takeover(Struct, frozen=True):
@@ -54,6 +58,48 @@ class Junk(Struct, frozen=True):
     kinds: dict[str, Estimate]
     genuine: Estimate
     genuine_once_a_visit: Estimate
+    worst_signer: float
+    genuine_taken_for_copies: Estimate
+
+
+class VisitErrors(Struct, frozen=True):
+    """A judge's errors for each visit, where `spoilt_share` of customers' first tries are spoilt.
+
+    Ungated, the first try is verified. With the gate, the accepted try is, and a referred visit
+    fails. Both use the gate's triplet.
+    """
+
+    judge: str
+    spoilt_share: float
+    false_rejects_ungated: Estimate
+    false_rejects: Estimate
+    false_accepts_ungated: Estimate
+    false_accepts: Estimate
+
+
+class Returns(Struct, frozen=True):
+    """Protocol R. A visit is `referred` if none of its three tries is accepted."""
+
+    first_tries_refused: Estimate
+    referred: Estimate
+    errors: list[VisitErrors]
+
+
+class Harmless(Struct, frozen=True):
+    """Protocol H for one change: the rise in the share of first tries not accepted."""
+
+    change: str
+    as_first: Estimate
+    after_six: Estimate
+
+
+class Marks(Struct, frozen=True):
+    """Protocol S, as shares of the writers' marks. Accepted means within three tries."""
+
+    writers: int
+    accepted: Estimate
+    enrolled: Estimate
+    accepted_on_other_device: Estimate
 
 
 class Device(Struct, frozen=True):
@@ -85,7 +131,7 @@ class Threshold(Struct, frozen=True):
 class Condition(Struct, kw_only=True):
     """Every protocol, with or without pressure. `skipped` says why any is empty or None.
 
-    `model` says whether the gate was cross-validated on this corpus, or used the shipped model.
+    `model` says whether the gate was cross-validated on this corpus, or used a given model.
     """
 
     pressure: bool
@@ -94,6 +140,9 @@ class Condition(Struct, kw_only=True):
     enrolment: list[Enrolled] = []
     takeover: Takeover | None = None
     junk: Junk | None = None
+    returns: Returns | None = None
+    harmless: list[Harmless] = []
+    marks: Marks | None = None
     devices: list[Device] = []
     utility_correlation: Estimate | None = None
     comparators: list[Accuracy] = []

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from inkgate_core.comparison.dtw import DTW
 from inkgate_core.corpus import Signer
+from inkgate_core.evaluation.protocols import second_judge
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
 from inkgate_core.quality.gate import Judgement
@@ -12,6 +14,9 @@ from inkgate_core.quality.model import Model
 from inkgate_core.quality.user import User
 from inkgate_core.trace import Floats
 from inkgate_schemas.events import Decision
+
+# For each judge, what gives the matrix of distances between signatures.
+JUDGES = {DTW.name: DTW.matrix, second_judge.NAME: second_judge.matrix}
 
 
 class UnsupportedError(Exception):

@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from inkgate_core.evaluation.measures import Estimate, bootstrap, pooled_rate
-from inkgate_core.evaluation.protocols.devices import at_rate
 from inkgate_core.evaluation.protocols.results import Takeover
 from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
 from inkgate_core.profile import Profile, describe
 from inkgate_core.synthetic import FAULTS
 from inkgate_core.synthetic.canvas import points_of, redraw, size_of, times_of
+from inkgate_core.synthetic.harmless import at_rate
 
 GENUINE_FIRST = 8
 # The standard deviation of the noise on a copy, as a share of its size.

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from inkgate_core.evaluation.measures import Estimate
 from inkgate_core.evaluation.protocols.results import (
     Accuracy,
     Condition,
     Discard,
     Junk,
+    Marks,
+    Returns,
     Takeover,
     Threshold,
 )
@@ -15,6 +18,8 @@ from inkgate_core.evaluation.report.layout import UNDEFINED, Plot, Table, decima
 
 
 def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
+    if condition.returns:
+        yield from _returns(condition.returns)
     if condition.discard:
         yield from _discard(condition.discard)
     if condition.thresholds:
@@ -24,7 +29,7 @@ def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
             "Enrolment (protocol E)",
             "The triplet as it stands through the stream, verifying the next three signatures and"
             " all forgeries. Ratios are to the first three.",
-            ["Judge", "Triplet", "Fails to enrol", "Ratio", "EER", "Ratio"],
+            ["Judge", "Triplet", "Fails to enrol", "Ratio", "EER", "Ratio", "Same as the gate's"],
             [
                 [
                     own.judge,
@@ -33,6 +38,7 @@ def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
                     decimal(own.failures_ratio),
                     percent(own.eer),
                     decimal(own.eer_ratio),
+                    percent(own.same_as_gate, digits=0),
                 ]
                 for own in condition.enrolment
             ],
@@ -42,6 +48,18 @@ def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
         yield _takeover(condition.takeover)
     if condition.junk:
         yield _junk(condition.junk)
+    if condition.harmless:
+        yield Table(
+            "Harmless changes (protocol H)",
+            "The rise in first tries not accepted, in points, on ink at 60 Hz and 300 pixels.",
+            ["Change", "As a first signature", "After six unchanged ones"],
+            [
+                [own.change.replace("_", " "), percent(own.as_first), percent(own.after_six)]
+                for own in condition.harmless
+            ],
+        )
+    if condition.marks:
+        yield _marks(condition.marks)
     if condition.devices:
         yield Table(
             "Other devices (protocol V)",
@@ -61,6 +79,56 @@ def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
         )
     if condition.comparators:
         yield from _comparators(condition.comparators)
+
+
+def _returns(returns: Returns) -> Iterator[Table]:
+    yield Table(
+        "Return visits (protocol R)",
+        "After a first visit of 3, 5 or 10 signatures, each later one is a visit's first try.",
+        ["Measure", "Result"],
+        [
+            ["first tries not accepted", percent(returns.first_tries_refused)],
+            ["visits with none of three tries accepted", percent(returns.referred)],
+        ],
+    )
+    if returns.errors:
+        yield Table(
+            "Verification errors for each visit (protocol R)",
+            "Without the gate the first try is verified, and with it the accepted one. Forgers try"
+            " again too.",
+            [
+                "Judge",
+                "First tries spoilt",
+                "False rejects",
+                "With the gate",
+                "False accepts",
+                "With the gate",
+            ],
+            [
+                [
+                    own.judge,
+                    percent(own.spoilt_share, digits=0),
+                    percent(own.false_rejects_ungated),
+                    percent(own.false_rejects),
+                    percent(own.false_accepts_ungated),
+                    percent(own.false_accepts),
+                ]
+                for own in returns.errors
+            ],
+        )
+
+
+def _marks(marks: Marks) -> Table:
+    return Table(
+        "Simple marks (protocol S)",
+        f"{marks.writers} writers sign with each mark five times, and then on another device.",
+        ["Measure", "Result"],
+        [
+            ["accepted within three tries", percent(marks.accepted)],
+            ["enrolled after five", percent(marks.enrolled)],
+            ["accepted within three on the other device", percent(marks.accepted_on_other_device)],
+        ],
+    )
 
 
 def _discard(judges: list[Discard]) -> Iterator[Table | Plot]:
@@ -117,9 +185,12 @@ def _takeover(takeover: Takeover) -> Table:
 
 
 def _junk(junk: Junk) -> Table:
-    shares = junk.kinds | {
+    shares: dict[str, float | Estimate] = {
+        **junk.kinds,
         "genuine": junk.genuine,
         "genuine, one in each session": junk.genuine_once_a_visit,
+        "genuine, of the signer asked most": junk.worst_signer,
+        "genuine, as taken for a copy": junk.genuine_taken_for_copies,
     }
     return Table(
         "Junk (protocol J)",

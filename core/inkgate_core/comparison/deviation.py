@@ -1,0 +1,60 @@
+"""Local deviation: how far a signature's oddest movement is from all that its signer has made.
+
+A knock that is soft enough to pass for writing barely moves a distance that averages over the whole
+signature. Here the worst moment counts, and counts for more if the pen was moving fast.
+"""
+
+import math
+
+import numpy as np
+
+from inkgate_core.comparison.outline import POINTS, RADIUS_LEVELS, SPEED, SPEED_LEVELS, X, Y
+from inkgate_core.comparison.warping import Series
+from inkgate_core.jit import kernel
+
+# A movement runs this many points of an outline to each side of its middle.
+SPAN = 3
+# The same movement lies within this many points in two signatures.
+SLACK = 10
+POSITION_WEIGHT, SPEED_WEIGHT, SPEED_POWER = 0.7, 0.2, 0.3
+# The pen's path through the air is a guess, so it stands for no more than this speed.
+FASTEST_IN_AIR = 2 * SPEED_LEVELS
+
+
+@kernel
+def local_deviation(outline: Series, others: Series) -> float:
+    """Give the greatest gap, in radii, from a movement on the pad to the nearest of any other's.
+
+    `others` is a stack of one or more outlines, each already turned onto this one.
+    """
+    worst = 0.0
+    for i in range(SPAN, POINTS - SPAN):
+        if outline[SPEED, i] < 0:
+            continue
+        weight = (outline[SPEED, i] / SPEED_LEVELS) ** (2 * SPEED_POWER)
+        nearest, other = math.inf, len(others)
+        # Once a movement has a match closer than the worst so far, it cannot change the result.
+        while other and nearest > worst:
+            other -= 1
+            for away in range(2 * SLACK + 1):
+                j = i + (away + 1) // 2 * (1 - 2 * (away % 2))
+                if SPAN <= j < POINTS - SPAN:
+                    nearest = min(nearest, weight * _squared_gap(outline, i, others[other], j))
+                    if nearest <= worst:
+                        break
+        worst = max(worst, nearest)
+    return math.sqrt(worst) / RADIUS_LEVELS
+
+
+@kernel
+def _squared_gap(outline: Series, i: int, other: Series, j: int) -> float:
+    """Compare two movements by their place, the way there, the way on, and any excess of speed."""
+    total = 0.0
+    for row in (X, Y):
+        here = np.int64(outline[row, i]) - other[row, j]
+        before = np.int64(outline[row, i - SPAN]) - other[row, j - SPAN]
+        after = np.int64(outline[row, i + SPAN]) - other[row, j + SPAN]
+        total += (POSITION_WEIGHT * here) ** 2 + (here - before) ** 2 + (after - here) ** 2
+    speed = np.int64(other[SPEED, j])
+    excess = max(0, outline[SPEED, i] - (speed if speed > 0 else min(-speed, FASTEST_IN_AIR)))
+    return float(total + (excess * (SPEED_WEIGHT * RADIUS_LEVELS / SPEED_LEVELS)) ** 2)

@@ -1,0 +1,124 @@
+"""Protocol R: what a returning customer meets, and how well each visit is verified."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inkgate_core.comparison.verifier import verify
+from inkgate_core.evaluation.measures import Estimate, pooled_rate
+from inkgate_core.evaluation.protocols.junk import SPOILT_IN_A_VISIT
+from inkgate_core.evaluation.protocols.results import Returns, VisitErrors
+from inkgate_core.evaluation.protocols.subjects import JUDGES, Subject, UnsupportedError, is_refused
+from inkgate_core.profile import Profile, describe
+from inkgate_core.quality.user import User
+from inkgate_core.trace import Floats
+from inkgate_core.training.rehearsal import FIRST_VISITS
+from inkgate_schemas.ink import Ink
+
+TRIES = 3
+SPOILT_SHARE = 0.05
+# Each judge's threshold lets this share of forgers' first tries pass.
+FALSE_ACCEPTS = 0.05
+
+
+class _Visit(NamedTuple):
+    """`accepted` is the number of the try that the gate accepted, from 0, or None.
+
+    `distances` has each judge's distance for each try. It is empty if there is no triplet.
+    """
+
+    accepted: int | None
+    distances: dict[str, Floats]
+
+
+class _Visits(NamedTuple):
+    clean: list[_Visit]
+    spoilt: list[_Visit]
+    forged: list[_Visit]
+
+
+def returns(subjects: list[Subject]) -> Returns:
+    """After a first visit, take each later signature as the first try of another."""
+    visits = [_visits(subject, seed) for seed, subject in enumerate(subjects)]
+    visits = [own for own in visits if own.clean]
+    if not visits:
+        raise UnsupportedError("no signer has three signatures in a session, and a later session")
+    is_judged = any(visit.distances for own in visits for visit in own.forged)
+    return Returns(
+        first_tries_refused=_share([[visit.accepted != 0 for visit in v.clean] for v in visits]),
+        referred=_share([[visit.accepted is None for visit in v.clean] for v in visits]),
+        errors=[row for judge in JUDGES for row in _errors(judge, visits)] if is_judged else [],
+    )
+
+
+def _visits(subject: Subject, seed: int) -> _Visits:
+    rng, sessions = np.random.default_rng(seed), subject.sessions
+    forgeries = list(range(subject.genuine, len(subject.profiles)))
+    visits = _Visits([], [], [])
+    for count in (count for count in FIRST_VISITS if count <= sessions.count(sessions[0])):
+        user = subject.after(count)
+        for session in sorted(set(sessions) - {sessions[0]}):
+            for tries in _runs([n for n, own in enumerate(sessions) if own == session]):
+                spoil = SPOILT_IN_A_VISIT[rng.integers(len(SPOILT_IN_A_VISIT))]
+                spoilt = spoil(subject.signer.genuine[tries[0]].ink, rng)
+                visits.clean.append(_visit(subject, user, tries))
+                visits.spoilt.append(_visit(subject, user, tries, spoilt))
+        visits.forged.extend(_visit(subject, user, tries) for tries in _runs(forgeries))
+    return visits
+
+
+def _runs(numbers: list[int]) -> Iterator[list[int]]:
+    """Give each signature with the two after it, wrapping round at the end."""
+    return ((numbers[k:] + numbers[:k])[:TRIES] for k in range(len(numbers)))
+
+
+def _visit(subject: Subject, user: User, tries: list[int], first: Ink | None = None) -> _Visit:
+    """Make one visit. `first` takes the place of the first try."""
+    profiles = [subject.profiles[number] for number in tries]
+    if first:
+        profiles[0] = describe(first)
+    distances = {}
+    for judge, matrix in subject.judges.items() if user.triplet else ():
+        distances[judge] = verify(matrix, np.array(tries), np.array(user.triplet))
+        if first:
+            references = [subject.signer.genuine[number].ink for number in user.triplet]
+            distances[judge][0] = verify(JUDGES[judge]([*references, first]), 3, np.arange(3))
+    return _Visit(first_accepted(user.twin(), profiles, max(subject.sessions) + 1), distances)
+
+
+def first_accepted(user: User, tries: Sequence[Profile], session: int) -> int | None:
+    """Sign until a try is accepted, and give its number from 0."""
+    for number, profile in enumerate(tries):
+        if not is_refused(user.sign(-1 - len(user.profiles), profile, session)):
+            return number
+    return None
+
+
+def _errors(judge: str, visits: list[_Visits]) -> Iterator[VisitErrors]:
+    forged = [visit.distances[judge][0] for v in visits for visit in v.forged if visit.distances]
+    threshold = float(np.quantile(forged, FALSE_ACCEPTS))
+
+    def passes(own: list[_Visit], gated: bool) -> Floats:
+        """Verify the first try, or the one that the gate accepted. A referred visit fails."""
+        tries = [(v.accepted if gated else 0, v.distances[judge]) for v in own if v.distances]
+        return np.array([k is not None and distances[k] <= threshold for k, distances in tries])
+
+    def false_rejects(spoilt_share: float, gated: bool) -> Estimate:
+        clean, spoilt = 1 - spoilt_share, spoilt_share
+        passed = (clean * passes(v.clean, gated) + spoilt * passes(v.spoilt, gated) for v in visits)
+        return _share([1 - own for own in passed])
+
+    for share in (0.0, SPOILT_SHARE):
+        yield VisitErrors(
+            judge=judge,
+            spoilt_share=share,
+            false_rejects_ungated=false_rejects(share, gated=False),
+            false_rejects=false_rejects(share, gated=True),
+            false_accepts_ungated=_share([passes(v.forged, gated=False) for v in visits]),
+            false_accepts=_share([passes(v.forged, gated=True) for v in visits]),
+        )
+
+
+def _share(by_signer: Sequence[Sequence[bool] | Floats]) -> Estimate:
+    return pooled_rate([(float(np.sum(own)), len(own)) for own in by_signer])

@@ -1,0 +1,104 @@
+"""One signature set against its signer's history: all that the gate's rules then ask about."""
+
+from collections.abc import Mapping
+from statistics import median
+
+from msgspec import Struct
+
+from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, COPY, faces_alike, half_turn
+from inkgate_core.profile import Profile
+from inkgate_core.quality import likeness
+from inkgate_core.quality.character import LEAST_SWEEPS
+from inkgate_core.quality.consistency import Consistency, consistency_with
+from inkgate_core.quality.distances import Distances, distances_to
+from inkgate_core.quality.history import History, Member
+from inkgate_core.quality.likeness import Spreads
+
+# Ink with fewer sweeps than this, and than this share of a full signature's, is a scribble.
+_MOST_SWEEPS_OF_A_SCRIBBLE, _SHARE_OF_A_SCRIBBLE = 6.0, 0.7
+
+
+class Comparison(Struct, frozen=True, gc=False):
+    """`kept` has the profiles of the pool, then of the held signatures, as `distances` does.
+
+    `consistency` is None if the pool is empty.
+    """
+
+    profile: Profile
+    pool: list[Member]
+    kept: list[Profile]
+    distances: Distances
+    consistency: Consistency | None
+
+    @property
+    def is_established(self) -> bool:
+        """Whether three members of the pool agree, so that it can be judged by."""
+        return self.consistency is not None and self.consistency.established
+
+    def spreads(self) -> Spreads | None:
+        """Give the signer's own spreads, once the pool is established."""
+        if self.consistency is None or not self.consistency.established:
+            return None
+        return likeness.spreads_of(self.pool, self.consistency.outline_spacing)
+
+    def likeness_to_pool(self, usual: Spreads) -> float:
+        """Give the likeness to the pool, where `usual` are the population's spreads."""
+        return likeness.to_pool(self.distances, len(self.pool), self._tolerance(usual))
+
+    def likeness_to_attempts(self, places: list[int], usual: Spreads) -> float:
+        """Give the likeness to the nearest of some kept signatures."""
+        spreads = self._tolerance(usual)
+        return likeness.to_attempts(self.distances, places, len(self.pool), spreads, usual)
+
+    def nearest_held(self) -> int:
+        """Give the place, among the held signatures, of the one whose outline is nearest."""
+        return int(self.distances.pairs[len(self.pool) :, BY_OUTLINE].argmin())
+
+    def is_near_copy(self) -> bool:
+        """Tell whether the signature is closer to a kept one than any hand repeats a name."""
+        nearest = min(self.distances.pairs[:, BY_DTW].tolist())
+        return bool(nearest < COPY * self.profile.intricacy)
+
+    def is_scribble(self) -> bool:
+        """Tell whether this is a mere mark from someone whose pool has a full signature."""
+        if not self.pool or self.profile.sweeps >= _MOST_SWEEPS_OF_A_SCRIBBLE:
+            return False
+        usual = median([member.sweeps for member in self.kept[: len(self.pool)]])
+        return usual >= LEAST_SWEEPS and self.profile.sweeps < _SHARE_OF_A_SCRIBBLE * usual
+
+    def facing_deg(self) -> float:
+        """Give the signature's angle from the user's first, by way of the nearest member."""
+        if not self.pool:
+            return 0.0
+        nearest = self.distances.pairs[: len(self.pool), BY_OUTLINE].argmin()
+        angle_deg = self.pool[nearest].facing_deg + float(self.distances.angles_deg[nearest])
+        return round(half_turn(angle_deg), 1)
+
+    def rotation_deg(self) -> int | None:
+        """Give the angle from the members of the pool, if most of them face another way."""
+        angles_deg = self.distances.angles_deg[: len(self.pool)].tolist()
+        others = [angle for angle in angles_deg if not faces_alike(angle, 0)]
+        if 2 * len(others) <= len(angles_deg):
+            return None
+        # The medoid, as angles near 180° have no useful mean or median.
+        usual = min(others, key=lambda own: sum(abs(half_turn(own - one)) for one in others))
+        return round(float(usual))
+
+    def _tolerance(self, usual: Spreads) -> Spreads:
+        is_coarse = self.profile.is_coarse or all(one.is_coarse for one in self.kept)
+        return likeness.shrunk(self.spreads(), usual).if_coarse(is_coarse)
+
+
+def compare(
+    profile: Profile, session: int, history: History, profiles: Mapping[str, Profile]
+) -> Comparison | None:
+    """Compare a signature of the given session, unless it has a fault or nothing is kept."""
+    kept = [profiles[signature_id] for signature_id in history.kept()]
+    if profile.fault or not kept:
+        return None
+    pooled = len(history.pool)
+    distances = distances_to(profile, kept, pooled)
+    consistency = None
+    if pooled:
+        consistency = consistency_with(history, kept[:pooled], profile, session, distances.pairs)
+    return Comparison(profile, [*history.pool], kept, distances, consistency)

@@ -1,0 +1,79 @@
+"""Likeness: whether ink has the form of its signer's, judged by how much that person varies.
+
+This alone decides whether a customer with a pool is asked again. It compares outlines, so it is
+blind to pace, pauses, dots and angle. A likeness of 1 is as near as the person's own signatures
+usually are to one another, and one of 0.5 is twice as far.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+from msgspec import Struct
+
+from inkgate_core.comparison.pairs import BY_OUTLINE
+from inkgate_core.quality.distances import Distances
+from inkgate_core.quality.history import Member
+
+# A few signatures from one sitting understate a person's spread, so the population's has a share.
+_SHRINKAGE = 0.45
+# Two tries of a new signature are judged on one example, and with no spread of their own.
+_ALLOWANCE_FOR_A_REPEAT = 1.4
+# Whole outlines vary between sessions more than their oddest movements do.
+_ALLOWANCE_FOR_AN_OUTLINE = 1.25
+# Few samples, or a clock in long steps, cut corners and blur the speed.
+_ALLOWANCE_IF_COARSE = 1.25
+_LEAST = 1e-3
+
+
+class Spreads(Struct, frozen=True, gc=False):
+    """The usual distance from an outline to its nearest, and the usual local deviation."""
+
+    outline: float
+    deviation: float
+
+    def if_coarse(self, is_coarse: bool) -> "Spreads":
+        """Widen the spreads for a comparison with a coarse capture."""
+        factor = _ALLOWANCE_IF_COARSE if is_coarse else 1
+        return Spreads(self.outline * factor, self.deviation * factor)
+
+
+def spreads_of(pool: Sequence[Member], outline_spacing: float) -> Spreads | None:
+    """Give a pool's own spreads, if it has two members to measure them on."""
+    deviations = [member.deviation for member in pool if member.deviation]
+    return Spreads(outline_spacing, median(deviations)) if deviations and len(pool) > 1 else None
+
+
+def shrunk(own: Spreads | None, usual: Spreads) -> Spreads:
+    """Move a person's spreads part of the way to the population's."""
+    if own is None:
+        return usual
+    return Spreads(
+        own.outline + _SHRINKAGE * (usual.outline - own.outline),
+        own.deviation + _SHRINKAGE * (usual.deviation - own.deviation),
+    )
+
+
+def to_pool(distances: Distances, pooled: int, spreads: Spreads) -> float:
+    """Give the lesser of two likenesses: of the whole outline, and of its oddest movement."""
+    nearest = min(distances.pairs[:pooled, BY_OUTLINE].tolist(), default=math.inf)
+    return _likeness(nearest, distances.deviation, spreads)
+
+
+def to_attempts(
+    distances: Distances, places: Sequence[int], pooled: int, spreads: Spreads, usual: Spreads
+) -> float:
+    """Give the likeness to the nearest of some recent attempts, named by their places."""
+    by_outline = distances.pairs[:, BY_OUTLINE].tolist()
+    nearest = min(by_outline[place] for place in places)
+    if nearest <= min(by_outline[:pooled], default=math.inf):
+        spreads = Spreads(
+            max(spreads.outline, usual.outline) * math.sqrt(_ALLOWANCE_FOR_A_REPEAT),
+            max(spreads.deviation, usual.deviation) * _ALLOWANCE_FOR_A_REPEAT,
+        )
+    return _likeness(nearest, distances.deviation_from_all, spreads)
+
+
+def _likeness(by_outline: float, deviation: float, spreads: Spreads) -> float:
+    whole = by_outline / (spreads.outline * _ALLOWANCE_FOR_AN_OUTLINE)
+    return 1 / max(whole, deviation / spreads.deviation, _LEAST)
