@@ -86,6 +86,7 @@ def led_by_the_third(brokers, folder, *led):
     new = [
         NewTopic(
             cluster.name(topic),
+            num_partitions=1,
             replica_assignment=[[3 if topic in led else 1]],
             config={setting: str(value) for setting, value in topic.config.items()},
         )

@@ -6,6 +6,8 @@ import logging
 import resource
 import signal
 
+from aiokafka.errors import KafkaError
+
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams import health
 from inkgate_streams.agents import Agents
@@ -82,7 +84,11 @@ async def _wait_for_cluster(connection: Connection) -> Cluster:
         except UnfitTopicsError:
             if (looks := looks + 1) == _LOOKS_AT_TOPICS:
                 raise
-        except (BrokerAbsentError, TimeoutError, *UNREACHABLE) as error:
+        except (BrokerAbsentError, TimeoutError, KafkaError) as error:
+            if isinstance(error, KafkaError) and not (
+                error.retriable or type(error) in UNREACHABLE
+            ):
+                raise
             if str(error) != complaint:
                 complaint = str(error)
                 log.warning("%s; waiting for it", complaint or "The broker is slow")
