@@ -57,6 +57,7 @@ class UserRecord(Struct, kw_only=True):
     user_id: Id
     explanation: list[str] = []
     last_seen_at: datetime | None = None
+    last_session_id: str | None = None
     expires_at: datetime | None = None
     triplet: EnrolReady | None = None
     pool: list[Reference] = []

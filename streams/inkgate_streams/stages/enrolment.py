@@ -110,6 +110,7 @@ def _show(order: Order, user: EnrolmentRow | None, batch: Batch) -> UserRecord:
         record.verdicts = recent_verdicts(state, user_id)
         expiry_ms = round(batch.context.lifetimes.expiry_days * topics.DAY_MS)
         record.last_seen_at = from_epoch_ms(order.last_seen_ms)
+        record.last_session_id = order.session_id
         record.expires_at = from_epoch_ms(order.last_seen_ms + expiry_ms)
         record.explanation = explain(record)
     return record

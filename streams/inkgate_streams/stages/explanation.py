@@ -3,7 +3,7 @@
 from collections import Counter
 
 from inkgate_schemas.events import Decision
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import Note, Reason
 from inkgate_schemas.results import PastVerdict, UserRecord
 
 _CAUSES = {
@@ -16,12 +16,12 @@ _CAUSES = {
     Reason.STRAY_TOUCH: "had a stray touch, such as a palm on the pad",
 }
 _NOTES = {
-    "repeated": "were unlike the references, but accepted as they agreed with another attempt",
-    "simple": "were simple marks, which are easy to forge",
-    "turned": "were written at another angle than the references, which does no harm",
-    "coarse": "came from a device that samples slowly, so that signing again would not help",
-    "copy": "were replays of an earlier capture: look at the till that sent them",
-    "stale": "were captured too long ago to become references",
+    Note.REPEATED: "were unlike the references, but accepted as they agreed with another attempt",
+    Note.SIMPLE: "were simple marks, which are easy to forge",
+    Note.TURNED: "were written at another angle than the references, which does no harm",
+    Note.COARSE: "came from a device that samples slowly, so that signing again would not help",
+    Note.COPY: "were replays of an earlier capture",
+    Note.STALE: "were captured too long ago to become references",
 }
 
 
@@ -32,7 +32,7 @@ def explain(user: UserRecord) -> list[str]:
     if user.verdicts:
         accepted = len(user.verdicts) - len(failed)
         lines.append(f"Recent signatures accepted: {accepted} of {len(user.verdicts)}.")
-    causes = Counter(verdict.reasons[0] for verdict in failed if verdict.reasons)
+    causes = Counter(verdict.reasons[0] for verdict in failed if Note.COPY not in verdict.notes)
     for reason, count in causes.most_common():
         cause = _CAUSES.get(reason, f"had the fault `{reason}`")
         lines.append(f"Signatures that {cause}: {count}.")
@@ -44,7 +44,7 @@ def explain(user: UserRecord) -> list[str]:
             f"Signatures held back from the references: {len(user.held)}. If other evidence shows"
             " that they are this customer's, confirm them, and the references will follow."
         )
-    if user.pool and causes[Reason.LOW_QUALITY] + notes["repeated"] >= 3:
+    if user.pool and causes[Reason.LOW_QUALITY] + notes[Note.REPEATED] >= 3:
         lines.append(
             "This customer often signs unlike their references, so compare the two. If the name has"
             " changed, or the references are someone else's, check the customer's identity and"
@@ -56,6 +56,8 @@ def explain(user: UserRecord) -> list[str]:
 def _enrolment(user: UserRecord) -> str:
     if user.triplet:
         return f"Enrolled: verifiers have version {user.triplet.version} of the triplet."
+    if len(user.pool) >= 3:
+        return "Not enrolled: no three of the references make a triplet yet."
     return f"Not enrolled: a triplet needs three references, and the pool has {len(user.pool)}."
 
 

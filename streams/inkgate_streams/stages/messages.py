@@ -83,7 +83,7 @@ class Order(Message, kw_only=True):
 
     The assembler says when the user was last seen, and whether the signature `has_receipt`.
     Each stage then settles the `outcome` as far as it knows. For `show`, the quality stage names
-    the signatures that are `pooled` and `held`.
+    the signatures that are `pooled` and `held`, and the latest session.
     """
 
     command: OrderName
@@ -97,6 +97,7 @@ class Order(Message, kw_only=True):
     reason: str | None = None
     pooled: list[str] = []
     held: list[str] = []
+    session_id: str | None = None
 
     @property
     def name(self) -> tuple[object, ...]:

@@ -92,7 +92,7 @@ def _obey(order: Order, batch: Batch) -> PoolChange:
         case "tidy":
             admission.expire_held(pool.history, order.received_at_ms, policy)
         case "show":
-            order.pooled = pool.history.pooled()
+            order.pooled, order.session_id = pool.history.pooled(), pool.history.session_id
             order.held = [held.signature_id for held in pool.history.held]
     return pool.save()
 

@@ -103,6 +103,18 @@ def test_show_explains_a_customer_who_fails_at_one_till(gate):
     assert "came from the till till-9" in " ".join(user["explanation"])
 
 
+def test_show_tells_replays_from_poor_signatures(gate):
+    replay = signed(0, session_id="last")
+    for event in replay:
+        event.signature_id = "replayed"
+    gate.send([Command(USER, "confirm", "s5"), *replay])
+    user = shown(gate)
+    assert (user["last_session_id"], user["verdicts"][-1]["notes"]) == ("last", ["copy"])
+    text = " ".join(user["explanation"])
+    assert "below the threshold: 1." in text
+    assert "replays of an earlier capture: 1." in text
+
+
 def test_show_has_every_signature_whose_ink_is_stored():
     gate = EmbeddedGate()
     ready = read(gate.send(visit(range(25))), topics.ENROL_READY)[-1]
