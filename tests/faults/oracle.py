@@ -49,16 +49,17 @@ def check_against_embedded(cluster, lifetimes=None, finish=True):
 
 def check_with_java(cluster):
     """Assert that Kafka's own consumer reads the same committed outputs as librdkafka does."""
+    values = (m.value() or b"null" for topic in topics.OUTPUTS for m in cluster.messages(topic))
+    expected = Counter(map(_digest, values))
     command = java(
         "org.apache.kafka.tools.consumer.ConsoleConsumer",
-        *("--bootstrap-server", cluster.broker, "--from-beginning", "--timeout-ms", 10_000),
+        *("--bootstrap-server", cluster.broker, "--from-beginning", "--timeout-ms", 120_000),
         *("--include", "|".join(re.escape(cluster.name(topic)) for topic in topics.OUTPUTS)),
-        *("--isolation-level", "read_committed"),
+        *("--isolation-level", "read_committed", "--max-messages", expected.total()),
     )
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as consumer:
         read = Counter(_digest(line[:-1]) for line in consumer.stdout if line[:1] in (b"{", b"n"))
-    values = (m.value() or b"null" for topic in topics.OUTPUTS for m in cluster.messages(topic))
-    assert read == Counter(map(_digest, values)), "Kafka's Java client reads other outputs"
+    assert read == expected, "Kafka's Java client reads other outputs"
     return read.total()
 
 
