@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint tests/requirements.txt
 PINS := pyproject.toml tests/requirements.txt
 
-.PHONY: demo test lint kafka broker faults bench contract model pins
+.PHONY: demo test lint clients kafka broker faults bench contract model pins
 
 demo: .venv/with-inkgate
 	$(BIN)/inkgate demo
@@ -17,6 +17,10 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Lints and builds the web and Java clients, whose tests skip until then. It needs npm and Maven.
+clients:
+	bash .ci/clients
 
 # Installs Apache Kafka for the tests, and for `make broker`. It needs Maven and Java 17.
 kafka:

@@ -1,9 +1,10 @@
-"""Signs on `inkgate pad` in Chromium. `python -m tests.browser` redraws docs/pad.png."""
+"""Signs in Chromium. `python -m tests.browser` redraws docs/pad.png."""
 
 import re
 import subprocess
 import time
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -12,97 +13,161 @@ from tests.programs import REPOSITORY, program
 from tests.rig.processes import INKGATE, environment
 from tests.unit.formats.writers import strokes
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-# Otherwise each sample waits for a frame.
-UNPACED = ["--disable-frame-rate-limit"]
+# A name for loopback whose pages are not secure contexts, unlike those of localhost.
+INSECURE_HOST = "till.test"
+ARGUMENTS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--no-proxy-server",
+    f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1",
+    # Otherwise each sample waits for a frame.
+    "--disable-frame-rate-limit",
+]
 SIGNER = SyntheticSigner(12)
+
+expect.set_options(timeout=30_000)
+
+
+class RunningPad(NamedTuple):
+    url: str
+    process: subprocess.Popen
 
 
 @contextmanager
 def running_pad(*options):
-    """Yield the pad's address."""
     command = [*INKGATE, "pad", "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as process:
         try:
             found = (re.search(r"http://\S+", line) for line in process.stdout)
-            yield next(match[0] for match in found if match)
+            yield RunningPad(next(match[0] for match in found if match), process)
         finally:
             process.kill()
 
 
+def launch_options():
+    return {"executable_path": program("chromium"), "args": ARGUMENTS}
+
+
 @contextmanager
 def chromium():
-    path = program("chromium")
+    options = launch_options()
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE + UNPACED)
+        yield playwright.chromium.launch(**options)
+
+
+class Hand:
+    """Writes on a page through the browser's own input pipeline, with the ink's own times."""
+
+    def __init__(self, page, selector):
+        self._area = page.locator(selector)
+        self._devtools = page.context.new_cdp_session(page)
+        self._resting = []
+        self.clock_s = time.time()
+
+    def place(self, ink):
+        """The ink's strokes of (t, x, y, force), fitted to the middle of the area."""
+        box = self._area.bounding_box()
+        width, height = max(ink.x) - min(ink.x) + 1, max(ink.y) - min(ink.y) + 1
+        scale = 0.8 * min(box["width"] / width, box["height"] / height)
+        left = box["x"] + (box["width"] - scale * width) / 2 - scale * min(ink.x)
+        top = box["y"] + (box["height"] - scale * height) / 2 + scale * max(ink.y)
+        return [
+            [(t, left + scale * x, top - scale * y, min(force / 1023, 1)) for t, x, y, force in run]
+            for run in strokes(ink)
+        ]
+
+    def write(self, ink, pointer="pen"):
+        self.draw(self.place(ink), pointer)
+
+    def draw(self, placed, pointer="pen"):
+        start_s = max(self.clock_s + 0.2, time.time()) - placed[0][0][0] / 1000
+        for stroke in placed:
+            phases = [0, *[1] * (len(stroke) - 1), 2]
+            for phase, (t, x, y, force) in zip(phases, [*stroke, stroke[-1]], strict=True):
+                self.clock_s = start_s + t / 1000
+                if pointer == "finger":
+                    self._touch(phase, {"id": 0, "x": x, "y": y})
+                else:
+                    self._press(phase, x=x, y=y, pointerType=pointer, force=force)
+
+    def rest_finger(self):
+        """Put a finger down in the area's corner, and leave it there."""
+        box = self._area.bounding_box()
+        finger = {"id": 1, "x": box["x"] + box["width"] - 15, "y": box["y"] + box["height"] - 15}
+        self.clock_s = max(self.clock_s, time.time())
+        self._touch(0, finger)
+        self._resting = [finger]
+
+    def tap(self, locator):
+        box = locator.bounding_box()
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.draw([[(0, x, y, 0), (40, x, y, 0)]], "finger")
+
+    def _touch(self, phase, finger):
+        kind = ["touchStart", "touchMove", "touchEnd"][phase]
+        points = [finger] if kind == "touchEnd" else [*self._resting, finger]
+        event = {"type": kind, "touchPoints": points, "timestamp": self.clock_s}
+        self._devtools.send("Input.dispatchTouchEvent", event)
+
+    def _press(self, phase, **sample):
+        kind = ["mousePressed", "mouseMoved", "mouseReleased"][phase]
+        event = {"type": kind, "button": "left", "buttons": int(phase < 2), **sample}
+        self._devtools.send("Input.dispatchMouseEvent", event | {"timestamp": self.clock_s})
 
 
 class Pad:
-    """An open page. Input goes through the browser's own pipeline, with the ink's own times."""
+    """The open page of `inkgate pad`."""
 
-    def __init__(self, browser, address, **screen):
-        self.page = browser.new_page(viewport={"width": 1060, "height": 745}, **screen)
-        self.sent, self.requested, self.errors = [], [], []
-        self.page.on("websocket", lambda ws: ws.on("framesent", lambda f: self.sent.append(f)))
-        self.page.on("request", lambda request: self.requested.append(request.url))
+    def __init__(self, browser, url, size=(1000, 680), **screen):
+        viewport = {"width": size[0], "height": size[1]}
+        self.page = browser.new_page(viewport=viewport, has_touch=True, **screen)
+        self.requests, self.errors = [], []
+        self.page.on("request", lambda request: self.requests.append(request))
         self.page.on("pageerror", lambda error: self.errors.append(error))
-        self.page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
-        self.page.goto(address)
-        expect(self.page.locator("#done")).to_be_enabled()
-        self.devtools = self.page.context.new_cdp_session(self.page)
-        self._clock_s = time.time()
+        self.page.goto(url)
+        expect(self["triplet-note"]).not_to_be_empty()
+        self.hand = Hand(self.page, "#pad")
 
-    def write(self, ink, pointer="pen"):
-        box = self.page.locator("#pad").bounding_box()
-        scale = min(0.8 * box["width"] / (max(ink.x) - min(ink.x) + 1), 0.06)
-        left, top = box["x"] + 70 - scale * min(ink.x), box["y"] + 35 + scale * max(ink.y)
-        for stroke in strokes(ink):
-            kinds = ["mousePressed", *["mouseMoved"] * (len(stroke) - 1), "mouseReleased"]
-            for kind, (t, x, y, force) in zip(kinds, [*stroke, stroke[-1]], strict=True):
-                self.devtools.send(
-                    "Input.dispatchMouseEvent",
-                    {
-                        "type": kind,
-                        "x": left + scale * x,
-                        "y": top - scale * y,
-                        "timestamp": self._clock_s + (t - ink.t[0]) / 1000,
-                        "button": "left",
-                        "buttons": int(kind != "mouseReleased"),
-                        "pointerType": pointer,
-                        "force": min(force / 1023, 1) if pointer == "pen" else 0,
-                    },
-                )
-        self._clock_s += 10
+    def __getitem__(self, name):
+        return self.page.locator(f"#{name}")
+
+    def sent(self):
+        """The bodies of the signatures that the page has posted."""
+        return [r.post_data_json for r in self.requests if r.url.endswith("/v1/signatures")]
+
+    def verdict(self):
+        """Wait for the heading of a verdict."""
+        expect(self["decision"]).not_to_have_text(re.compile("Checking…|Sign in the box"))
+        return self["decision"].inner_text()
 
     def done(self):
-        """Press Done, and return the heading of the verdict."""
-        self.page.click("#done")
-        expect(self.page.locator("#decision")).not_to_have_text("Checking…", timeout=10_000)
-        return self.text("decision")
+        self["done"].click()
+        return self.verdict()
 
     def sign(self, ink, pointer="pen"):
-        self.write(ink, pointer)
+        self.hand.write(ink, pointer)
         return self.done()
 
-    def forget(self):
+    def enrol(self, signer=SIGNER):
+        """Sign until the triplet is on show."""
+        for take in range(3):
+            assert self.sign(signer.sign(0, take)) == "Accepted"
+        expect(self["triplet svg"]).to_have_count(3)
+
+    def press_forget(self):
         self.page.once("dialog", lambda dialog: dialog.accept())
-        self.page.click("#forget")
-        expect(self.page.locator("#triplet-note")).to_contain_text("appear here", timeout=10_000)
+        self["forget"].click()
 
-    def text(self, name):
-        return self.page.locator(f"#{name}").inner_text()
-
-    def inked(self, selector):
-        """For each such canvas, whether anything is drawn on it."""
-        return self.page.locator(selector).evaluate_all(
-            "all => all.map(c => c.getContext('2d').getImageData(0, 0, c.width, c.height)"
-            ".data.some(value => value > 0))"
-        )
+    def forget(self):
+        self.press_forget()
+        expect(self["triplet-note"]).to_have_text("Your signatures have been erased.")
 
 
 if __name__ == "__main__":
-    with running_pad() as url, chromium() as opened:
-        pad = Pad(opened, url, device_scale_factor=1.5)
-        for take in range(5):
-            pad.sign(SIGNER.sign(0, take))
-        pad.page.screenshot(path=REPOSITORY / "docs/pad.png", full_page=True)
+    with running_pad() as running, chromium() as opened:
+        pad = Pad(opened, running.url, device_scale_factor=1.5)
+        pad.enrol()
+        pad.sign(SIGNER.sign(0, 3))
+        expect(pad["score"]).not_to_be_empty()
+        pad.page.screenshot(path=REPOSITORY / "docs/pad.png")

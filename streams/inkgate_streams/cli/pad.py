@@ -9,7 +9,7 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_ID_LENGTH
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.cli.options import variable
-from inkgate_streams.settings import Connection, Lifetimes, Scoring
+from inkgate_streams.settings import Connection, Gateway, Lifetimes, Scoring
 
 
 def pad(
@@ -22,23 +22,33 @@ def pad(
         int,
         typer.Option(min=0, max=65_535, envvar=variable("pad_port"), help="0 takes any free one."),
     ] = 8470,
-    user: Annotated[str, typer.Option(help="The user id to sign under.")] = "guest",
+    user: Annotated[str, typer.Option(help="The user id to sign under.")] = "demo",
+    host: Annotated[
+        str, typer.Option(help="Address to listen on, such as one that a phone can reach.")
+    ] = "127.0.0.1",
+    unencrypted: Annotated[
+        bool, typer.Option("--unencrypted", help="Allow a --host beyond loopback, on plain HTTP.")
+    ] = False,
 ) -> None:
     """Serve a page to sign on. It uses the embedded gate, unless --broker is given."""
-    from contextlib import nullcontext
-
-    from inkgate_core.quality.warm_up import warm_up
-    from inkgate_streams.embedded import EmbeddedGate
-    from inkgate_streams.pad.links import EmbeddedLink, broker_link
-    from inkgate_streams.pad.server import serve
+    from inkgate_streams.gateway import open_embedded, open_kafka
+    from inkgate_streams.pad.server import ANSWER_TIMEOUT_S, serve
+    from inkgate_streams.settings import is_loopback
 
     if not 0 < len(user) <= MAX_ID_LENGTH or not user.isprintable():
         raise InkgateError(f"--user takes 1 to {MAX_ID_LENGTH} printable characters")
+    if not is_loopback(host) and not unencrypted:
+        raise InkgateError(
+            f"Others on the network could read the ink that reaches {host}:"
+            " give --unencrypted if you trust them"
+        )
     source = context.get_parameter_source("broker")
     if source is not None and source.name != "DEFAULT":
-        on_kafka(serve(broker_link(connection), user, port))
+        opening = open_kafka(connection)
     else:
-        gate = EmbeddedGate(policy, scoring.load(), lifetimes)
         print("Compiling kernels, which is slow only the first time.", flush=True)
-        warm_up(policy)
-        on_kafka(serve(nullcontext(EmbeddedLink(gate)), user, port))
+        opening = open_embedded(policy, scoring.load(), lifetimes)
+    settings = Gateway(
+        host=host, port=port, behind_proxy=unencrypted, answer_timeout_s=ANSWER_TIMEOUT_S
+    )
+    on_kafka(serve(opening, user, settings))

@@ -1,1 +1,1 @@
-"""`inkgate pad`: a page to sign on, and the reference for web tills."""
+"""`inkgate pad`: a page to sign on, built on the web client and served beside a gateway."""

@@ -1,0 +1,251 @@
+package inkgate;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import com.google.gson.JsonObject;
+import inkgate.Answer.Outcome;
+import inkgate.Reply.Kind;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.MalformedURLException;
+import java.net.URI;
+import java.net.URL;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.logging.Level;
+import java.util.logging.Logger;
+import javax.net.ssl.SSLSocketFactory;
+
+/**
+ * A till's client: it sends a whole signature, and always lets the sale go on in time. Keep one
+ * open for as long as the till runs. Any thread may use it.
+ */
+public final class Till implements Closeable {
+  private static final long FIRST_RETRY_MS = 100;
+  private static final Logger LOG = Logger.getLogger("inkgate");
+
+  private final Gateway gateway;
+  private final Submissions submissions;
+  private final int timeoutMs;
+  private final String emptyMessage;
+  private final Listener listener;
+
+  // Both are null for a till without a queue.
+  private final OutageQueue queue;
+  private final Forwarder forwarder;
+
+  /** A source of tokens, which is asked before each request, on a background thread. */
+  public interface Tokens {
+    /** Returns a till's token that may sign for a user, who is null for a guest. */
+    String tokenFor(String userId) throws IOException;
+  }
+
+  /** A listener that is told, on any thread, why a signature was not delivered. */
+  public interface Listener {
+    /** Takes a description that holds no ink. */
+    void onProblem(String problem);
+  }
+
+  private Till(Builder options) {
+    gateway = new Gateway(options.endpoint, options.tokens, options.language, options.tls);
+    submissions = new Submissions(options.deviceModel);
+    timeoutMs = options.timeoutMs;
+    emptyMessage = options.emptyMessage;
+    listener = options.listener;
+    queue = options.queue;
+    forwarder = queue == null ? null : new Forwarder(gateway, queue, this::report);
+  }
+
+  /** Starts to describe a till, given the gateway's address, without {@code /v1}, and a token. */
+  public static Builder builder(String url, String token) {
+    Objects.requireNonNull(token, "the token is null");
+    return builder(url, userId -> token);
+  }
+
+  /** Starts to describe a till whose token is renewed while it runs. */
+  public static Builder builder(String url, Tokens tokens) {
+    return new Builder(url, tokens);
+  }
+
+  /** Sends a guest's signature, of which nothing is kept. */
+  public Answer send(Signature signature) {
+    return send(signature, null, null);
+  }
+
+  /** Sends a customer's signature. */
+  public Answer send(Signature signature, String userId) {
+    return send(signature, userId, null);
+  }
+
+  /**
+   * Sends a signature, and blocks until its verdict or the time-out. No fault of the network or the
+   * gateway makes this throw. Either id may be null.
+   */
+  public Answer send(Signature signature, String userId, String sessionId) {
+    if (signature.isEmpty()) {
+      return new Answer(Outcome.EMPTY, null, emptyMessage, null, null);
+    }
+    JsonObject submission = submissions.next(signature, userId, sessionId);
+    String id = Reply.text(submission, "signature_id");
+    Reply reply = postWithRetries(submission);
+    submissions.answered(submission, reply);
+    if (reply.error != null) {
+      return setAside(id, submission, reply);
+    }
+    flushSoon();
+    if (reply.kind == Kind.STORED) {
+      return new Answer(Outcome.PENDING, id, null, null, null);
+    }
+    Outcome decision = Outcome.valueOf(reply.field("decision").toUpperCase(Locale.ROOT));
+    return new Answer(decision, id, reply.field("message"), reply.field("reason"), null);
+  }
+
+  /** Tries the queued signatures now, and blocks meanwhile. The till also does so by itself. */
+  public void flush() {
+    if (forwarder != null) {
+      forwarder.flush();
+    }
+  }
+
+  /** Stops sending in the background. The queue keeps what it holds. */
+  @Override
+  public void close() {
+    if (forwarder != null) {
+      forwarder.close();
+    }
+  }
+
+  private void flushSoon() {
+    if (forwarder != null) {
+      forwarder.flushSoon();
+    }
+  }
+
+  private Reply postWithRetries(JsonObject submission) {
+    long deadlineNs = System.nanoTime() + MILLISECONDS.toNanos(timeoutMs);
+    for (long backoffMs = FIRST_RETRY_MS; ; backoffMs *= 2) {
+      Reply reply = gateway.post(submission, msUntil(deadlineNs));
+      long waitMs = Math.max(reply.retryAfterMs, Forwarder.jittered(backoffMs));
+      boolean mayPass = reply.kind == Kind.UNAVAILABLE || reply.kind == Kind.FAILED;
+      if (!mayPass || waitMs >= msUntil(deadlineNs)) {
+        return reply;
+      }
+      try {
+        Thread.sleep(waitMs);
+      } catch (InterruptedException interruption) {
+        Thread.currentThread().interrupt();
+        return reply;
+      }
+    }
+  }
+
+  /** The result is at least 1, because a connection takes 0 for no limit. */
+  private static int msUntil(long deadlineNs) {
+    return (int) Math.max(1, NANOSECONDS.toMillis(deadlineNs - System.nanoTime()));
+  }
+
+  /** Queues a signature if it can be of use later. A guest's cannot, as nothing of it is kept. */
+  private Answer setAside(String id, JsonObject submission, Reply reply) {
+    Outcome outcome = Outcome.UNSENT;
+    String error = reply.error;
+    boolean isRefused = reply.kind == Kind.INVALID || reply.kind == Kind.FORBIDDEN;
+    if (queue != null && submission.has("user_id") && !isRefused) {
+      try {
+        queue.add(submission);
+        outcome = Outcome.QUEUED;
+        forwarder.flushLater(reply.retryAfterMs);
+      } catch (IOException failure) {
+        error += ". It could not be queued: " + failure.getMessage();
+      }
+    }
+    report("Signature " + id + " is " + outcome.name().toLowerCase(Locale.ROOT) + ". " + error);
+    return new Answer(outcome, id, null, null, error);
+  }
+
+  /** A listener that throws must stop neither the sale nor the queue. */
+  private void report(String problem) {
+    try {
+      listener.onProblem(problem);
+    } catch (RuntimeException failure) {
+      LOG.log(Level.WARNING, problem, failure);
+    }
+  }
+
+  /** A till's options. */
+  public static final class Builder {
+    private final URL endpoint;
+    private final Tokens tokens;
+    private int timeoutMs = 3000;
+    private OutageQueue queue;
+    private String language = Locale.getDefault().toLanguageTag();
+    private String deviceModel;
+    private String emptyMessage = "Please sign in the box.";
+    private SSLSocketFactory tls;
+    private Listener listener = LOG::warning;
+
+    private Builder(String url, Tokens tokens) {
+      if (url == null || !url.matches("(?i)https?://[^/].*")) {
+        throw new IllegalArgumentException("the gateway's address must be http(s)://HOST");
+      }
+      try {
+        endpoint = URI.create(url.replaceFirst("/+$", "") + "/v1/signatures").toURL();
+      } catch (MalformedURLException failure) {
+        throw new IllegalArgumentException("the gateway's address is malformed", failure);
+      }
+      this.tokens = Objects.requireNonNull(tokens, "the source of tokens is null");
+    }
+
+    /** Sets how long to wait for a verdict, retries included. The default is 3,000. */
+    public Builder timeoutMs(int timeoutMs) {
+      if (timeoutMs < 1) {
+        throw new IllegalArgumentException("timeoutMs must be positive");
+      }
+      this.timeoutMs = timeoutMs;
+      return this;
+    }
+
+    /** Sets where customers' signatures wait during an outage. Without it they are dropped. */
+    public Builder queue(OutageQueue queue) {
+      this.queue = queue;
+      return this;
+    }
+
+    /** Sets the value of Accept-Language. The default is the default locale's. */
+    public Builder language(String language) {
+      this.language = language;
+      return this;
+    }
+
+    /** Names the kind of device, for the operator's dashboards. */
+    public Builder deviceModel(String deviceModel) {
+      this.deviceModel = deviceModel;
+      return this;
+    }
+
+    /** Sets what to tell a customer who presses Done on an empty pad. */
+    public Builder emptyMessage(String emptyMessage) {
+      this.emptyMessage = emptyMessage;
+      return this;
+    }
+
+    /** Sets the source of TLS sockets, such as one that trusts the operator's own authority. */
+    public Builder tls(SSLSocketFactory tls) {
+      this.tls = tls;
+      return this;
+    }
+
+    /** Sets who is told of problems. By default they are warnings of the logger "inkgate". */
+    public Builder onProblem(Listener listener) {
+      this.listener = listener;
+      return this;
+    }
+
+    /** Opens the till, which starts to send whatever its queue holds. */
+    public Till build() {
+      Till till = new Till(this);
+      till.flushSoon();
+      return till;
+    }
+  }
+}
