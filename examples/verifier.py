@@ -1,61 +1,91 @@
-"""A small verification service: enrol from enrol-ready, then verify a file with the DTW comparator.
+"""A whole verification service: it verifies each new signature, and confirms or revokes it.
 
-    python examples/verifier.py USER FILE [--export FOLDER] [--broker HOST:PORT] [--prefix P]
+    python examples/verifier.py [--from-start] [--no-follow] [--broker HOST:PORT] [--prefix P]
 
-The exit status is 0 for a match, 1 for none and 2 for an error.
+It prints a line of JSON for each signature. Logins and TLS come from the INKGATE_* variables.
 """
 
 import argparse
 import asyncio
-from pathlib import Path
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
 
 from inkgate_core.comparison.dtw import DTW
-from inkgate_core.formats import read_signature, to_iso_record
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.events import Reference
-from inkgate_streams.clients import Connection, Verifier
+from inkgate_schemas.events import Command, JudgedSignature
+from inkgate_schemas.ink import Ink
+from inkgate_schemas.reasons import Note
+from inkgate_streams.clients import Connection, NoResultError, Verifier
 
 # Errors of both kinds are about equally likely here on SVC 2004. Set it from your own data.
 THRESHOLD = 1.1
+# A revoke undoes the gate's own check, so it takes clearer evidence than a mere mismatch.
+REVOKE_ABOVE = 1.25 * THRESHOLD
 
 
-async def current_triplet(connection: Connection, user_id: str) -> list[Reference]:
-    """Read the topic to its end. A service would follow it, and keep every user's template."""
-    triplet: list[Reference] = []
+def distance_of(judged: JudgedSignature, references: Sequence[Ink]) -> float | None:
+    """Compare a signature with the triplet before it, if there is one."""
+    return DTW.distance(DTW.enrol(references), judged.signature) if references else None
+
+
+def matches(judged: JudgedSignature, distance: float) -> bool:
+    """A replayed capture is as close as can be, and proves nothing."""
+    return distance <= THRESHOLD and Note.COPY not in judged.notes
+
+
+def command_for(judged: JudgedSignature, distance: float | None) -> Command | None:
+    """Confirm a match that the gate held, and revoke a clear mismatch that it admitted."""
+    if distance is None:
+        return None  # Only other evidence, such as an ID check, can vouch for a first signature.
+    if judged.held and matches(judged, distance):
+        return Command(judged.user_id, "confirm", judged.signature_id)
+    if judged.admitted and distance > REVOKE_ABOVE:
+        return Command(judged.user_id, "revoke", judged.signature_id)
+    return None
+
+
+async def serve(connection: Connection, from_start: bool, follow: bool) -> None:
+    """Verify signatures until stopped, or until the end of the topic."""
     async with Verifier(connection) as verifier:
-        async for update in verifier.updates(follow=False):
-            if update.user_id == user_id:
-                triplet = update.event.signatures if update.event else []
-    if not triplet:
-        raise InkgateError(f"{user_id} is not enrolled")
-    return triplet
-
-
-def verify(connection: Connection, user_id: str, file: Path, export: Path | None) -> bool:
-    """Say whether a signature is like the user's triplet."""
-    probe = read_signature(file)
-    triplet = asyncio.run(current_triplet(connection, user_id))
-    if export:
-        export.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Ids come from tills, so they are not safe as file names.
-        for number, reference in enumerate(triplet, 1):
-            (export / f"reference-{number}.sdi").write_bytes(to_iso_record(reference))
-    distance = DTW.distance(DTW.enrol(triplet), probe)
-    matches = distance <= THRESHOLD
-    print(f"{'match' if matches else 'no match'}: distance {distance:.2f}, threshold {THRESHOLD}")
-    return matches
+        async for judged, triplet in verifier.signatures(from_start=from_start, follow=follow):
+            distance = outcome = None
+            with suppress(InkgateError):  # The comparator can do nothing with a dot.
+                distance = distance_of(judged, triplet.signatures if triplet else [])
+            if command := command_for(judged, distance):
+                with suppress(NoResultError):  # It is stored, and will still be carried out.
+                    result = await verifier.command(command)
+                    outcome = result and result.outcome
+            report = {
+                "user_id": judged.user_id,
+                "signature_id": judged.signature_id,
+                "match": None if distance is None else matches(judged, distance),
+                "distance": distance and round(distance, 3),
+                "command": command and command.command,
+                "outcome": outcome,
+            }
+            print(json.dumps(report), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Verify a signature against a user's triplet.")
-    parser.add_argument("user")
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--export", type=Path, help="write the triplet here as ISO records")
-    parser.add_argument("--broker", default=Connection().broker)
-    parser.add_argument("--prefix", default=Connection().prefix)
-    given = parser.parse_args()
+    parser = argparse.ArgumentParser(description="Verify signatures, and confirm or revoke them.")
+    parser.add_argument("--from-start", action="store_true", help="begin with the last day's")
+    parser.add_argument("--no-follow", action="store_true", help="stop at the end of the topic")
+    parser.add_argument("--broker")
+    parser.add_argument("--prefix")
+    given = vars(parser.parse_args())
+    settings = {
+        name: value
+        for name in Connection.__struct_fields__
+        if (value := given.get(name) or os.environ.get(f"INKGATE_{name.upper()}"))
+    }
     try:
-        where = Connection(broker=given.broker, prefix=given.prefix)
-        parser.exit(0 if verify(where, given.user, given.file, given.export) else 1)
-    except (InkgateError, OSError) as error:
+        where = msgspec.convert(settings, Connection, strict=False)
+        asyncio.run(serve(where, given["from_start"] or given["no_follow"], not given["no_follow"]))
+    except (InkgateError, msgspec.ValidationError) as error:
         parser.exit(2, f"{error}\n")
+    except KeyboardInterrupt:
+        pass

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from inkgate_core.formats import load_signatures
 from inkgate_core.formats.files import File, natural_order, printable
+from inkgate_core.formats.labels import Labels
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -38,6 +39,7 @@ class Specimen:
     id: str
     ink: Ink
     session: int
+    labels: Labels = field(default_factory=Labels)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Corpus:
     signers: list[Signer]
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
+    """What a file's path says of its signature."""
+
     signer: PurePosixPath
     forged: bool
     session: int
@@ -89,13 +93,13 @@ def read_signers(
 
     Files whose path names no signer belong to one whose id is "", in the order given.
     """
-    found: dict[PurePosixPath, list[tuple[_Place, File, Ink]]] = {}
+    found: dict[PurePosixPath, list[tuple[Place, File, Ink]]] = {}
     problems = []
     for file, ink in load_signatures(paths, reading):
         if isinstance(ink, InkgateError):
             problems.append(ink)
         else:
-            place = _place(file.inner)
+            place = place_of(file.inner)
             found.setdefault(place.signer, []).append((place, file, ink))
     # Two parts of a corpus may each have a signer U1.
     short = len({folder.name for folder in found}) == len(found)
@@ -103,7 +107,7 @@ def read_signers(
     return sorted(signers, key=lambda signer: natural_order(signer.id)), problems
 
 
-def _place(inner: PurePosixPath) -> _Place:
+def place_of(inner: PurePosixPath) -> Place:
     """Tell from a file's path whose it is, whether it is forged, and its session."""
     folders, forged, session = [], False, 1
     for folder in inner.parent.parts:
@@ -117,14 +121,14 @@ def _place(inner: PurePosixPath) -> _Place:
         number = int(svc[3])
         signer = f"U{svc[1]}" if svc[1] else f"USER{svc[2]}"
         session = 2 if 10 < number <= 20 else 1
-        return _Place(PurePosixPath(*folders, signer), number > 20, session, number)
+        return Place(PurePosixPath(*folders, signer), number > 20, session, number)
     if mcyt := MCYT_NAME.fullmatch(inner.name):
         number = int(mcyt[3])
-        return _Place(PurePosixPath(mcyt[1]), mcyt[2].lower() == "f", number // 5, number + 1)
-    return _Place(PurePosixPath(*folders), forged, session)
+        return Place(PurePosixPath(mcyt[1]), mcyt[2].lower() == "f", number // 5, number + 1)
+    return Place(PurePosixPath(*folders), forged, session)
 
 
-def _signer(name: str, files: list[tuple[_Place, File, Ink]], short: bool) -> Signer:
+def _signer(name: str, files: list[tuple[Place, File, Ink]], short: bool) -> Signer:
     signer = Signer(printable(name))
     sessions = sorted({place.session for place, _, _ in files if not place.forged})
     # A shell lists U7S10 before U7S2, but such names give the order of signing.
@@ -133,6 +137,6 @@ def _signer(name: str, files: list[tuple[_Place, File, Ink]], short: bool) -> Si
     for place, file, ink in files:
         named = place.number and stems_differ
         specimen_id = printable(file.inner.stem) if named else file.name
-        specimen = Specimen(specimen_id, ink, bisect_left(sessions, place.session) + 1)
+        specimen = Specimen(specimen_id, ink, bisect_left(sessions, place.session) + 1, file.labels)
         (signer.forgeries if place.forged else signer.genuine).append(specimen)
     return signer

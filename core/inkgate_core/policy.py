@@ -26,6 +26,10 @@ class Policy(Struct, frozen=True, kw_only=True):
     shadow: Annotated[bool, Meta(description="Score and count, but ask nobody to sign again.")] = (
         False
     )
+    confirm_only: Annotated[
+        bool,
+        Meta(description="Admit no signature from a till without a confirm, not even the first."),
+    ] = False
     pool_size: Annotated[
         int, Meta(ge=3, le=32, description="Admitted signatures remembered for each user.")
     ] = 12
@@ -48,5 +52,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     strategy_seed: Annotated[int, Meta(description="Seed of the random strategies.")] = 0
 
     def __post_init__(self) -> None:
+        if self.confirm_only and not self.max_held:
+            raise ValueError("--confirm-only needs a --max-held of 1 or more")
         if self.strategy != ROLLING and self.strategy not in STRATEGIES:
             raise ValueError(f"--strategy must be one of {', '.join([ROLLING, *STRATEGIES])}")

@@ -87,6 +87,13 @@ def _schemas(public: list[topics.Topic], ref_template: str) -> Json:
                 "required": ["signature_id"],
                 "properties": {"signature_id": {"type": "string"}},
             }
+            schema["else"] = {
+                "if": {"properties": {"command": {"const": "import"}}},
+                "then": {
+                    "required": ["signature"],
+                    "properties": {"signature": {"type": "object"}},
+                },
+            }
     return schemas
 
 

@@ -16,7 +16,7 @@ SCHEMA_VERSION = 1
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Score = Annotated[int, Meta(ge=1, le=100)]
-CommandName = Literal["confirm", "revoke", "reset", "erase", "show"]
+CommandName = Literal["confirm", "revoke", "reset", "erase", "show", "import"]
 SIGNATURE_COMMANDS = ("confirm", "revoke")
 DeadLetterCode = Literal["malformed", "conflict", "late", "limit", "internal"]
 
@@ -59,12 +59,22 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
             self.captured_at = from_epoch_ms(to_epoch_ms(self.captured_at))
 
 
+class StoredSignature(Ink, kw_only=True, omit_defaults=True, gc=False):
+    """A signature from an archive, with its full ink. One from a triplet will do."""
+
+    signature_id: Id
+    captured_at: Annotated[datetime, Meta(tz=True)]
+    device_id: Id = "import"
+    device_model: Label | None = None
+
+
 class Command(Struct, omit_defaults=True):
     """A command about one user. Its event on `results` carries its `command_id`.
 
     `confirm` admits a held signature, and `revoke` drops one. `reset` drops them all, so that the
     user enrols afresh, and `erase` forgets the user. `show` reports what is kept about them, or
-    with `triplet_only` just that.
+    with `triplet_only` just that. `import` admits a trusted `signature`, unless the user has
+    enough newer ones. It has no verdict, and prompts no till.
     """
 
     user_id: Id
@@ -72,8 +82,13 @@ class Command(Struct, omit_defaults=True):
     signature_id: Id | None = None
     command_id: Id | None = None
     triplet_only: bool = False
+    signature: StoredSignature | None = None
 
     def __post_init__(self) -> None:
+        if self.command == "import":
+            if self.signature is None:
+                raise ValueError("`signature` is required to import")
+            self.signature_id = self.signature.signature_id
         if self.command in SIGNATURE_COMMANDS and self.signature_id is None:
             raise ValueError(f"`signature_id` is required to {self.command}")
 
@@ -151,6 +166,12 @@ class Reference(Ink, kw_only=True, gc=False):
     signature_id: Id
     device_id: Id
     captured_at: datetime
+
+
+class JudgedSignature(Verdict, kw_only=True):
+    """A verdict with its signature's ink. Verify it against the triplet of `triplet_version`."""
+
+    signature: Reference
 
 
 class EnrolReady(Output, kw_only=True):

@@ -69,8 +69,10 @@ class UserRecord(Struct, kw_only=True):
 class Result(Output, kw_only=True):
     """What became of one command.
 
-    `reason` says why it did not succeed. The result of `erase` is its receipt: the last copy of
-    the user's ink will be gone by `ink_gone_by`, and the last record with their id by `gone_by`.
+    `reason` says why it did not succeed, or why an `import` changed nothing.
+
+    The result of `erase` is its receipt: the last copy of the user's ink will be gone by
+    `ink_gone_by`, and the last record with their id by `gone_by`.
 
     The result of `show` has `user`. If that is too large for one record, the signatures of its
     lists come first, each in a result that `is_partial`.

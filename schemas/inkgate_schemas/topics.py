@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from inkgate_schemas.events import Command, DeadLetter, EnrolReady, PenSamples, Reacquire, Verdict
+from inkgate_schemas.events import (
+    Command,
+    DeadLetter,
+    EnrolReady,
+    JudgedSignature,
+    PenSamples,
+    Reacquire,
+    Verdict,
+)
 from inkgate_schemas.limits import MAX_EVENT_BYTES, MAX_RECORD_BYTES
 from inkgate_schemas.results import Result
 
@@ -61,7 +69,9 @@ COMMANDS = Topic(
 
 QUALITY = Topic("quality", "One verdict for each signature.", _FOR_A_WEEK, Verdict)
 REACQUIRE = Topic("reacquire", "Requests to tills.", _FOR_A_DAY, Reacquire, key="device_id")
-JUDGED = Topic("judged", "Each verdict with its signature's ink, for verifiers.", _FOR_A_DAY)
+JUDGED = Topic(
+    "judged", "Each verdict with its signature's ink, for verifiers.", _FOR_A_DAY, JudgedSignature
+)
 ENROL_READY = Topic("enrol-ready", "Each user's best triplet.", _COMPACTED, EnrolReady)
 RESULTS = Topic("results", "One result for each command.", _FOR_A_DAY, Result)
 DEAD_LETTER = Topic("dead-letter", "Records that are no valid event.", _FOR_A_DAY, DeadLetter)
@@ -70,13 +80,14 @@ REROUTED = Topic("rerouted", "Input that arrived on the wrong partition.", _FOR_
 STATE = Topic("state", "The changelog of the gate's table.", _COMPACTED, key="row")
 
 INPUTS = (PEN_SAMPLES, COMMANDS)
-OUTPUTS = (QUALITY, REACQUIRE, ENROL_READY, RESULTS, DEAD_LETTER)
+OUTPUTS = (QUALITY, REACQUIRE, JUDGED, ENROL_READY, RESULTS, DEAD_LETTER)
 PRIVATE = (REROUTED, STATE)
-TOPICS = (*INPUTS, *OUTPUTS, JUDGED, *PRIVATE)
+TOPICS = (*INPUTS, *OUTPUTS, *PRIVATE)
 
 # What an erasure's receipt promises. Kafka removes whole segments, which takes a few hours more.
 _SEGMENT_DELAY_MS = 3 * HOUR_MS
 INK_GONE_WITHIN_MS = max(DAY_MS, COMPACTION_LAG_MS) + _SEGMENT_DELAY_MS
+# Commands last the longest. They hold ids, and an `import` holds ink too.
 ALL_GONE_WITHIN_MS = _COMMAND_RETENTION_MS + _SEGMENT_DELAY_MS
 
 # The private topics of release 0.1, which `inkgate upgrade` reads and then deletes.

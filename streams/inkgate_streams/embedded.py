@@ -22,7 +22,7 @@ class EmbeddedGate:
 
     It has no clock of its own: time passes only as far as its callers say. Each batch is one
     write to the `store`, after which `observer` hears the facts that metrics count. It may leave
-    out the records of the `unread` topics.
+    out the records of the `unread` topics: by default `judged`, as its caller has the ink already.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class EmbeddedGate:
         store: Store | None = None,
         observer: Callable[[list[Fact]], None] = lambda facts: None,
         max_record_bytes: int = MAX_RECORD_BYTES,
-        unread: Collection[topics.Topic] = (),
+        unread: Collection[topics.Topic] = (topics.JUDGED,),
     ) -> None:
         self._context = Context(
             policy or Policy(),

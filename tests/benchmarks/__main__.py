@@ -3,7 +3,18 @@
 import json
 import sys
 
-from tests.benchmarks import commands, dtw, features, gateway, latency, scale, soak, throughput
+from tests.benchmarks import (
+    commands,
+    dtw,
+    features,
+    gateway,
+    importing,
+    latency,
+    scale,
+    soak,
+    throughput,
+    verifier_loop,
+)
 
 QUICK = {
     "dtw": dtw.measure,
@@ -15,6 +26,8 @@ QUICK = {
     "second-worker": throughput.measure_second_worker,
     "gateway": gateway.measure_embedded,
     "gateway-on-kafka": gateway.measure_on_kafka,
+    "import": importing.measure,
+    "verifier": verifier_loop.measure,
     "peers": throughput.measure_peers,
 }
 BENCHMARKS = QUICK | {

@@ -22,7 +22,7 @@ def check_against_embedded(cluster, lifetimes=None, finish=True):
     """
     expected = {topic: Counter() for topic in topics.OUTPUTS}
     for number in range(cluster.partitions):
-        gate = EmbeddedGate(lifetimes=lifetimes, prefix=cluster.prefix)
+        gate = EmbeddedGate(lifetimes=lifetimes, prefix=cluster.prefix, unread=())
         inputs = [cluster.records(topic, [number]) for topic in topics.INPUTS]
         merged = heapq.merge(*inputs, key=lambda record: record.timestamp)
         for sent in gate.feed(merged) + (gate.finish() if finish else []):

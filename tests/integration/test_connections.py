@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+import sys
 import threading
 import time
 from base64 import b64decode, urlsafe_b64encode
@@ -23,17 +24,20 @@ from confluent_kafka.admin import (
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
+from msgspec.structs import replace
 
+from inkgate_core.quality.model_file import load_model, save_model
 from inkgate_schemas import topics
+from inkgate_schemas.events import Command
 from inkgate_streams.clients import Connection, Till, Verifier
 from inkgate_streams.kafka.admin import count_partitions
-from tests.programs import program
+from tests.programs import REPOSITORY, program
 from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
 from tests.rig.gateway import EMPTY, running_gateway
-from tests.rig.processes import free_port, inkgate
+from tests.rig.processes import environment, free_port, inkgate
 from tests.rig.worker import Worker
-from tests.tills import signed
+from tests.tills import signed, visit
 
 PASSWORD = "secret-Xy12"
 pytestmark = pytest.mark.usefixtures("kafka_installed")
@@ -209,6 +213,44 @@ def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how, t
             assert gateway.command("nobody", "erase").body["outcome"] == "unknown_user"
     assert worker.stop() == 0
     assert PASSWORD not in worker.log + repr(connection("till"))
+
+
+def test_the_example_service_verifies_confirms_and_revokes_with_a_verifiers_login(secure):
+    cluster, addresses = secure
+    worker = cluster.worker("--confirm-only")
+    service = [sys.executable, REPOSITORY / "examples/verifier.py", "--from-start"]
+    service += ["--broker", addresses["SASL_SSL"], "--prefix", cluster.prefix]
+    variables = environment(**login(cluster, "verifier"))
+    with subprocess.Popen(service, stdout=subprocess.PIPE, env=variables) as running:
+        watchdog = threading.Timer(240, running.kill)
+        watchdog.start()
+        reports = (r for r in map(orjson.loads, running.stdout) if r["user_id"] == "ann")
+
+        def sign(take, signer=1):
+            cluster.send(visit([take], "ann", signer=signer))
+            report = next(reports)
+            return report["match"], report["command"], report["outcome"]
+
+        try:
+            for take in range(3):
+                assert sign(take) == (None, None, None)
+                cluster.send([Command("ann", "confirm", f"s{take}")])
+            cluster.settle()
+            assert sign(3) == (True, "confirm", "applied")
+            assert sign(4, signer=2) == (False, None, None)
+            assert worker.stop() == 0
+            worker = cluster.worker("--threshold", 1, "--model", lenient_model(cluster.folder))
+            assert sign(5, signer=3) == (False, "revoke", "applied")
+        finally:
+            watchdog.cancel()
+            running.kill()
+            worker.stop()
+
+
+def lenient_model(folder):
+    """Write a model by which every accepted signature is admitted."""
+    save_model(replace(load_model(), max_novelty=100.0), folder / "lenient.json")
+    return folder / "lenient.json"
 
 
 def test_a_token_from_a_file_and_the_shorter_scram_log_in_too(secure, tmp_path):

@@ -1,53 +1,74 @@
+"""The verifier's client and manual. test_connections.py runs the example service under a login."""
+
 import asyncio
-import subprocess
-import sys
+from contextlib import aclosing
 
-import msgspec
+import orjson
+from msgspec.structs import asdict
 
-from inkgate_core.formats import read_signature
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
-from inkgate_schemas.capture import pen_events
+from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
-from inkgate_schemas.ink import Ink
-from inkgate_streams.clients import Connection
+from inkgate_streams.clients import Verifier
 from tests.manual import examples
-from tests.programs import REPOSITORY
-from tests.unit.formats.writers import signature_pad, svc
-
-SIGNER = SyntheticSigner(3)
+from tests.tills import visit
 
 
-def test_the_examples_enrol_verify_and_export_until_the_user_is_erased(cluster, tmp_path):
-    def verify(data, *options):
-        (tmp_path / "probe").write_bytes(data)
-        command = [sys.executable, REPOSITORY / "examples/verifier.py", "u", tmp_path / "probe"]
-        command += ["--broker", cluster.broker, "--prefix", cluster.prefix, *options]
-        done = subprocess.run(command, capture_output=True, text=True)
-        return done.returncode, (done.stdout + done.stderr).partition(":")[0].strip()
+def test_each_signature_meets_the_triplet_before_it_until_its_user_is_erased(cluster, capsys):
+    async def pairings(count, then=()):
+        found = []
+        async with (
+            Verifier(cluster.connection) as verifier,
+            aclosing(verifier.signatures(from_start=True)) as signatures,
+            asyncio.timeout(120),
+        ):
+            async for pairing in signatures:
+                found.append(pairing)
+                if len(found) == 1:
+                    cluster.send(then)
+                if len(found) == count:
+                    return found
+        return None
 
     def follow_the_manual():
-        [code] = examples("docs/verifiers.md", "python")
-        exec(code, names := {})
-        connection = Connection(broker=cluster.broker, prefix=cluster.prefix)
-        asyncio.run(names["keep_templates"](connection, templates, follow=False))
-        return list(templates)
+        exec("\n".join(examples("docs/verifiers.md", "python")), names := {})
+        asyncio.run(names["keep_templates"](cluster.connection, templates, follow=False))
+        asyncio.run(names["verify"](cluster.connection, from_start=True, follow=False))
+        return list(templates), len(capsys.readouterr().out.splitlines())
 
     templates = {}
-    cluster.worker()
-    for take in range(3):
-        ink = SIGNER.sign(0, take)
-        cluster.send(pen_events(ink, user_id="u", signature_id=f"s{take}", device_id="d"))
-    [enrolled] = cluster.wait_for(topics.ENROL_READY, 1)
-
-    assert verify(svc(SIGNER.sign(1, 0)), "--export", tmp_path / "iso") == (0, "match")
-    assert verify(svc(SIGNER.forge())) == (1, "no match")
-    assert verify(signature_pad(SIGNER.sign())[:-9])[0] == 2
-    exported = [read_signature(path) for path in sorted((tmp_path / "iso").iterdir())]
-    assert exported == msgspec.convert(enrolled["signatures"], list[Ink])
-    assert follow_the_manual() == ["u"]
+    cluster.worker("--strategy", "last-all")
+    cluster.send(visit(range(5), "u"))
+    cluster.wait_for(topics.JUDGED, 5)
+    found = asyncio.run(pairings(8, then=visit(range(5, 8), "u")))
+    for take, (judged, triplet) in enumerate(found):
+        assert judged.signature.x == SyntheticSigner(1).sign(1, take).x
+        before = [f"s{n}" for n in range(take - 3, take)] if take >= 3 else None
+        assert (triplet and [one.signature_id for one in triplet.signatures]) == before
+    assert follow_the_manual() == (["u"], 5)
 
     cluster.send([Command("u", "erase")])
-    cluster.wait_for(topics.ENROL_READY, 2)
-    assert verify(svc(SIGNER.sign(1, 0))) == (2, "u is not enrolled")
-    assert follow_the_manual() == []
+    cluster.wait_for(topics.RESULTS, 1)
+    assert follow_the_manual() == ([], 0)
+
+
+def test_an_archive_is_imported_after_an_erasure_which_late_ink_cannot_undo(cluster, tmp_path):
+    (folder := tmp_path / "old" / "u").mkdir(parents=True)
+    for take in range(3):
+        labels = {"captured_at": f"2020-01-0{take + 1}T10:00:00Z", "device_id": "old-pad"}
+        ink = SyntheticSigner(1).sign(0, take)
+        (folder / f"a{take}.json").write_bytes(encode(asdict(ink) | labels))
+    cluster.worker()
+    cluster.send([Command("u", "erase")])
+    cluster.wait_for(topics.RESULTS, 1)
+    cluster.send(visit(range(3), "u"))
+    assert all("stale" in verdict["notes"] for verdict in cluster.wait_for(topics.QUALITY, 3))
+    for outcome in ("applied", "unchanged"):
+        lines = cluster.inkgate("import", folder.parent, "--json", "--timeout-s", 120).stdout
+        assert [orjson.loads(line)["outcome"] for line in lines.splitlines()] == [outcome] * 3
+    (ready,) = cluster.events(topics.ENROL_READY)
+    assert [(s["signature_id"], s["captured_at"], s["device_id"]) for s in ready["signatures"]] == [
+        (f"a{take}", f"2020-01-0{take + 1}T10:00:00Z", "old-pad") for take in range(3)
+    ]
+    assert cluster.events(topics.JUDGED) == cluster.events(topics.REACQUIRE) == []

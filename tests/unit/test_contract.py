@@ -53,7 +53,7 @@ def test_that_parser_would_notice_a_fault(tmp_path):
 
 
 def test_everything_that_the_gate_sends_fits_its_schema():
-    signer, rng, gate = SyntheticSigner(3), np.random.default_rng(0), EmbeddedGate()
+    signer, rng, gate = SyntheticSigner(3), np.random.default_rng(0), EmbeddedGate(unread=())
     inks = [signer.sign(0, take) for take in range(6)]
     inks += [spoil(inks[0], rng) for spoil in (JUNK | FAULTS).values()]
     events = [

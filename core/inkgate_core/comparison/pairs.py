@@ -60,6 +60,19 @@ def agreement_limit(count: int) -> float:
     return CONSISTENT if count < _PATIENCE else LOOSELY_CONSISTENT
 
 
+def with_inserted(table: bytes, row: bytes, kinds: int, place: int) -> bytes:
+    """Put a signature into a table at a place. `row` has its pairs with all the others."""
+    own = unpack(row, kinds)
+    count = len(own)
+    if place == count:
+        return table + row
+    square = np.zeros((count + 1, count + 1, kinds), np.float32)
+    below = np.tril_indices(count + 1, -1)
+    square[below] = unpack(table + row, kinds)
+    order = [*range(place), count, *range(place, count)]
+    return bytes((square + square.swapaxes(0, 1))[order][:, order][below].tobytes())
+
+
 def without(table: bytes, kinds: int, place: int, count: int) -> bytes:
     """Take one of `count` signatures out of a table."""
     return _without(unpack(table, kinds), place, count).tobytes()

@@ -25,17 +25,21 @@ _FAR_PAIR = np.array([2, 2], np.float32).tobytes()
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
-    """An admitted signature: its float32 features, its pairs with the pool, and its angle."""
+    """An admitted signature: its float32 features, its pairs with the pool, and its angle.
+
+    `newer` names the members of the pool that were written after it.
+    """
 
     signature_id: str
     session: int
     features: bytes
     pairs: dict[str, bytes] = {}
     facing_deg: float = 0.0
+    newer: list[str] = []
 
 
 class Enrolment(Struct, omit_defaults=True):
-    """The lists run in order of admission, and `pairs` is their table."""
+    """The lists run in the order of the pool, and `pairs` is their table."""
 
     ids: list[str] = []
     sessions: list[int] = []
@@ -58,6 +62,48 @@ def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     """Consider a newly admitted signature, and forget those that can no longer be chosen."""
     if candidate.signature_id in enrolment.ids:
         return
+    if any(other in enrolment.ids for other in candidate.newer):
+        _insert(enrolment, candidate, policy)
+        return
+    _append(enrolment, candidate)
+    _drop_surplus(enrolment, _choose(enrolment, policy), policy)
+
+
+def _insert(enrolment: Enrolment, late: Candidate, policy: Policy) -> None:
+    """Choose as if a late signature had come in its turn, unless that ousts a newer reference."""
+    candidates = _candidates(enrolment)
+    place = next(k for k, other in enumerate(enrolment.ids) if other in late.newer)
+    newer, triplet, cov = {*enrolment.ids[place:]}, enrolment.triplet, enrolment.cov
+    for other in candidates[place:]:
+        other.pairs[late.signature_id] = late.pairs.get(other.signature_id, _FAR_PAIR)
+    candidates.insert(place, late)
+    enrolment.ids, enrolment.sessions, enrolment.features, enrolment.facings_deg = [], [], [], []
+    enrolment.pairs, enrolment.triplet = b"", None
+    for candidate in candidates:
+        _append(enrolment, candidate)
+        _choose(enrolment, policy)
+    chosen: tuple[str, ...] = enrolment.triplet or ()
+    if late.signature_id not in chosen or not newer.intersection(triplet or ()) <= {*chosen}:
+        enrolment.triplet, enrolment.cov = triplet or enrolment.triplet, cov or enrolment.cov
+    _drop_surplus(enrolment, tuple(map(enrolment.ids.index, enrolment.triplet or ())), policy)
+
+
+def _candidates(enrolment: Enrolment) -> list[Candidate]:
+    """Take an enrolment apart into the candidates that would make it again."""
+    pairs = iter(unpack(enrolment.pairs, ENROLMENT_KINDS))
+    return [
+        Candidate(
+            signature_id,
+            enrolment.sessions[place],
+            enrolment.features[place],
+            {earlier: next(pairs).tobytes() for earlier in enrolment.ids[:place]},
+            enrolment.facings_deg[place],
+        )
+        for place, signature_id in enumerate(enrolment.ids)
+    ]
+
+
+def _append(enrolment: Enrolment, candidate: Candidate) -> None:
     for other, facing_deg in zip(enrolment.ids, enrolment.facings_deg, strict=True):
         is_alike = faces_alike(facing_deg, candidate.facing_deg)
         enrolment.pairs += candidate.pairs.get(other, _FAR_PAIR) if is_alike else _FAR_PAIR
@@ -65,7 +111,9 @@ def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     enrolment.ids.append(candidate.signature_id)
     enrolment.sessions.append(candidate.session)
     enrolment.features.append(candidate.features)
-    chosen = _choose(enrolment, policy)
+
+
+def _drop_surplus(enrolment: Enrolment, chosen: tuple[int, ...], policy: Policy) -> None:
     count = len(enrolment.ids)
     if policy.strategy == ROLLING:
         spare = [place for place in range(count) if place not in chosen]

@@ -7,6 +7,7 @@ from inkgate_core.formats.detect import parse_file, parse_json_ink, parse_signat
 from inkgate_core.formats.files import File, find_files, read_file
 from inkgate_core.formats.headings import listed
 from inkgate_core.formats.iso_export import to_iso_record
+from inkgate_core.formats.labels import read_labels
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -46,20 +47,20 @@ def load_signatures(
     reading: Reading | None = None,
     warn: Callable[[str], object] | None = None,
 ) -> Iterator[tuple[File, Ink | InkgateError]]:
-    """As `iter_signatures`, with each file's place in its folder or zip."""
+    """As `iter_signatures`, with each file's labels and its place in its folder or zip."""
     for path in paths:
         try:
             file = None
             for file, read in find_files(path):
                 try:
-                    ink, unused = parse_file(read(), reading)
+                    ink, unused = parse_file(data := read(), reading)
                 except InkgateError as error:
                     yield file, InkgateError(f"{file.name}: {error}")
                     continue
                 if warn and (names := listed(unused)):
                     lack = "times" if ink.t is None else "pen lifts"
                     warn(f"{file.name}: no column gives {lack}, and these went unused: {names}")
-                yield file, ink
+                yield file._replace(labels=read_labels(data)), ink
             if file is None:
                 raise InkgateError(f"{path}: holds no signature files")
         except InkgateError as error:

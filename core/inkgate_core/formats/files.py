@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from inkgate_core.formats.labels import Labels
 from inkgate_schemas.errors import InkgateError
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -24,6 +25,7 @@ class File(NamedTuple):
 
     name: str
     inner: PurePosixPath
+    labels: Labels = Labels()
 
 
 def read_file(path: Path) -> bytes:

@@ -5,6 +5,8 @@ It is stricter than acceptance. Each function changes a user's history in place,
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from inkgate_core.comparison.pairs import ENROLMENT_KINDS
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.policy import Policy
@@ -19,6 +21,17 @@ def is_trusted(comparison: Comparison | None, max_novelty: float) -> bool:
     return not consistency or not consistency.established or consistency.novelty <= max_novelty
 
 
+def is_outdated(
+    history: History, written_at_ms: int, comparison: Comparison | None, pool_size: int
+) -> bool:
+    """Tell whether a pool has no use for ink this old, as it has a triplet's worth that is newer.
+
+    A pool in which no three agree takes older ink for as long as it has room.
+    """
+    is_established = comparison is not None and comparison.is_established
+    return len(history.newer_than(written_at_ms)) >= (3 if is_established else pool_size)
+
+
 def admit(
     history: History,
     signature_id: str,
@@ -26,18 +39,20 @@ def admit(
     profile: Profile,
     comparison: Comparison | None,
     pool_size: int,
+    written_at_ms: int = 0,
 ) -> Candidate:
     """Add a signature to the pool, and give what enrolment needs to know of it."""
-    member, row, pairs = Member(signature_id, session), b"", {}
+    member, row, pairs = Member(signature_id, session, written_at_ms=written_at_ms), b"", {}
     if comparison and history.pool:
         deviation = round(comparison.distances.deviation, 4)
-        member = Member(signature_id, session, comparison.facing_deg(), deviation)
+        member = Member(signature_id, session, comparison.facing_deg(), deviation, written_at_ms)
         own = comparison.distances.pairs[: len(history.pool)]
         row = own.tobytes()
         width, size = len(row) // len(own), ENROLMENT_KINDS * own.itemsize
         pairs = {one: row[k * width : k * width + size] for k, one in enumerate(history.pooled())}
+    newer = history.newer_than(written_at_ms)
     history.admit(member, row, pool_size)
-    return Candidate(signature_id, session, profile.features, pairs, member.facing_deg)
+    return Candidate(signature_id, session, profile.features, pairs, member.facing_deg, newer)
 
 
 def hold(history: History, held: Held, policy: Policy) -> bool:
@@ -62,7 +77,12 @@ def confirm(
     history.held.remove(held)
     profile = profiles[signature_id]
     comparison = compare(profile, held.session, history, profiles)
-    return [admit(history, signature_id, held.session, profile, comparison, policy.pool_size)]
+    written_at_ms = held.written_at_ms
+    if history.pool and not held.is_late:
+        # It was current when it came, and the wait for a confirm must not count against it.
+        written_at_ms = max(written_at_ms, history.pool[-1].written_at_ms)
+    size = policy.pool_size
+    return [admit(history, signature_id, held.session, profile, comparison, size, written_at_ms)]
 
 
 def revoke(history: History, signature_id: str) -> None:
@@ -80,6 +100,16 @@ def expire_held(history: History, received_at_ms: int, policy: Policy) -> None:
         history.held = [held for held in history.held if held.received_at_ms > oldest_ms]
 
 
+def date_pool(history: History, captured_at_ms: Mapping[str, int], now_ms: int) -> None:
+    """Date the members that release 0.1 stored without a time, keeping them in their order."""
+    written_at_ms = 0
+    for place, member in enumerate(history.pool):
+        captured_ms = captured_at_ms[member.signature_id]
+        own_ms = member.written_at_ms or (captured_ms if captured_ms <= now_ms else 0)
+        written_at_ms = max(written_at_ms, own_ms)
+        history.pool[place] = replace(member, written_at_ms=written_at_ms)
+
+
 def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
     """Renew the kept distances from rebuilt profiles, and drop signatures that now have none."""
     held = [held for held in history.held if not profiles[held.signature_id].fault]
@@ -88,7 +118,8 @@ def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
     for member in members:
         profile = profiles[member.signature_id]
         comparison = compare(profile, member.session, history, profiles)
-        admit(history, member.signature_id, member.session, profile, comparison, len(members))
+        name, session = member.signature_id, member.session
+        admit(history, name, session, profile, comparison, len(members), member.written_at_ms)
     history.held = held
     for signature_id in history.kept():
         if not history.remembers(profiles[signature_id]):

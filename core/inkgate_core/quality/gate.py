@@ -10,7 +10,14 @@ from msgspec import Struct
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
-from inkgate_core.quality.admission import admit, confirm, expire_held, hold, is_trusted
+from inkgate_core.quality.admission import (
+    admit,
+    confirm,
+    expire_held,
+    hold,
+    is_outdated,
+    is_trusted,
+)
 from inkgate_core.quality.assessment import Assessment, assess
 from inkgate_core.quality.comparing import Comparison, compare
 from inkgate_core.quality.history import Held, History
@@ -27,6 +34,7 @@ class Arrival(Struct, frozen=True, gc=False):
     """A signature to judge. One that the assembler gave up on has a `fault` and no `profile`.
 
     A `guest` has no history. A `queued` signature waited in its till, and the customer has left.
+    `written_at_ms` is its place in time, and it is `stale` if that is before a reset or erasure.
     """
 
     signature_id: str
@@ -38,6 +46,8 @@ class Arrival(Struct, frozen=True, gc=False):
     device_model: str | None = None
     guest: bool = False
     queued: bool = False
+    written_at_ms: int = 0
+    stale: bool = False
 
 
 class Judgement(Struct, frozen=True, gc=False):
@@ -78,7 +88,7 @@ def judge(
         history.visit(arrival.captured_at_ms, arrival.session_id)
 
     comparison = compare(profile, history.session, history, profiles)
-    assessment = _assess(profile, arrival, comparison, history, policy, model)
+    assessment = assess_arrival(profile, arrival, comparison, history, policy, model)
     attempt = history.requests + 1 if is_attempt else 1
     if is_attempt:
         history.requests = 0 if assessment.is_accepted else attempt
@@ -86,13 +96,21 @@ def judge(
     rotation_deg = comparison.rotation_deg() if comparison and assessment.is_like_pool else None
 
     candidates, held = [], False
-    if _is_worth_keeping(profile, arrival, assessment, history):
+    written_at_ms = arrival.written_at_ms
+    is_stale = arrival.stale or is_outdated(history, written_at_ms, comparison, policy.pool_size)
+    if not is_stale and _is_worth_keeping(profile, arrival, assessment, history):
         history.remember(profile)
-        if _may_join(comparison, assessment, model):
+        if not policy.confirm_only and _may_join(comparison, assessment, model):
             candidates = _join(history, arrival, profile, comparison, assessment, profiles, policy)
         else:
-            is_faulty = assessment.fault is not None
-            recent = Held(arrival.signature_id, history.session, arrival.received_at_ms, is_faulty)
+            recent = Held(
+                arrival.signature_id,
+                history.session,
+                arrival.received_at_ms,
+                is_faulty=assessment.fault is not None,
+                written_at_ms=written_at_ms,
+                is_late=bool(history.newer_than(written_at_ms)),
+            )
             held = hold(history, recent, policy)
     return Judgement(
         decision=Decision.ACCEPT if policy.shadow else decision,
@@ -107,12 +125,12 @@ def judge(
         shadow_decision=decision if policy.shadow else None,
         candidates=candidates,
         threshold=assessment.threshold,
-        notes=_notes(profile, assessment, rotation_deg),
+        notes=_notes(profile, assessment, rotation_deg, is_stale),
         rotation_deg=rotation_deg,
     )
 
 
-def _assess(
+def assess_arrival(
     profile: Profile,
     arrival: Arrival,
     comparison: Comparison | None,
@@ -120,6 +138,7 @@ def _assess(
     policy: Policy,
     model: Model,
 ) -> Assessment:
+    """Assess a signature by its device's limits, and tell whether it is a copy."""
     device = model.device(arrival.device_model)
     threshold = device.threshold or policy.threshold
     if not profile.fault and (
@@ -166,8 +185,8 @@ def _join(
     policy: Policy,
 ) -> list[Candidate]:
     """Admit a signature. A repeat on trust brings with it the attempt that it agrees with."""
-    name = arrival.signature_id
-    candidates = [admit(history, name, history.session, profile, comparison, policy.pool_size)]
+    name, size, written_at_ms = arrival.signature_id, policy.pool_size, arrival.written_at_ms
+    candidates = [admit(history, name, history.session, profile, comparison, size, written_at_ms)]
     if comparison and assessment.is_repeat:
         earlier = history.held[comparison.nearest_held()].signature_id
         known = {**profiles, name: profile}
@@ -175,12 +194,15 @@ def _join(
     return candidates
 
 
-def _notes(profile: Profile, assessment: Assessment, rotation_deg: int | None) -> list[Note]:
+def _notes(
+    profile: Profile, assessment: Assessment, rotation_deg: int | None, is_stale: bool
+) -> list[Note]:
     notes = (
         (Note.REPEATED, assessment.is_repeat),
         (Note.SIMPLE, profile.is_simple),
         (Note.TURNED, rotation_deg is not None),
         (Note.COARSE, profile.is_coarse),
         (Note.COPY, assessment.is_copy),
+        (Note.STALE, is_stale),
     )
     return [note for note, applies in notes if applies]

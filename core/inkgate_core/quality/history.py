@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import POOL_KINDS, without
+from inkgate_core.comparison.pairs import POOL_KINDS, with_inserted, without
 from inkgate_core.profile import Profile
 from inkgate_core.quality.copies import SKETCH_BYTES, is_among
 
@@ -15,26 +15,32 @@ class Member(Struct, frozen=True, array_like=True, gc=False):
     """A signature of the pool.
 
     `facing_deg` is its angle from the user's first signature. `deviation` is its local deviation
-    from the members before it, and is 0 if there were none.
+    from the members before it, and is 0 if there were none. `written_at_ms` is 0 if unknown.
     """
 
     signature_id: str
     session: int
     facing_deg: float = 0.0
     deviation: float = 0.0
+    written_at_ms: int = 0
 
 
 class Held(Struct, frozen=True, array_like=True, gc=False):
-    """A recent attempt that was not admitted. Unless it `is_faulty`, it awaits a `confirm`."""
+    """A recent attempt that was not admitted. Unless it `is_faulty`, it awaits a `confirm`.
+
+    It `is_late` if the pool had a newer signature when it arrived.
+    """
 
     signature_id: str
     session: int
     received_at_ms: int
     is_faulty: bool = False
+    written_at_ms: int = 0
+    is_late: bool = False
 
 
 class History(Struct, omit_defaults=True):
-    """`pool` and `held` run in order of arrival, so that no till's clock can reorder them.
+    """`pool` runs in order of writing, and `held` in order of arrival.
 
     `pairs` is the pool's table of distances. `session` counts from 1, and `requests` is the
     number of signatures in a row, in this session, that were not accepted.
@@ -56,6 +62,10 @@ class History(Struct, omit_defaults=True):
     def kept(self) -> list[str]:
         """List the signatures whose profiles are still needed."""
         return [one.signature_id for one in self.pool + self.held]
+
+    def newer_than(self, written_at_ms: int) -> list[str]:
+        """List the signatures of the pool that were written after a time."""
+        return [one.signature_id for one in self.pool if one.written_at_ms > written_at_ms]
 
     def starts_session(self, captured_at_ms: int, session_id: str | None) -> bool:
         """Tell whether a signature belongs to another session than the latest did."""
@@ -79,8 +89,9 @@ class History(Struct, omit_defaults=True):
 
     def admit(self, member: Member, row: bytes, pool_size: int) -> None:
         """Add a signature and its row of distances to the pool, in place of the oldest."""
-        self.pool.append(member)
-        self.pairs += row
+        place = len(self.pool) - len(self.newer_than(member.written_at_ms))
+        self.pool.insert(place, member)
+        self.pairs = with_inserted(self.pairs, row, POOL_KINDS, place)
         self.trim(pool_size)
 
     def trim(self, pool_size: int) -> None:

@@ -1,5 +1,11 @@
 """Takes a command from the command line to the gate: through the broker, or through a gateway."""
 
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
 import msgspec
 
 from inkgate_schemas.codec import InvalidEventError, encode
@@ -10,6 +16,9 @@ from inkgate_schemas.results import NoResultError, Result
 from inkgate_schemas.topics import COMMANDS
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection, Delivery
+
+if TYPE_CHECKING:
+    import aiohttp
 
 
 def deliver(
@@ -47,17 +56,61 @@ async def _through_broker(
         return await requester.carry_out(command, timeout_s)
 
 
+@asynccontextmanager
+async def open_delivery(
+    connection: Connection, delivery: Delivery
+) -> AsyncIterator[Callable[[Command], Coroutine[Any, Any, Result]]]:
+    """Give a function that returns a command's result, for many commands at once."""
+    if not delivery.gateway:
+        from inkgate_streams.clients.requester import open_requester
+
+        async with open_requester(connection, COMMANDS) as requester:
+            yield partial(requester.carry_out, timeout_s=delivery.timeout_s)
+        return
+
+    import asyncio
+
+    # Requests can overtake each other, so each user's go one at a time.
+    turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def carry_out(command: Command) -> Result:
+        async with turns.setdefault(command.user_id, asyncio.Lock()):
+            if result := await _post(session, command, delivery):
+                return result
+        raise NoResultError(command)
+
+    async with _session(delivery) as session:
+        yield carry_out
+
+
 async def _through_gateway(command: Command, delivery: Delivery) -> Result | None:
+    async with _session(delivery) as session:
+        return await _post(session, command, delivery)
+
+
+def _session(delivery: Delivery) -> "aiohttp.ClientSession":
+    import aiohttp
+
+    headers = {"Authorization": f"Bearer {delivery.token}", "Content-Type": "application/json"}
+    return aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(delivery.timeout_s))
+
+
+async def _post(
+    session: "aiohttp.ClientSession", command: Command, delivery: Delivery
+) -> Result | None:
+    """Send a command to the gateway, as slowly as its rate limit demands."""
+    import asyncio
+
     import aiohttp
 
     url = f"{delivery.gateway}".rstrip("/") + POST_COMMAND.path
-    headers = {"Authorization": f"Bearer {delivery.token}", "Content-Type": "application/json"}
     try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(delivery.timeout_s)) as session,
-            session.post(url, data=encode(command), headers=headers) as response,
-        ):
-            body = await response.read()
+        while True:
+            async with session.post(url, data=encode(command)) as response:
+                body = await response.read()
+            if response.status != 429:
+                break
+            await asyncio.sleep(int(response.headers.get("Retry-After", 1)))
         if response.status == 200:
             return msgspec.json.decode(body, type=Result)
         if response.status == 202:

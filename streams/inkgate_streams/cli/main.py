@@ -11,6 +11,7 @@ from inkgate_streams.cli.commands import confirm, erase, reset, revoke
 from inkgate_streams.cli.demo import demo
 from inkgate_streams.cli.evaluate import evaluate
 from inkgate_streams.cli.features import features
+from inkgate_streams.cli.importing import import_archive
 from inkgate_streams.cli.options import with_settings
 from inkgate_streams.cli.pad import pad
 from inkgate_streams.cli.publish import publish
@@ -48,6 +49,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_settings(command))
+app.command("import", rich_help_panel="A user's record")(with_settings(import_archive))
 
 topics = typer.Typer(help="Manage the topics.", no_args_is_help=True)
 topics.command()(with_settings(create))

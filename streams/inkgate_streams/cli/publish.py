@@ -27,8 +27,10 @@ def publish(
     paths: Annotated[
         list[Path] | None, typer.Argument(help="Signature files, folders or zips.")
     ] = None,
-    user: Annotated[str | None, typer.Option(help="Who signed files that name no signer.")] = None,
-    device: Annotated[str, typer.Option(help="The device id to send files under.")] = "till-1",
+    user: Annotated[
+        str | None, typer.Option(help="Who signed files in no signer's folder.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="The device id of files that name none.")] = "till-1",
     forgeries: Annotated[bool, typer.Option(help="Send a corpus's forgeries too.")] = False,
     by: Annotated[Granularity, typer.Option(help="What one event holds.")] = "stroke",
     rate: Annotated[
@@ -91,7 +93,8 @@ def _from_files(
 
     signers, unread = read_signers(paths, reading)
     problems += unread
-    if user is None and any(not signer.id for signer in signers):
+    loose = [one for s in signers if not s.id for one in s.genuine + s.forgeries * forgeries]
+    if user is None and any(not specimen.labels.user_id for specimen in loose):
         raise InkgateError("Some files name no signer: say whose they are with --user")
     for signer in signers:
         for specimen in signer.genuine + (signer.forgeries if forgeries else []):
@@ -99,14 +102,21 @@ def _from_files(
             if not signer.id:
                 # Tomorrow's signature.json is another signature.
                 signature_id = f"{Path(specimen.id).stem[:100]}-{event_id(specimen.ink)[:8]}"
-            yield pen_events(
-                specimen.ink,
-                user_id=signer.id or user or "",
-                signature_id=signature_id,
-                device_id=device,
-                by=by,
-                session_id=str(specimen.session) if signer.id else None,
-            )
+            labels, told = specimen.labels, None if signer.id else user
+            session_id = str(specimen.session) if signer.id and not labels.captured_at else None
+            try:
+                yield pen_events(
+                    specimen.ink,
+                    user_id=told or labels.text("user_id") or signer.id,
+                    signature_id=labels.text("signature_id") or signature_id,
+                    device_id=labels.text("device_id") or device,
+                    by=by,
+                    captured_at=labels.date(),
+                    device_model=labels.text("device_model"),
+                    session_id=labels.text("session_id") or session_id,
+                )
+            except InkgateError as error:
+                problems.append(InkgateError(f"{specimen.id}: {error}"))
 
 
 async def _send(

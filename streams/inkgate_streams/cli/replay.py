@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from inkgate_core.policy import Policy
-from inkgate_schemas.topics import DEFAULT_PREFIX
+from inkgate_schemas.topics import DEFAULT_PREFIX, JUDGED
 from inkgate_streams.cli.options import variable
 from inkgate_streams.settings import Lifetimes, Scoring
 
@@ -20,6 +20,9 @@ def replay(
     prefix: Annotated[
         str, typer.Option(envvar=variable("prefix"), help="What topic names start with.")
     ] = DEFAULT_PREFIX,
+    judged: Annotated[
+        bool, typer.Option(help="Print `judged` too, which repeats the ink.")
+    ] = False,
 ) -> None:
     """Run events through the embedded gate, and print each public output as a line of JSON."""
     from inkgate_streams import replay as lines
@@ -27,7 +30,9 @@ def replay(
     from inkgate_streams.embedded import EmbeddedGate
 
     with open(0 if file == "-" else file, "rb") as source:  # noqa: PTH123
-        gate = EmbeddedGate(policy, scoring.load(), Lifetimes(), prefix)
+        gate = EmbeddedGate(
+            policy, scoring.load(), Lifetimes(), prefix, unread=() if judged else (JUDGED,)
+        )
         settle_collector()
         for printed in lines.replay(source, gate, prefix):
             sys.stdout.buffer.write(printed)

@@ -29,8 +29,9 @@ async def _watch(connection: Connection, from_start: bool, follow: bool, as_json
     from inkgate_streams.kafka.reading import open_log
     from inkgate_streams.lines import output_line
 
-    by_name = {topic.under(connection.prefix): topic for topic in topics.OUTPUTS}
-    async with open_log(connection, *topics.OUTPUTS) as log:
+    watched = [topic for topic in topics.OUTPUTS if topic is not topics.JUDGED]
+    by_name = {topic.under(connection.prefix): topic for topic in watched}
+    async with open_log(connection, *watched) as log:
         async for record in log.read(from_start=from_start, follow=follow):
             if as_json:
                 sys.stdout.buffer.write(output_line(record.topic, record.key, record.value))

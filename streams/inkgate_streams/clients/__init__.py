@@ -2,13 +2,14 @@
 
 from inkgate_schemas.results import NoResultError, Result
 from inkgate_streams.clients.till import Answer, Signing, Till
-from inkgate_streams.clients.verifier import Update, Verifier
+from inkgate_streams.clients.verifier import Pairing, Update, Verifier
 from inkgate_streams.settings import Connection
 
 __all__ = [
     "Answer",
     "Connection",
     "NoResultError",
+    "Pairing",
     "Result",
     "Signing",
     "Till",

@@ -1,5 +1,6 @@
 """A batch of one partition's records, on its way through the four stages."""
 
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,7 +23,8 @@ class Context:
 
     `owns` says whether a user is this partition's. `clock_skew_ms` is how far apart the clocks
     may be that stamp the inputs, which is 0 where a single clock stamps them all. `unread`
-    names outputs that nobody will read, on which the stages need spend no work.
+    names outputs that nobody will read, on which the stages need spend no work. `today_ms`
+    is asked only by a gate whose clock was never set, to tell which dates lie in the future.
     """
 
     policy: Policy
@@ -33,6 +35,7 @@ class Context:
     max_record_bytes: int = MAX_RECORD_BYTES
     clock_skew_ms: int = 0
     unread: Collection[topics.Topic] = ()
+    today_ms: Callable[[], int] = lambda: time.time_ns() // 10**6
 
 
 class Input(NamedTuple):

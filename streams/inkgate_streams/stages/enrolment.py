@@ -47,7 +47,10 @@ def choose_triplets(batch: Batch) -> None:
     for message in batch.each_message():
         if isinstance(message, Signature):
             user = None if message.is_alone else _read(batch.state, message.user_id)
-            _answer(message, user, batch)
+            if message.order:
+                _answer_import(message, message.order, batch)
+            else:
+                _answer(message, user, batch)
             _follow(message.user_id, user, message.change, batch)
         else:
             _finish(message, batch)
@@ -63,15 +66,28 @@ def _answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> No
         brief = in_brief(judgement)
     elif signature.source:
         # The id is still in the pool, although the assembler's receipt for it has expired.
-        (stored,) = _inks(batch.state, signature.user_id, [signature.signature_id])
-        ink = signature.ink and replace(signature.ink, captured_at=stored.captured_at)
-        if ink and encode_with_ink(ink) == encode_with_ink(stored):
+        if _is_stored(signature, batch.state):
             brief = BriefVerdict(Decision.ACCEPT, None, 1)
         elif not signature.request_id:
             reason = "`signature_id` names an earlier signature of the user"
             batch.outputs.refuse(signature.source, "conflict", reason)
     if signature.request_id:
         answer_request(signature, brief, batch)
+
+
+def _answer_import(signature: Signature, order: Order, batch: Batch) -> None:
+    if signature.change is None and _is_stored(signature, batch.state):
+        order.outcome, order.reason = Outcome.UNCHANGED, "The gate has this signature already."
+    elif signature.change is None:
+        order.outcome, order.reason = Outcome.REFUSED, "Its id names other ink, or another till's."
+    send_result(order, batch.outputs)
+
+
+def _is_stored(signature: Signature, state: State) -> bool:
+    """Tell whether the ink that is kept under a signature's id is that signature's."""
+    (stored,) = _inks(state, signature.user_id, [signature.signature_id])
+    ink = signature.ink and replace(signature.ink, captured_at=stored.captured_at)
+    return ink is not None and encode_with_ink(ink) == encode_with_ink(stored)
 
 
 def _finish(order: Order, batch: Batch) -> None:

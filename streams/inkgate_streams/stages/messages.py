@@ -51,6 +51,10 @@ class Signature(Message, kw_only=True):
     One that `is_alone` is judged against no history, and nothing of it is kept. The features stage
     adds the `profile`. The quality stage adds the `judgement`, unless the id is already in use.
     With a `request_id`, the enrolment stage adds the `answer`, and keeps that at `receipt_key`.
+
+    The assembler says when it was written, and whether that was before an erasure (`is_erased`) or
+    a reset (`is_stale`). An imported one has the `order` that brought it, whose result it gets in
+    place of a verdict.
     """
 
     signature_id: str
@@ -64,6 +68,10 @@ class Signature(Message, kw_only=True):
     is_alone: bool = False
     is_guest: bool = False
     is_queued: bool = False
+    written_at_ms: int = 0
+    is_erased: bool = False
+    is_stale: bool = False
+    order: "Order | None" = None
     request_id: str | None = None
     receipt_key: bytes = b""
     profile: Profile | None = None
@@ -72,7 +80,12 @@ class Signature(Message, kw_only=True):
 
     @property
     def name(self) -> tuple[object, ...]:
-        return self.user_id, "signature", self.signature_id
+        return self.order.name if self.order else (self.user_id, "signature", self.signature_id)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether it comes from an archive, and not from a till."""
+        return self.order is not None
 
 
 class Order(Message, kw_only=True):
@@ -81,7 +94,7 @@ class Order(Message, kw_only=True):
     `tidy` drops held signatures that are too old. `repeat` answers a signature whose id has come
     before: with the `first` answer, or that of the `first` signature in this batch, or a refusal.
 
-    The assembler says when the user was last seen, and whether the signature `has_receipt`.
+    The assembler says when the user was last seen or imported, and if the signature `has_receipt`.
     Each stage then settles the `outcome` as far as it knows. For `show`, the quality stage names
     the signatures that are `pooled` and `held`, and the latest session.
     """
@@ -92,6 +105,7 @@ class Order(Message, kw_only=True):
     triplet_only: bool = False
     first: BriefVerdict | Signature | None = None
     last_seen_ms: int = 0
+    last_import_ms: int = 0
     has_receipt: bool = False
     outcome: Outcome = Outcome.APPLIED
     reason: str | None = None

@@ -14,6 +14,7 @@ from inkgate_core.enrolment.live import Candidate
 from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality import admission
 from inkgate_core.quality.history import History
+from inkgate_schemas.codec import to_epoch_ms
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.messages import PoolChange, Signature
 from inkgate_streams.stages.state import State
@@ -42,7 +43,7 @@ def erase_pool(state: State, user_id: str) -> bool:
 class Pool:
     """A user's history, and the profiles of the signatures that it keeps."""
 
-    def __init__(self, state: State, user_id: str) -> None:
+    def __init__(self, state: State, user_id: str, now_ms: int) -> None:
         self._state = state
         self._key = keys.user_key(user_id)
         row = state.read(self._key + keys.HISTORY, _HISTORY_ROW)
@@ -50,7 +51,7 @@ class Pool:
         self.history = row.history if row else History()
         self._profile_keys = self._keys(keys.PROFILE, self.history.kept())
         if row and row.profile_version != PROFILE_VERSION:
-            self._describe_afresh()
+            self._describe_afresh(now_ms)
 
     def __contains__(self, signature_id: object) -> bool:
         return signature_id in self._profile_keys
@@ -87,8 +88,11 @@ class Pool:
         prefix = self._key + kind
         return {signature_id: prefix + keys.digest(signature_id) for signature_id in signature_ids}
 
-    def _describe_afresh(self) -> None:
-        inks = self._state.require_all([*self._keys(keys.INK, self._profile_keys).values()])
+    def _describe_afresh(self, now_ms: int) -> None:
+        rows = self._state.require_all([*self._keys(keys.INK, self._profile_keys).values()])
+        inks = [*map(unpack_ink, rows)]
         for key, ink in zip(self._profile_keys.values(), inks, strict=True):
-            self._state.put(key, describe(unpack_ink(ink)))
+            self._state.put(key, describe(ink))
+        captured_at_ms = {ink.signature_id: to_epoch_ms(ink.captured_at) for ink in inks}
+        admission.date_pool(self.history, captured_at_ms, now_ms)
         admission.remeasure(self.history, self.profiles())

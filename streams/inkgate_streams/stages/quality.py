@@ -2,17 +2,24 @@
 
 from msgspec.structs import replace
 
+from inkgate_core.enrolment.live import Candidate
 from inkgate_core.policy import Policy
 from inkgate_core.quality import admission, gate
 from inkgate_core.quality.history import History
+from inkgate_core.quality.importing import import_signature
 from inkgate_schemas.events import Decision
-from inkgate_schemas.reasons import Reason
+from inkgate_schemas.reasons import Note, Reason
 from inkgate_schemas.results import Outcome
 from inkgate_streams.stages.batch import Batch, Context
-from inkgate_streams.stages.messages import Order, PoolChange, Signature
+from inkgate_streams.stages.messages import Message, Order, PoolChange, Signature
 from inkgate_streams.stages.pool import Pool, erase_pool
 from inkgate_streams.stages.records import ENVELOPE_BYTES
 from inkgate_streams.stages.stored_ink import fits_in
+
+_NOT_NEEDED = {
+    Note.STALE: "stale: The user has enough newer signatures.",
+    Note.COPY: "copy: The gate has had this ink before.",
+}
 
 
 def judge_signatures(batch: Batch) -> None:
@@ -20,22 +27,53 @@ def judge_signatures(batch: Batch) -> None:
     for message in batch.each_message():
         if message.change is not None:
             # Release 0.1 had carried this message as far as enrolment.
-            saved = Pool(batch.state, message.user_id).save()
+            saved = _pool(message, batch).save()
             message.change.kept, message.change.released = saved.kept, saved.released
         elif isinstance(message, Order):
             message.change = _obey(message, batch)
+        elif message.order:
+            message.change = _import(message, message.order, batch)
         elif message.is_alone:
             _judge_alone(message, batch.context)
-        elif message.signature_id not in (pool := Pool(batch.state, message.user_id)):
+        elif message.signature_id not in (pool := _pool(message, batch)):
             _judge(message, pool, batch)
+
+
+def _pool(message: Message, batch: Batch) -> Pool:
+    return Pool(batch.state, message.user_id, message.received_at_ms)
+
+
+def _is_oversized(signature: Signature, context: Context) -> bool:
+    third_of_a_record = (context.max_record_bytes - 2 * ENVELOPE_BYTES) // 3
+    return signature.ink is not None and not fits_in(signature.ink, third_of_a_record)
+
+
+def _import(signature: Signature, order: Order, batch: Batch) -> PoolChange | None:
+    """Give no change for an id that is in use. Only enrolment can say if its ink is the same."""
+    pool, policy, model = _pool(signature, batch), batch.context.policy, batch.context.model
+    if signature.is_erased:
+        order.outcome, order.reason = Outcome.REFUSED, "The user was erased after it was sent."
+    elif signature.signature_id in pool:
+        pool.save()
+        return None
+    elif _is_oversized(signature, batch.context):
+        order.outcome, order.reason = Outcome.REFUSED, "It is too large for a triplet's record."
+    else:
+        found = import_signature(pool.history, _arrival(signature), pool.profiles(), policy, model)
+        if isinstance(found, Candidate):
+            return pool.save(signature, [found])
+        if isinstance(found, Note):
+            order.outcome, order.reason = Outcome.UNCHANGED, _NOT_NEEDED[found]
+        else:
+            order.outcome, order.reason = Outcome.REFUSED, f"{found}: Its capture has this fault."
+    return pool.save()
 
 
 def _judge(signature: Signature, pool: Pool, batch: Batch) -> None:
     policy, model = batch.context.policy, batch.context.model
     profiles = pool.profiles() if signature.profile else {}
     judgement = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
-    third_of_a_record = (batch.context.max_record_bytes - 2 * ENVELOPE_BYTES) // 3
-    if signature.ink and not fits_in(signature.ink, third_of_a_record):
+    if _is_oversized(signature, batch.context):
         # The customer has their verdict, but no triplet with this signature could be sent.
         admission.revoke(pool.history, signature.signature_id)
         others = [c for c in judgement.candidates if c.signature_id != signature.signature_id]
@@ -70,6 +108,8 @@ def _arrival(signature: Signature) -> gate.Arrival:
         device_model=signature.device_model,
         guest=signature.is_guest,
         queued=signature.is_queued,
+        written_at_ms=signature.written_at_ms,
+        stale=signature.is_stale or signature.is_erased,
     )
 
 
@@ -83,7 +123,7 @@ def _obey(order: Order, batch: Batch) -> PoolChange:
         return PoolChange()
     if order.command == "repeat" or order.outcome is Outcome.UNKNOWN_USER:
         return PoolChange()
-    pool, policy = Pool(batch.state, order.user_id), batch.context.policy
+    pool, policy = _pool(order, batch), batch.context.policy
     match order.command:
         case "confirm":
             return _confirm(order, pool, policy)

@@ -27,7 +27,10 @@ def send_result(order: Order, outputs: Outputs, user: UserRecord | None = None) 
     result = _result(order, order.command, order.command_id, order.outcome)
     result.reason = order.reason or _REASONS.get(order.outcome)
     if order.command == "erase" and result.succeeded:
-        result.ink_gone_by = from_epoch_ms(order.received_at_ms + topics.INK_GONE_WITHIN_MS)
+        ink_gone_ms = order.received_at_ms + topics.INK_GONE_WITHIN_MS
+        if order.last_import_ms:
+            ink_gone_ms = max(ink_gone_ms, order.last_import_ms + topics.ALL_GONE_WITHIN_MS)
+        result.ink_gone_by = from_epoch_ms(ink_gone_ms)
         result.gone_by = from_epoch_ms(order.received_at_ms + topics.ALL_GONE_WITHIN_MS)
     result.user = user
     value = encode_with_ink(result)

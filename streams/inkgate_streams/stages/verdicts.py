@@ -1,5 +1,8 @@
 """A judgement, worded as the public events."""
 
+from msgspec import Raw
+from msgspec.structs import asdict
+
 from inkgate_core.quality.gate import Judgement
 from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
@@ -9,6 +12,7 @@ from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.messages import Signature
 from inkgate_streams.stages.records import Judged
+from inkgate_streams.stages.stored_ink import encode_with_ink
 
 # From the signature's last event.
 REQUEST_LIFETIME_MS = 180_000
@@ -17,10 +21,14 @@ REQUEST_LIFETIME_MS = 180_000
 def send_verdict(
     signature: Signature, judgement: Judgement, triplet_version: int | None, batch: Batch
 ) -> None:
-    """Send a signature's verdict, and a request to its till if one is due."""
+    """Send a signature's verdict, its ink for verifiers, and a request to its till if due."""
     outputs = batch.outputs
     verdict = verdict_for(signature, judgement, triplet_version, batch.context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
+    is_verifiable = judgement.score is not None and not signature.is_alone
+    if signature.ink and is_verifiable and topics.JUDGED not in batch.context.unread:
+        judged = asdict(verdict) | {"signature": Raw(encode_with_ink(signature.ink))}
+        outputs.send(topics.JUDGED, signature.user_id, encode(judged))
     if request := request_for(signature, judgement):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
     outputs.facts.append(Judged(verdict, signature.received_at_ms))

@@ -90,6 +90,8 @@ def test_erasing_leaves_no_id_no_ink_and_one_checksum_at_most(gate):
     assert [len(decode_receipt(receipt).checksums) for receipt in receipts] == [4] * 10
 
     gate.advance(RECEIPT_LIFETIME_MS)
+    assert [*rows(gate)] == [user_key(USER)]
+    gate.advance(round(Lifetimes().expiry_days * DAY_MS))
     assert not any(digest(USER) in key for key in gate.store.rows)
 
 

@@ -78,6 +78,7 @@ def _message(carried: Carried) -> Signature | Order:
             signature_id=carried.signature_id,
             device_id=carried.device_id,
             captured_at_ms=carried.captured_at_ms,
+            written_at_ms=carried.received_at_ms,
             started_at_ms=carried.received_at_ms,
             received_at_ms=carried.received_at_ms,
             session_id=carried.session_id,

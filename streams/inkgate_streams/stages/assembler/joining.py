@@ -1,12 +1,13 @@
-"""A signature's events, joined into one message."""
+"""A signature's events, joined into one message. An imported signature becomes the same."""
 
 from inkgate_schemas import limits
+from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
-from inkgate_schemas.events import PenSamples, Reference
+from inkgate_schemas.events import PenSamples, Reference, StoredSignature
 from inkgate_schemas.ink import Column
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.assembler.draft import Draft
-from inkgate_streams.stages.messages import Signature
+from inkgate_streams.stages.messages import Order, Signature
 from inkgate_streams.stages.stored_ink import as_array
 
 
@@ -30,9 +31,41 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signat
         fault=fault,
         ink=None if fault else _ink(events, captured_at_ms),
         is_alone=is_alone,
+        is_erased=header.is_alone,
         is_guest=header.is_guest,
         is_queued=first.queued,
         request_id=first.request_id if first.last else None,
+    )
+
+
+def imported(order: Order, stored: StoredSignature) -> Signature:
+    """Make the message for the signature of an `import`."""
+    captured_at_ms = to_epoch_ms(stored.captured_at)
+    columns = {name: as_array(own) for name in COLUMNS if (own := getattr(stored, name))}
+    ink = None
+    if stored.x:
+        ink = Reference(
+            **columns,
+            signature_id=stored.signature_id,
+            device_id=stored.device_id,
+            captured_at=from_epoch_ms(captured_at_ms),
+            units_per_mm=stored.units_per_mm,
+            y_axis=stored.y_axis,
+            sample_rate_hz=stored.sample_rate_hz,
+        )
+    return Signature(
+        user_id=order.user_id,
+        signature_id=stored.signature_id,
+        device_id=stored.device_id,
+        captured_at_ms=captured_at_ms,
+        started_at_ms=order.received_at_ms,
+        received_at_ms=order.received_at_ms,
+        session_id=None,
+        device_model=stored.device_model,
+        fault=None if ink else Reason.EMPTY,
+        ink=ink,
+        source=order.source,
+        order=order,
     )
 
 

@@ -15,7 +15,7 @@ from inkgate_streams.stages.assembler.clock import Clock
 from inkgate_streams.stages.assembler.draft import Draft, Header
 from inkgate_streams.stages.assembler.drafts import Drafts
 from inkgate_streams.stages.assembler.guests import GuestReceipts
-from inkgate_streams.stages.assembler.joining import join
+from inkgate_streams.stages.assembler.joining import imported, join
 from inkgate_streams.stages.assembler.receipts import (
     RefusedError,
     check_repeat,
@@ -59,6 +59,8 @@ def _survives_failure(message: Signature | Order, batch: Batch) -> bool:
     """Send a signature on which a stage has raised to a `refer`, and refuse such an order."""
     if (reason := batch.failed.get(message.name)) is None:
         return True
+    if isinstance(message, Signature) and message.order:
+        message = message.order
     if isinstance(message, Signature):
         message.fault, message.ink, message.is_alone = Reason.INTERNAL, None, True
         return True
@@ -232,15 +234,25 @@ class Assembler:
             command_id=command.command_id,
             triplet_only=command.triplet_only,
             last_seen_ms=user.seen_at_ms,
+            last_import_ms=user.imported_at_ms,
             received_at_ms=time_ms,
             source=record,
         )
+        if command.command == "import" and command.signature:
+            signature = imported(order, command.signature)
+            signature.is_erased = is_rerouted and self._is_erased(key, record, is_rerouted)
+            self._users.saw(key, signature, self._clock.now_ms)
+            self._batch.messages.append(signature)
+            self._batch.outputs.facts.append(command.command)
+            return
         if user.user_id is None:
             was_erased = is_erasure and user.was_known
             order.outcome = Outcome.UNCHANGED if was_erased else Outcome.UNKNOWN_USER
         elif command.signature_id:
             receipt_key = key + keys.RECEIPT + keys.digest(command.signature_id)
             order.has_receipt = self._state.get(receipt_key) is not None
+        if command.command == "reset" and user.user_id is not None:
+            self._users.reset(key, time_ms)
         if is_erasure:
             sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
             until_ms = sent_at_ms + self._skew_ms
@@ -260,6 +272,8 @@ class Assembler:
         if signature.request_id:
             signature.receipt_key = draft.receipt_key(now_ms)
         if not signature.is_guest:
-            user_id = None if draft.header.is_alone else signature.user_id
-            self._users.saw(draft.user_key, user_id, now_ms)
+            self._users.saw(draft.user_key, signature, now_ms)
+        if signature.is_erased:
+            signature.is_alone, key = True, draft.receipt_key(now_ms)
+            self._state.put(key, decode_receipt(self._state.get(key) or b"").without_samples())
         return signature

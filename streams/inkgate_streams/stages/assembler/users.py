@@ -5,14 +5,15 @@ Each user has one timer row, whose key starts with the time at which it is due.
 
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.msgpack import Decoder
 
 from inkgate_schemas.topics import COMPACTION_LAG_MS, DAY_MS, HOUR_MS
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, decode_receipt
+from inkgate_streams.stages.assembler.timeline import Timeline
 from inkgate_streams.stages.batch import NEVER, Batch, Context
-from inkgate_streams.stages.messages import Order, OrderName
+from inkgate_streams.stages.messages import Order, OrderName, Signature
 from inkgate_streams.stages.state import State
 
 
@@ -22,6 +23,7 @@ class User(Struct, array_like=True, gc=False):
     The latest erasure also covers records stamped up to `erased_until_ms`, unless they are pen
     samples from the offset `erased_before_offset` on. `cursor` is the receipt at which a timer
     that had too many to look at goes on. A user `was_known` if an erasure found anything of them.
+    An erased user's row lasts as long as an idle user's, so that late ink is still kept out.
     """
 
     user_id: str | None = None
@@ -33,6 +35,8 @@ class User(Struct, array_like=True, gc=False):
     due_ms: int = NEVER
     cursor: bytes = b""
     was_known: bool = False
+    imported_at_ms: int = 0
+    timeline: Timeline = field(default_factory=Timeline)
 
 
 _USER = Decoder(User)
@@ -45,6 +49,7 @@ class Users:
         self._state = state
         self._hold_ms = round(context.policy.hold_hours * HOUR_MS)
         self._expiry_ms = round(context.lifetimes.expiry_days * DAY_MS)
+        self._today_ms = context.today_ms
         self.first_due_ms = 0
 
     def get(self, key: bytes) -> User:
@@ -54,12 +59,22 @@ class Users:
         except ValueError:
             return User()
 
-    def saw(self, key: bytes, user_id: str | None, now_ms: int) -> None:
-        """Note that one of a user's signatures was closed. Without an id, only its receipt is."""
+    def saw(self, key: bytes, signature: Signature, now_ms: int) -> None:
+        """Note a user's signature, and place it in time. An erased one leaves only its receipt."""
         user = self.get(key)
-        user.user_id, user.seen_at_ms = user_id or user.user_id, now_ms
+        user.timeline.place(signature, self._today_ms())
+        user.user_id = user.user_id if signature.is_erased else signature.user_id
+        user.seen_at_ms = now_ms
+        if signature.is_imported:
+            user.imported_at_ms = now_ms
         wait_ms = min(self._hold_ms, self._expiry_ms, RECEIPT_LIFETIME_MS)
         self._save(key, user, min(user.due_ms, now_ms + wait_ms))
+
+    def reset(self, key: bytes, now_ms: int) -> None:
+        """Note that a user enrols afresh from now on."""
+        user = self.get(key)
+        user.timeline.reset(now_ms)
+        self._save(key, user, user.due_ms)
 
     def erase(self, key: bytes, now_ms: int, until_ms: int, before_offset: int) -> None:
         """Forget the user's id at once, and have their timer drop the checksums of their events."""
@@ -67,6 +82,7 @@ class Users:
         user.was_known |= user.user_id is not None
         user.user_id, user.erased_at_ms, user.cursor = None, now_ms, b""
         user.erased_until_ms, user.erased_before_offset = until_ms, before_offset
+        user.timeline.erase(now_ms)
         self._save(key, user, min(user.due_ms, now_ms))
 
     def run_timers(self, now_ms: int, budget: int, batch: Batch) -> int:
@@ -97,6 +113,7 @@ class Users:
             _order(batch, user.user_id, "erase", now_ms)
             batch.outputs.facts.append("expire")
             user.user_id, user.erased_at_ms, user.cursor = None, now_ms, b""
+            user.timeline = Timeline()
 
         receipts = [*islice(self._state.scan(key + keys.RECEIPT, user.cursor), budget)]
         for row_key, row in receipts:
@@ -121,6 +138,8 @@ class Users:
             moments += [user.seen_at_ms + self._hold_ms, user.seen_at_ms + self._expiry_ms]
             if user.tidied_at_ms < user.seen_at_ms + self._hold_ms:
                 _order(batch, user.user_id, "tidy", now_ms)
+        if user.timeline.erased_before_ms:
+            moments.append(user.erased_at_ms + self._expiry_ms)
         if user.erased_at_ms >= user.tidied_at_ms:
             self._state.purge(key)
         if user.erased_at_ms >= 0:

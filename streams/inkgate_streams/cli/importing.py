@@ -1,0 +1,125 @@
+"""`inkgate import`."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from inkgate_core.reading import Reading
+from inkgate_schemas.codec import encode
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.events import Command
+from inkgate_schemas.results import Outcome
+from inkgate_streams.cli.delivery import as_text, open_delivery
+from inkgate_streams.cli.loop import on_kafka
+from inkgate_streams.settings import Connection, Delivery
+
+if TYPE_CHECKING:
+    from inkgate_core.archive import Entry
+
+UNREADABLE, SKIPPED = "unreadable", "skipped"
+
+
+class FileResult(msgspec.Struct):
+    """What became of one file. Its `outcome` is a command's, or `unreadable` or `skipped`."""
+
+    file: str
+    user_id: str | None = None
+    signature_id: str | None = None
+    outcome: str = ""
+    reason: str | None = None
+
+
+def import_archive(
+    connection: Connection,
+    delivery: Delivery,
+    reading: Reading,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Signature files, folders, zips or JSON Lines.")
+    ] = None,
+    manifest: Annotated[
+        Path | None, typer.Option(help="A CSV file that lists files with their ids and dates.")
+    ] = None,
+    user: Annotated[str | None, typer.Option(help="Who signed files that name no user.")] = None,
+    device: Annotated[str, typer.Option(help="The device id of files that name none.")] = "import",
+    as_json: Annotated[bool, typer.Option("--json", help="Print each result as JSON.")] = False,
+    to_stdout: Annotated[
+        bool, typer.Option("--print", help="Print the commands for `replay`, and send nothing.")
+    ] = False,
+) -> None:
+    """Enrol users from stored signatures that you trust, and print a result for each file."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from inkgate_core.archive import find_entries
+
+    total = sum(1 for _ in find_entries(paths or [], manifest))
+    if not total:
+        raise InkgateError("No signatures to import: give files, folders, zips or --manifest")
+    outcomes: Counter[str] = Counter()
+    # On a terminal the results scroll above the bar. Otherwise they must go where they are sent.
+    with Progress(console=Console(stderr=True), redirect_stdout=sys.stdout.isatty()) as bars:
+        bar = bars.add_task("Importing", total=total)
+
+        def report(result: FileResult) -> None:
+            outcomes[result.outcome] += 1
+            line = encode(result).decode() if as_json else _line(result)
+            print(line, file=sys.stderr if to_stdout else sys.stdout)
+            bars.advance(bar)
+
+        commands = _commands(find_entries(paths or [], manifest), reading, user, device)
+        if to_stdout:
+            for result, command in commands:
+                if command:
+                    print(encode(command).decode())
+                    outcomes["printed"] += 1
+                    bars.advance(bar)
+                else:
+                    report(result)
+        else:
+            on_kafka(_send(commands, connection, delivery, report))
+    typer.echo(", ".join(f"{count} {name}" for name, count in outcomes.most_common()), err=True)
+    raise typer.Exit(1 if outcomes[UNREADABLE] or outcomes[Outcome.REFUSED] else 0)
+
+
+def _commands(
+    entries: "Iterable[Entry]", reading: Reading, user: str | None, device: str
+) -> Iterator[tuple[FileResult, Command | None]]:
+    from inkgate_core.archive import to_command
+    from inkgate_streams.clients.sender import encode_valid
+
+    for number, entry in enumerate(entries):
+        if entry.is_forgery:
+            yield FileResult(entry.name, outcome=SKIPPED, reason="It is a forgery."), None
+            continue
+        try:
+            command = to_command(entry, number, reading, user, device)
+            encode_valid(command)
+        except InkgateError as error:
+            yield FileResult(entry.name, outcome=UNREADABLE, reason=str(error)), None
+        else:
+            yield FileResult(entry.name, command.user_id, command.signature_id), command
+
+
+async def _send(
+    commands: Iterable[tuple[FileResult, Command | None]],
+    connection: Connection,
+    delivery: Delivery,
+    report: Callable[[FileResult], None],
+) -> None:
+    from inkgate_streams.clients.bulk import carry_out_all
+
+    async with open_delivery(connection, delivery) as carry_out:
+        async for file, result in carry_out_all(commands, carry_out):
+            if result:
+                file.outcome, file.reason = result.outcome, result.reason
+            report(file)
+
+
+def _line(result: FileResult) -> str:
+    fields = (result.outcome, result.file, result.user_id, result.signature_id, result.reason)
+    return "\t".join(as_text(field or "-") for field in fields)
