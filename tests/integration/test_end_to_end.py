@@ -29,6 +29,7 @@ def outcomes(lines):
     for output in map(orjson.loads, lines.splitlines()):
         event = output["value"]
         event.pop("expires_at", None)
+        event.pop("received_at", None)
         for signature in event.get("signatures", ()):
             del signature["captured_at"]
         if "abandoned" not in event.get("reasons", ()):  # These take a time-out to come.

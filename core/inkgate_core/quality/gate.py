@@ -203,6 +203,6 @@ def _notes(
         (Note.TURNED, rotation_deg is not None),
         (Note.COARSE, profile.is_coarse),
         (Note.COPY, assessment.is_copy),
-        (Note.STALE, is_stale),
+        (Note.STALE, is_stale and not assessment.is_copy),
     )
     return [note for note, applies in notes if applies]
