@@ -49,8 +49,10 @@ def test_an_archive_that_spans_a_change_of_name_enrols_the_current_one(signers, 
 
 
 @pytest.mark.parametrize("mode", MODES[1:])
-def test_the_example_leaves_nobody_stuck_whom_it_accepts(signers, mode):
-    assert takeover(signers, mode)["stuck, though a later signature matched"] == 0
+def test_the_example_leaves_nobody_stuck_whom_it_mostly_accepts(signers, mode):
+    counts = takeover(signers, mode)
+    assert counts["stuck, though most later signatures matched"] == 0
+    assert counts["taken over"] <= 4
 
 
 def test_the_example_makes_no_return_visit_harder(signers):
