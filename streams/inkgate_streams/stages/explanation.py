@@ -21,7 +21,7 @@ _NOTES = {
     Note.TURNED: "were written at another angle than the references, which does no harm",
     Note.COARSE: "came from a device that samples slowly, so that signing again would not help",
     Note.COPY: "were replays of an earlier capture",
-    Note.STALE: "were dated too early to become references, by a shop that was offline or a slow clock",
+    Note.STALE: "were dated too early to become references, by an offline shop or a slow clock",
 }
 
 
