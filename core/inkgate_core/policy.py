@@ -44,7 +44,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     ] = ROLLING
     hysteresis: Annotated[
         float, Meta(ge=0, le=10, description="How reluctant `rolling` is to change a triplet.")
-    ] = 0.32
+    ] = 0.3
     cov_features: Annotated[
         int,
         Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="Features in a triplet's COV."),

@@ -40,6 +40,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     is_coarse: bool = False
     sweeps: float = 0.0
     strokes: int = 0
+    samples: int = 0
     series: bytes = b""
     histogram: bytes = b""
     outline: bytes = b""
@@ -75,6 +76,7 @@ def describe(ink: Ink) -> Profile:
         is_coarse=tick_ms >= COARSE_MS,
         sweeps=sweeps,
         strokes=len(strokes),
+        samples=len(x),
         series=series.tobytes(),
         histogram=histogram.tobytes(),
         outline=outline.tobytes(),

@@ -23,7 +23,7 @@ BROKEN_PRESSURE = 2.0**31
 LEAST_PRESSURE_LEVELS = 4
 # A tap may well report this many samples at one instant.
 _TAP_SAMPLES = 3
-# signature_pad 2 ends each stroke with its third-last sample again.
+# Near the end of each stroke, signature_pad 2 sends the third-last sample again.
 _ECHO_REACH = 3
 # Samples that are closer in time than this share of the usual interval were stamped together.
 _BUNCHED = 0.2
@@ -140,15 +140,15 @@ def _repaired(
 
 @kernel
 def _without_echoes(clock: Floats, x: Floats, y: Floats, stroke: Floats) -> Indices:
-    """List the samples, less any that ends a stroke by going back to an earlier time and place."""
+    """List the samples, less any that goes back to an earlier time and place of its stroke."""
     kept, count = np.empty(len(x), np.int64), 0
     for i in range(len(x)):
         is_echo = False
-        if i + 1 == len(x) or stroke[i + 1] != stroke[i]:
-            for j in range(max(0, i - _ECHO_REACH), i - 1):
-                is_same = stroke[j] == stroke[i] and x[j] == x[i] and y[j] == y[i]
-                has_moved = x[i - 1] != x[i] or y[i - 1] != y[i] or clock[i - 1] != clock[i]
-                is_echo |= is_same and clock[j] == clock[i] and has_moved
+        has_moved = x[i - 1] != x[i] or y[i - 1] != y[i] or clock[i - 1] != clock[i]
+        for j in range(max(0, i - _ECHO_REACH), i - 1 if has_moved else 0):
+            is_echo |= (
+                clock[j] == clock[i] and x[j] == x[i] and y[j] == y[i] and stroke[j] == stroke[i]
+            )
         kept[count] = i
         count += not is_echo
     return kept[:count]
@@ -215,7 +215,11 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
         before_ms = t_ms[last] - t_ms[first - 1] if first else 0.0
         is_late = before_ms > 2 * after_ms
         step_ms = min(usual_ms, (before_ms if is_late else after_ms) / size)
-        start_ms = t_ms[last] - (size - 1) * step_ms if is_late else t_ms[first]
+        start_ms = t_ms[first]
+        if is_late and size > 1:
+            # Even the last stamp is late, so the bunch is laid back from the sample after it.
+            step_ms = min(step_ms, (t_ms[after] - t_ms[first - 1]) / (size + 1))
+            start_ms = min(t_ms[last], t_ms[after] - step_ms) - (size - 1) * step_ms
         for i in range(first, after):
             t_ms[i] = start_ms + (i - first) * step_ms
             # A stroke whose start is tied to the one before keeps the lift between them.

@@ -85,12 +85,7 @@ def test_the_manuals_till_works(page, site, gateway):
     assert [verdict["decision"] for verdict in record["verdicts"]] == ["reacquire", "accept"]
 
 
-ECHO = pytest.mark.xfail(strict=True, reason="A point that follows version 2's echo is a jolt")
-
-
-@pytest.mark.parametrize(
-    "script", [pytest.param("2/dist/signature_pad.js", marks=ECHO), "5/dist/signature_pad.umd.js"]
-)
+@pytest.mark.parametrize("script", ["2/dist/signature_pad.js", "5/dist/signature_pad.umd.js"])
 def test_the_real_signature_pads_data_is_judged(page, site, gateway, script):
     (example,) = examples("docs/web.md", "js")
     example = example.replace("u17", script)

@@ -72,3 +72,20 @@ def test_watch_words_each_output_as_one_line_of_plain_text_without_ink(cluster):
         "reacquire",
     ]
     assert all(line.isprintable() and len(line) < 150 for line in lines)
+
+
+def test_a_worker_takes_the_thresholds_that_calibrate_finds_on_the_broker(cluster, tmp_path):
+    shadow = cluster.worker("--shadow")
+    cluster.inkgate("publish", "--tills", "2", "--signatures", "60")
+    cluster.settle()
+    shadow.stop()
+    devices = tmp_path / "devices.json"
+    report = cluster.inkgate("calibrate", "--budget", "0.5", "--out", devices, "--json").stdout
+    busiest = orjson.loads(report)["devices"][0]
+    assert busiest["threshold"] > 51
+
+    cluster.worker("--devices", devices)
+    cluster.send(signed(0, device_model=busiest["device_model"]))
+    cluster.settle()
+    (verdict,) = (v for v in cluster.events(topics.QUALITY) if not v["shadow_decision"])
+    assert verdict["threshold"] == busiest["threshold"]

@@ -14,6 +14,8 @@ from inkgate_core.jit import kernel
 
 # A movement runs this many points of an outline to each side of its middle.
 SPAN = 3
+# The flicks with which a signature starts and ends vary freely, so this many points do not count.
+ENDS = 7
 # The same movement lies within this many points in two signatures.
 SLACK = 10
 POSITION_WEIGHT, SPEED_WEIGHT, SPEED_POWER = 0.7, 0.2, 0.3
@@ -28,7 +30,7 @@ def local_deviation(outline: Series, others: Series) -> float:
     `others` is a stack of one or more outlines, each already turned onto this one.
     """
     worst = 0.0
-    for i in range(SPAN, POINTS - SPAN):
+    for i in range(ENDS, POINTS - ENDS):
         if outline[SPEED, i] < 0:
             continue
         weight = (outline[SPEED, i] / SPEED_LEVELS) ** (2 * SPEED_POWER)

@@ -104,7 +104,8 @@ def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count
             total += 1
     rows, at = np.empty((4, count)), min(1, total - 1)
     for k in range(count):
-        length = lengths[total - 1] * k / (count - 1)
+        # No point lies at an end, where a pen that rests would leave its time in doubt.
+        length = lengths[total - 1] * (k + 0.5) / count
         while at < total - 1 and lengths[at] <= length:
             at += 1
         before = max(at - 1, 0)

@@ -5,7 +5,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, COPY, faces_alike, half_turn
+from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, faces_alike, half_turn
 from inkgate_core.profile import Profile
 from inkgate_core.quality import likeness
 from inkgate_core.quality.character import LEAST_SWEEPS
@@ -14,6 +14,9 @@ from inkgate_core.quality.distances import Distances, distances_to
 from inkgate_core.quality.history import History, Member
 from inkgate_core.quality.likeness import Spreads
 
+# By DTW. One person's closest signatures are about 0.12 apart.
+_NEAREST_BY_HAND = 0.068
+_FEW_SAMPLES = 0.7
 # Ink with fewer sweeps than this, and than this share of a full signature's, is a scribble.
 _MOST_SWEEPS_OF_A_SCRIBBLE, _SHARE_OF_A_SCRIBBLE = 6.0, 0.7
 
@@ -57,7 +60,7 @@ class Comparison(Struct, frozen=True, gc=False):
     def is_near_copy(self) -> bool:
         """Tell whether the signature is closer to a kept one than any hand repeats a name."""
         nearest = min(self.distances.pairs[:, BY_DTW].tolist())
-        return bool(nearest < COPY * self.profile.intricacy)
+        return bool(nearest < _NEAREST_BY_HAND * self.profile.intricacy)
 
     def is_scribble(self) -> bool:
         """Tell whether this is a mere mark from someone whose pool has a full signature."""
@@ -85,7 +88,9 @@ class Comparison(Struct, frozen=True, gc=False):
         return round(float(usual))
 
     def _tolerance(self, usual: Spreads) -> Spreads:
-        is_coarse = self.profile.is_coarse or all(one.is_coarse for one in self.kept)
+        # A hurried hand leaves as few samples as a slow device does.
+        is_sparse = self.profile.samples < _FEW_SAMPLES * median([k.samples for k in self.kept])
+        is_coarse = is_sparse or self.profile.is_coarse or all(k.is_coarse for k in self.kept)
         return likeness.shrunk(self.spreads(), usual).if_coarse(is_coarse)
 
 

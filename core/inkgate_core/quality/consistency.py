@@ -6,6 +6,7 @@ Unlike likeness, both count timing, as verifiers do and as forgers find hard.
 
 import math
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from msgspec import Struct
@@ -26,7 +27,10 @@ from inkgate_core.profile import Profile
 from inkgate_core.quality.history import History
 from inkgate_core.trace import Floats, Indices
 
-MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change", "log_histogram_distance")
+MEASURES = (
+    *("log_distance", "log_spread", "new_session", "stroke_change", "log_histogram_distance"),
+    "duration_change",
+)
 
 # Pool members this many times farther than the nearest are another style, or a poor first try.
 _SAME_STYLE = 1.75
@@ -64,7 +68,11 @@ def consistency_with(
     strokes = np.array([member.strokes for member in members] + [profile.strokes])
     table = unpack(history.pairs, POOL_KINDS)
     values, novelty, established, spacing = _measure(pairs, table, sessions, strokes)
-    return Consistency(dict(zip(MEASURES, values, strict=True)), novelty, established, spacing)
+    usual_steps = median([len(member.series) for member in members])
+    duration_change = abs(math.log(len(profile.series) / usual_steps))
+    return Consistency(
+        dict(zip(MEASURES, (*values, duration_change), strict=True)), novelty, established, spacing
+    )
 
 
 @kernel

@@ -23,8 +23,9 @@ SKETCH_BYTES = 4 * _POINTS
 # Another sample rate moves a stroke's ends, so sketches keep this far from them.
 _MARGIN_MS = 30.0
 _ROUNDS = 6
-# The mean gap, as a share of the points' radius. One hand's is usually 0.15.
-_LEAST_GAP = 0.03
+# The mean gap, as a share of the points' radius. One hand's is usually 0.15, and hardly ever under
+# 0.035. A resampled or jittered copy's is under 0.018.
+_LEAST_GAP = 0.022
 # The radius counts as at most this many standard deviations across the line of writing.
 _WIDEST = 8.0
 # The mean shift of the samples, in 255ths of the width and height.

@@ -50,7 +50,7 @@ class CaptureLimits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     max_step_ms: _Limit = 58.0
     max_gap_share: _Limit = 0.3
     max_stray: _Limit = _STRAY_JUMP
-    max_jolt: _Limit = 0.065
+    max_jolt: _Limit = 0.04
 
     def check(self, measures: Measures) -> tuple[Reason | None, float]:
         """Give the first fault, if any, and the worst severity: a measure over its limit."""
@@ -135,11 +135,15 @@ def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
 
 @kernel
 def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
-    """Give the sharpest change of course, reduced if the signature has many such changes."""
+    """Give the sharpest jolt, reduced if the signature has many such changes of course.
+
+    A jolt throws the pen off its course and ends within three steps, so it is two changes. A
+    corner is only one.
+    """
     peak, total, count = 0.0, 1e-9, 0
     for stroke in range(len(starts)):
         a = b = first = starts[stroke]
-        has_landed = False
+        has_landed, recent = False, (0.0, 0.0, 0.0)
         for c in range(b + 1, stroke_end(starts, stroke, len(x))):
             # Fast pads are thinned to about 100 Hz. Some tablets repeat a stale position.
             if t_ms[c] - t_ms[b] < 0.75 * STEP_MS or (x[c] == x[b] and y[c] == y[b]):
@@ -147,7 +151,8 @@ def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
             has_landed = has_landed or _length(x, y, first, a) > _LANDING * size
             if has_landed and t_ms[a] - t_ms[first] > _LANDING_MS:
                 change = _change(t_ms, x, y, a, b, c) / size
-                peak = max(peak, change)
+                peak = max(peak, math.sqrt(change * max(recent)))
+                recent = (recent[1], recent[2], change)
                 total, count = total + min(change, _LARGEST_USUAL_CHANGE), count + 1
             a, b = b, c
     return peak * min(1.0, _LARGEST_USUAL_CHANGE * count / (_JOLT_RATIO * total))

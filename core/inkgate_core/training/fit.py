@@ -32,7 +32,7 @@ FORGERIES_ADMITTED = 0.004
 # These always count, so that utility ranks soundly however few signers it was learned from. The
 # histogram distance serves a verifier of its own family at the cost of others, so it is left for
 # tuning.
-GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change")
+GENERAL_MEASURES = ("log_distance", "log_spread", "new_session", "stroke_change", "duration_change")
 _SIGNIFICANT_DIGITS = 6
 _CLOSEST = round(math.log(COPY), 2)
 _FARTHEST = {"log_distance": 0.0, "log_spread": round(math.log(LOOSELY_CONSISTENT), 2)}

@@ -90,7 +90,7 @@ def _verdicts_in(file: BinaryIO) -> Iterator[Verdict]:
             elif line.topic.rpartition(".")[2] == topics.QUALITY.name:
                 yield _VERDICT.decode(line.value)
         except (ValueError, RecursionError) as error:
-            raise InkgateError(f"{file.name}, line {number}: not a verdict: {error}") from None
+            raise InkgateError(f"line {number}: not a verdict: {error}") from None
 
 
 async def _read_broker(connection: Connection, calibration: Calibration) -> None:

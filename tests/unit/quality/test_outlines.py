@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from inkgate_core.comparison import deviation
-from inkgate_core.comparison.deviation import SLACK, SPAN, local_deviation
+from inkgate_core.comparison.deviation import ENDS, SLACK, SPAN, local_deviation
 from inkgate_core.comparison.outline import POINTS, RADIUS_LEVELS, ROWS, SPEED, SPEED_LEVELS
 from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE
 from inkgate_core.profile import describe
@@ -61,7 +61,7 @@ def test_the_local_deviation_matches_an_exhaustive_search(count):
             for j in inner
             if abs(i - j) <= SLACK
         )
-        for i in inner
+        for i in range(ENDS, POINTS - ENDS)
         if own[SPEED, i] >= 0
     )
     packed = outlines.astype(np.int8)

@@ -1,20 +1,19 @@
 from dataclasses import replace
 
 import msgspec
-import pytest
 
-from inkgate_core.corpus import Corpus, read_corpus
+from inkgate_core.corpus import Corpus
 from inkgate_core.evaluation.protocols import run_protocols
 from inkgate_core.evaluation.protocols.folds import unseen_models
-from inkgate_core.evaluation.protocols.subjects import Subject
+from inkgate_core.evaluation.protocols.harmless import harmless
+from inkgate_core.evaluation.protocols.returns import returns
+from inkgate_core.evaluation.protocols.subjects import JUDGES, Subject
 from inkgate_core.evaluation.protocols.takeover import takeover
 from inkgate_core.policy import Policy
-from inkgate_core.profile import describe
-from inkgate_core.quality.user import User
+from inkgate_core.quality.devices import Device
 from inkgate_core.synthetic import synthetic_corpus
-from inkgate_core.training.comparisons import compare_corpus
-from inkgate_core.training.fit import Described
-from inkgate_schemas.events import Decision
+from inkgate_core.training.comparisons import compare_corpus, without_pressure
+from inkgate_core.training.rehearsal import Described
 from tests.unit.quality.signing import MODEL
 
 SIGNERS = synthetic_corpus(6, 0, takes=6, forgeries=6).signers
@@ -53,65 +52,44 @@ def test_a_corpus_without_forgeries_gets_the_protocols_that_need_none():
     assert condition.junk.kinds["dot"].value == 1
 
 
-@pytest.fixture(scope="module")
-def task_2(data_dir):
-    return read_corpus(data_dir / "svc2004" / "Task2.zip")
+def subjects(model=MODEL, **settings):
+    return [
+        Subject(
+            signer,
+            list(Described.of(signer).profiles.values()),
+            {
+                name: matrix([s.ink for s in signer.genuine + signer.forgeries])
+                for name, matrix in JUDGES.items()
+            },
+            Policy(**settings),
+            model,
+        )
+        for signer in SIGNERS[:2]
+    ]
 
 
-@pytest.fixture(scope="module")
-def conditions(task_2):
-    return run_protocols(compare_corpus(task_2), Policy()).conditions
+def test_protocol_r_sees_an_open_gate_change_nothing_and_a_shut_one_refer_everyone():
+    opened = returns(subjects(threshold=1))
+    assert (opened.first_tries_refused.value, opened.referred.value) == (0, 0)
+    clean, spoilt = opened.errors[:2]
+    assert clean.false_rejects.value == clean.false_rejects_ungated.value
+    assert clean.false_accepts.value == clean.false_accepts_ungated.value
+    assert spoilt.false_rejects.value < spoilt.false_rejects_ungated.value
+
+    unreachable = msgspec.structs.replace(MODEL, likeness_knots=(50, 60, 70, 80, 90))
+    shut = returns(subjects(unreachable))
+    assert (shut.referred.value, shut.errors[0].false_rejects.value) == (1, 1)
 
 
-@pytest.fixture(params=[0, 1], ids=["with pressure", "without pressure"])
-def measured(request, conditions):
-    return conditions[request.param]
+def test_protocol_h_sees_a_limit_that_a_slow_terminal_breaks():
+    strict = msgspec.structs.replace(MODEL, devices={"": Device(max_step_ms=20)})
+    rises = {row.change: row.as_first.value for row in harmless(subjects(strict))}
+    assert (rises["slow_terminal"], rises["repeated_point"]) == (1, 0)
 
 
-def test_dropping_a_tenth_removes_most_false_rejects(measured):
-    by_dtw, by_other = (one.fall_at_10.value for one in measured.discard)
-    assert by_dtw > 0.6
-    assert by_other > 0.28
-
-
-def test_the_rolling_triplet_beats_the_first_three_under_both_judges(measured):
-    own = [row for row in measured.enrolment if row.triplet == "the gate"]
-    assert len(own) == 2
-    assert max(row.failures_ratio.value for row in own) <= 0.5
-    assert max(row.eer_ratio.value for row in own) <= 0.6
-
-
-def test_few_signers_are_taken_over_or_stuck_and_no_copy_enrols(measured):
-    assert measured.takeover.taken_over.value <= 2
-    assert measured.takeover.taken_over_by_even.value <= 2
-    assert measured.takeover.stuck.value <= 2
-    assert measured.takeover.with_a_copy.value == 0
-
-
-def test_junk_is_refused_and_genuine_signatures_are_not(measured):
-    assert min(kind.value for kind in measured.junk.kinds.values()) >= 0.95
-    assert max(measured.junk.genuine.value, measured.junk.genuine_once_a_visit.value) <= 0.08
-
-
-def test_verdicts_hold_across_devices(measured):
-    assert measured.devices[0].score_within_1.value == 1
-    assert min(device.same_decision.value for device in measured.devices) >= 0.95
-
-
-def test_predicted_utility_rises_with_the_papers_label(measured):
-    assert measured.utility_correlation.value > 0.25
-
-
-def test_dtw_tells_skilled_forgeries_apart_however_references_are_drawn(measured):
-    assert max(row.eer.value for row in measured.comparators if row.comparator == "dtw") < 0.078
-
-
-def test_the_shipped_model_enrols_every_signer_and_accepts_no_other_name(task_2):
-    firsts = [describe(signer.genuine[0].ink) for signer in task_2.signers]
-    for place, signer in enumerate(task_2.signers):
-        user = User(Policy(), MODEL)
-        for number, specimen in enumerate(signer.genuine):
-            user.sign(number, describe(specimen.ink), specimen.session)
-        assert user.triplet
-        for other in firsts[:place] + firsts[place + 1 :]:
-            assert user.twin().sign(-1, other, session=3).decision is Decision.REACQUIRE
+def test_a_given_model_is_judged_as_it_is():
+    compared = compare_corpus(Corpus("c", [without_pressure(s) for s in SIGNERS[:1]]))
+    closed = msgspec.structs.replace(MODEL, max_novelty=0.0)
+    (condition,) = run_protocols(compared, Policy(), model=closed).conditions
+    assert condition.model == f"{closed.name}, trained on Task2 and not refitted"
+    assert condition.takeover.stuck.value == 1

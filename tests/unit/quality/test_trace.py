@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from inkgate_core.trace import UnusableInkError, clean, repair
 from inkgate_schemas.ink import Ink
@@ -38,6 +39,7 @@ def test_an_odd_clock_is_put_right(clock):
 def test_a_strokes_third_last_sample_sent_again_is_dropped():
     ink = Ink(t=[0, 200, 400, 0, 900], x=[0, 5, 9, 0, 7], y=[0, 1, 2, 0, 7], stroke=[0, 0, 0, 0, 1])
     assert repair(ink).x.tolist() == [0, 5, 9, 7]
+    assert repair(replace(ink, stroke=[0] * 5)).x.tolist() == [0, 5, 9, 7]
 
 
 def test_one_time_for_each_stroke_is_no_timing_unless_there_is_a_rate():

@@ -9,13 +9,14 @@ from typer.testing import CliRunner
 
 from inkgate_core.comparison.histograms import HISTOGRAM
 from inkgate_core.corpus import Corpus
+from inkgate_core.evaluation.protocols.returns import returns
+from inkgate_core.evaluation.protocols.subjects import Subject
 from inkgate_core.policy import Policy
-from inkgate_core.profile import describe
 from inkgate_core.quality.model_file import load_model
-from inkgate_core.quality.user import User
 from inkgate_core.synthetic import synthetic_corpus
-from inkgate_core.training.fit import Described, fit_model
+from inkgate_core.training.fit import fit_model
 from inkgate_core.training.plugins import load_plugin, read_scores
+from inkgate_core.training.rehearsal import Described
 from inkgate_core.training.targets import failure_shares, genuine_distances
 from inkgate_core.training.train import train
 from inkgate_schemas.errors import InkgateError
@@ -51,12 +52,10 @@ def inkgate(*arguments):
 
 
 def refused_share(model):
-    refused = []
-    for signer in CORPUS.signers:
-        user = User(Policy(), model)
-        for number, specimen in enumerate(signer.genuine):
-            refused.append(user.sign(number, describe(specimen.ink), specimen.session).score <= 50)
-    return np.mean(refused)
+    """Of the first tries of return visits."""
+    described = map(Described.of, CORPUS.signers)
+    subjects = [Subject(d.signer, [*d.profiles.values()], {}, Policy(), model) for d in described]
+    return returns(subjects).first_tries_refused.value
 
 
 def write_scores(path, column="distance", sign=1):
@@ -72,7 +71,7 @@ def write_scores(path, column="distance", sign=1):
 
 @pytest.mark.parametrize("budget", [0.06, 0.15])
 def test_the_budget_sets_the_share_of_repeat_requests(budget):
-    assert budget - 0.05 < refused_share(train(CORPUS, budget=budget)) <= budget
+    assert refused_share(train(CORPUS, budget=budget)) == pytest.approx(budget, abs=0.025)
 
 
 def test_a_signature_is_never_verified_against_itself_or_a_repeated_reference():
