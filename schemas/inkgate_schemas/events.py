@@ -175,13 +175,17 @@ class JudgedSignature(Verdict, kw_only=True):
 
 
 class EnrolReady(Output, kw_only=True):
-    """A user's best triplet. A tombstone withdraws it, and carries a `version` header."""
+    """A user's best triplet. A tombstone withdraws it, and carries a `version` header.
+
+    `notes` has `simple` if the triplet holds a simple mark, which is easy to forge.
+    """
 
     user_id: Id
     version: Annotated[int, Meta(ge=1)]
     cov: float
     strategy: str
     signatures: Annotated[list[Reference], Meta(min_length=3, max_length=3)]
+    notes: list[Note] = []
 
 
 class Source(Struct, frozen=True):

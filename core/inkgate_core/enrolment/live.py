@@ -36,10 +36,14 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
     pairs: dict[str, bytes] = {}
     facing_deg: float = 0.0
     newer: list[str] = []
+    is_simple: bool = False
 
 
 class Enrolment(Struct, omit_defaults=True):
-    """The lists run in the order of the pool, and `pairs` is their table."""
+    """The lists run in the order of the pool, and `pairs` is their table.
+
+    `simple` names the candidates that are simple marks.
+    """
 
     ids: list[str] = []
     sessions: list[int] = []
@@ -48,6 +52,7 @@ class Enrolment(Struct, omit_defaults=True):
     triplet: tuple[str, str, str] | None = None
     cov: float = 0.0
     facings_deg: list[float] = []
+    simple: list[str] = []
 
     def __post_init__(self) -> None:
         # Release 0.1 stored no angles, and admitted only signatures that faced as the pool did.
@@ -57,11 +62,17 @@ class Enrolment(Struct, omit_defaults=True):
         """List the signatures whose ink is still needed."""
         return list(self.ids)
 
+    def has_simple_triplet(self) -> bool:
+        """Tell whether the triplet holds a simple mark."""
+        return any(signature_id in self.simple for signature_id in self.triplet or ())
+
 
 def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     """Consider a newly admitted signature, and forget those that can no longer be chosen."""
     if candidate.signature_id in enrolment.ids:
         return
+    if candidate.is_simple:
+        enrolment.simple.append(candidate.signature_id)
     if any(other in enrolment.ids for other in candidate.newer):
         _insert(enrolment, candidate, policy)
         return
@@ -209,3 +220,4 @@ def _drop(enrolment: Enrolment, place: int) -> None:
     enrolment.pairs = without(enrolment.pairs, ENROLMENT_KINDS, place, len(enrolment.ids))
     del enrolment.ids[place], enrolment.sessions[place], enrolment.features[place]
     del enrolment.facings_deg[place]
+    enrolment.simple = [each for each in enrolment.simple if each in enrolment.ids]

@@ -52,7 +52,9 @@ def admit(
         pairs = {one: row[k * width : k * width + size] for k, one in enumerate(history.pooled())}
     newer = history.newer_than(written_at_ms)
     history.admit(member, row, pool_size)
-    return Candidate(signature_id, session, profile.features, pairs, member.facing_deg, newer)
+    return Candidate(
+        signature_id, session, profile.features, pairs, member.facing_deg, newer, profile.is_simple
+    )
 
 
 def hold(history: History, held: Held, policy: Policy) -> bool:

@@ -15,6 +15,7 @@ from inkgate_core.profile import PROFILE_VERSION
 from inkgate_schemas import topics
 from inkgate_schemas.codec import event_id, from_epoch_ms
 from inkgate_schemas.events import Decision, EnrolReady, Reference
+from inkgate_schemas.reasons import Note
 from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
@@ -189,6 +190,7 @@ def _triplet(user_id: str, user: EnrolmentRow, batch: Batch) -> EnrolReady | Non
         cov=user.enrolment.cov,
         strategy=batch.context.policy.strategy,
         signatures=_inks(batch.state, user_id, user.enrolment.triplet),
+        notes=[Note.SIMPLE] if user.enrolment.has_simple_triplet() else [],
     )
 
 

@@ -11,9 +11,12 @@ from msgspec.structs import replace
 from inkgate_core.quality.devices import Device
 from inkgate_core.synthetic import FAULTS, JUNK
 from inkgate_core.synthetic.harmless import HARMLESS, at_rate, on_screen
+from inkgate_schemas import topics
 from inkgate_schemas.events import Decision
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Note, Reason
+from inkgate_streams.embedded import EmbeddedGate
+from tests.tills import read, signed, visit
 from tests.unit.quality.signing import DAY, MODEL, Till, moved, points_of, signature, stranger
 
 ACCEPT, REACQUIRE, REFER = Decision.ACCEPT, Decision.REACQUIRE, Decision.REFER
@@ -70,6 +73,13 @@ def test_a_simple_mark_is_asked_for_once_and_then_enrols(strokes):
     assert all(Note.SIMPLE in j.notes for j in judgements)
     assert sorted(till.enrolment.triplet) == ["0", "1", "2"]
     assert till.send("later", mark(strokes, 3), at=DAY).notes == [Note.SIMPLE]
+
+
+def test_a_triplet_of_marks_says_so_and_one_of_names_does_not():
+    marks = [event for take in range(3) for event in signed(take, ink=mark(CROSS, take))]
+    for events, notes in ((marks, ["simple"]), (visit(range(3)), [])):
+        (ready,) = read(EmbeddedGate().send(events), topics.ENROL_READY)
+        assert ready["notes"] == notes
 
 
 def test_another_mark_is_no_repeat():
