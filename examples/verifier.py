@@ -1,6 +1,6 @@
 """A whole verification service: it verifies each new signature, and confirms or revokes it.
 
-    python examples/verifier.py [--from-start] [--no-follow] [--broker HOST:PORT] [--prefix P]
+    python examples/verifier.py [--from-start] [--confirm-only] [--broker HOST:PORT] [--prefix P]
 
 It prints a line of JSON for each signature. Logins and TLS come from the INKGATE_* variables.
 """
@@ -37,35 +37,52 @@ def matches(judged: JudgedSignature, distance: float) -> bool:
     return distance <= THRESHOLD and Note.COPY not in judged.notes
 
 
-def command_for(judged: JudgedSignature, distance: float | None) -> Command | None:
-    """Confirm a match that the gate held, and revoke a clear mismatch that it admitted."""
-    if distance is None:
-        return None  # Only other evidence, such as an ID check, can vouch for a first signature.
-    if judged.held and matches(judged, distance):
-        return Command(judged.user_id, "confirm", judged.signature_id)
-    if judged.admitted and distance > REVOKE_ABOVE:
-        return Command(judged.user_id, "revoke", judged.signature_id)
-    return None
+class Rules:
+    """Which commands follow from each comparison.
+
+    A forger who tries often enough passes once, so it takes two matches in a row to overrule the
+    gate. A gate that is `confirm_only` holds every signature, doubtful or not, and there one does.
+    """
+
+    def __init__(self, confirm_only: bool) -> None:
+        self._confirm_only = confirm_only
+        # The users whose last signature matched, each with its id if it still awaits a confirm.
+        self._last_match: dict[str, list[str]] = {}
+
+    def commands(self, judged: JudgedSignature, distance: float | None) -> list[Command]:
+        """Confirm matches that the gate held, and revoke a clear mismatch that it admitted."""
+        user_id, waiting = judged.user_id, self._last_match.pop(judged.user_id, None)
+        if distance is None:
+            return []  # Only other evidence, such as an ID check, can vouch for a first signature.
+        if not matches(judged, distance):
+            is_intruder = judged.admitted and distance > REVOKE_ABOVE
+            return [Command(user_id, "revoke", judged.signature_id)] if is_intruder else []
+        held = [judged.signature_id] if judged.held else []
+        if waiting is None and not self._confirm_only:
+            self._last_match[user_id] = held
+            return []
+        self._last_match[user_id] = []
+        return [Command(user_id, "confirm", each) for each in (*(waiting or ()), *held)]
 
 
-async def serve(connection: Connection, from_start: bool, follow: bool) -> None:
-    """Verify signatures until stopped, or until the end of the topic."""
+async def serve(connection: Connection, rules: Rules, from_start: bool) -> None:
+    """Verify signatures until stopped."""
     async with Verifier(connection) as verifier:
-        async for judged, triplet in verifier.signatures(from_start=from_start, follow=follow):
-            distance = outcome = None
+        async for judged, triplet in verifier.signatures(from_start=from_start):
+            distance, outcomes = None, []
             with suppress(InkgateError):  # The comparator can do nothing with a dot.
                 distance = distance_of(judged, triplet.signatures if triplet else [])
-            if command := command_for(judged, distance):
+            for command in rules.commands(judged, distance):
+                result = None
                 with suppress(NoResultError):  # It is stored, and will still be carried out.
                     result = await verifier.command(command)
-                    outcome = result and result.outcome
+                outcomes.append([command.command, command.signature_id, result and result.outcome])
             report = {
                 "user_id": judged.user_id,
                 "signature_id": judged.signature_id,
                 "match": None if distance is None else matches(judged, distance),
                 "distance": distance and round(distance, 3),
-                "command": command and command.command,
-                "outcome": outcome,
+                "commands": outcomes,
             }
             print(json.dumps(report), flush=True)
 
@@ -73,7 +90,9 @@ async def serve(connection: Connection, from_start: bool, follow: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Verify signatures, and confirm or revoke them.")
     parser.add_argument("--from-start", action="store_true", help="begin with the last day's")
-    parser.add_argument("--no-follow", action="store_true", help="stop at the end of the topic")
+    parser.add_argument(
+        "--confirm-only", action="store_true", help="the gate runs with this option"
+    )
     parser.add_argument("--broker")
     parser.add_argument("--prefix")
     given = vars(parser.parse_args())
@@ -84,7 +103,7 @@ if __name__ == "__main__":
     }
     try:
         where = msgspec.convert(settings, Connection, strict=False)
-        asyncio.run(serve(where, given["from_start"] or given["no_follow"], not given["no_follow"]))
+        asyncio.run(serve(where, Rules(given["confirm_only"]), given["from_start"]))
     except (InkgateError, msgspec.ValidationError) as error:
         parser.exit(2, f"{error}\n")
     except KeyboardInterrupt:

@@ -1,7 +1,6 @@
 """`inkgate import` of real signatures, one file each, from its start to the last result."""
 
 import os
-import subprocess
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
@@ -52,9 +51,7 @@ def _run(folder, count, server, where):
     command, peak = [*INKGATE, "import", folder, *where], 0
     with (
         tempfile.TemporaryFile() as results,
-        psutil.Popen(
-            command, stdout=results, stderr=subprocess.DEVNULL, env=environment()
-        ) as client,
+        psutil.Popen(command, stdout=results, env=environment()) as client,
     ):
         while client.poll() is None:
             peak = max(peak, client.memory_info().rss)

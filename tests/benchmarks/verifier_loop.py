@@ -2,6 +2,7 @@
 
 import runpy
 from collections import Counter
+from copy import deepcopy
 from functools import cache
 
 from inkgate_core.corpus import read_corpus
@@ -24,15 +25,17 @@ _model = cache(load_model)
 
 
 class Loop:
-    """One user at an embedded gate, where the example's command comes before the next signature."""
+    """One user at an embedded gate, where the example's commands come before the next signature."""
 
     def __init__(self, mode):
         self.mode, self.references, self.distances = mode, [], {}
+        self.rules = EXAMPLE["Rules"](confirm_only=mode == MODES[2])
         self.gate = EmbeddedGate(Policy(confirm_only=mode == MODES[2]), _model(None), unread=())
 
     def twin(self):
         twin = Loop(self.mode)
         twin.gate.store.apply(dict(self.gate.store.rows))
+        twin.rules = deepcopy(self.rules)
         twin.references, twin.distances = self.references, self.distances
         return twin
 
@@ -50,8 +53,8 @@ class Loop:
         distance = self.distances[name]
         if self.mode == MODES[2] and not before:
             self._send([Command("u", "confirm", specimen.id)])  # Staff check ID until enrolment.
-        elif self.mode != MODES[0] and (command := EXAMPLE["command_for"](judged, distance)):
-            self._send([command])
+        elif self.mode != MODES[0]:
+            self._send(self.rules.commands(judged, distance))
         return judged.decision == "accept", EXAMPLE["matches"](judged, distance) if before else None
 
     def _send(self, events):

@@ -219,7 +219,7 @@ def test_the_example_service_verifies_confirms_and_revokes_with_a_verifiers_logi
     cluster, addresses = secure
     worker = cluster.worker("--confirm-only")
     service = [sys.executable, REPOSITORY / "examples/verifier.py", "--from-start"]
-    service += ["--broker", addresses["SASL_SSL"], "--prefix", cluster.prefix]
+    service += ["--confirm-only", "--broker", addresses["SASL_SSL"], "--prefix", cluster.prefix]
     variables = environment(**login(cluster, "verifier"))
     with subprocess.Popen(service, stdout=subprocess.PIPE, env=variables) as running:
         watchdog = threading.Timer(240, running.kill)
@@ -229,18 +229,18 @@ def test_the_example_service_verifies_confirms_and_revokes_with_a_verifiers_logi
         def sign(take, signer=1):
             cluster.send(visit([take], "ann", signer=signer))
             report = next(reports)
-            return report["match"], report["command"], report["outcome"]
+            return report["match"], report["commands"]
 
         try:
             for take in range(3):
-                assert sign(take) == (None, None, None)
+                assert sign(take) == (None, [])
                 cluster.send([Command("ann", "confirm", f"s{take}")])
             cluster.settle()
-            assert sign(3) == (True, "confirm", "applied")
-            assert sign(4, signer=2) == (False, None, None)
+            assert sign(3) == (True, [["confirm", "s3", "applied"]])
+            assert sign(4, signer=2) == (False, [])
             assert worker.stop() == 0
             worker = cluster.worker("--threshold", 1, "--model", lenient_model(cluster.folder))
-            assert sign(5, signer=3) == (False, "revoke", "applied")
+            assert sign(5, signer=3) == (False, [["revoke", "s5", "applied"]])
         finally:
             watchdog.cancel()
             running.kill()

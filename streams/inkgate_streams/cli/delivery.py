@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -60,12 +59,23 @@ async def _through_broker(
 async def open_delivery(
     connection: Connection, delivery: Delivery
 ) -> AsyncIterator[Callable[[Command], Coroutine[Any, Any, Result]]]:
-    """Give a function that returns a command's result, for many commands at once."""
+    """Give a function that returns a command's result, for many commands at once.
+
+    It raises `InvalidEventError` where only that one command is at fault.
+    """
     if not delivery.gateway:
+        from aiokafka.errors import MessageSizeTooLargeError
+
         from inkgate_streams.clients.requester import open_requester
 
+        async def through_broker(command: Command) -> Result:
+            try:
+                return await requester.carry_out(command, delivery.timeout_s)
+            except MessageSizeTooLargeError:
+                raise InvalidEventError("The command is too large for the broker") from None
+
         async with open_requester(connection, COMMANDS) as requester:
-            yield partial(requester.carry_out, timeout_s=delivery.timeout_s)
+            yield through_broker
         return
 
     import asyncio
@@ -113,6 +123,8 @@ async def _post(
             await asyncio.sleep(int(response.headers.get("Retry-After", 1)))
         if response.status == 200:
             return msgspec.json.decode(body, type=Result)
+        if response.status == 413:
+            raise InvalidEventError("The command is too large for the gateway")
         if response.status == 202:
             return None
         cause = as_text(msgspec.json.decode(body, type=Problem).message)

@@ -10,7 +10,7 @@ import msgspec
 import typer
 
 from inkgate_core.reading import Reading
-from inkgate_schemas.codec import encode
+from inkgate_schemas.codec import InvalidEventError, encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
 from inkgate_schemas.results import Outcome
@@ -111,12 +111,20 @@ async def _send(
     delivery: Delivery,
     report: Callable[[FileResult], None],
 ) -> None:
-    from inkgate_streams.clients.bulk import carry_out_all
+    from inkgate_streams.clients.bulk import in_order
+
+    async def send(item: tuple[FileResult, Command | None]) -> FileResult:
+        file, command = item
+        try:
+            if command:
+                result = await carry_out(command)
+                file.outcome, file.reason = result.outcome, result.reason
+        except InvalidEventError as error:
+            file.outcome, file.reason = Outcome.REFUSED, str(error)
+        return file
 
     async with open_delivery(connection, delivery) as carry_out:
-        async for file, result in carry_out_all(commands, carry_out):
-            if result:
-                file.outcome, file.reason = result.outcome, result.reason
+        async for file in in_order(commands, send):
             report(file)
 
 

@@ -1,40 +1,32 @@
-"""Carries out many commands at once, through the broker or through a gateway."""
+"""Carries out many commands at once, with a bounded number under way."""
 
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-from inkgate_schemas.events import Command
-from inkgate_schemas.results import Result
-
-T = TypeVar("T")
-
-CarryOut = Callable[[Command], Coroutine[Any, Any, Result]]
+Item, Done = TypeVar("Item"), TypeVar("Done")
 
 # This bounds the client's memory, and the backlog that a customer at a till can meet.
 UNDER_WAY = 256
+_SENT_TOGETHER = 64
 
 
-async def carry_out_all(
-    commands: Iterable[tuple[T, Command | None]], carry_out: CarryOut
-) -> AsyncIterator[tuple[T, Result | None]]:
-    """Yield each item with its command's result, in the order given."""
-    waiting: deque[tuple[T, asyncio.Task[Result] | None]] = deque()
+async def in_order(
+    items: Iterable[Item], carry_out: Callable[[Item], Coroutine[Any, Any, Done]]
+) -> AsyncIterator[Done]:
+    """Start the work for each item in turn, and yield what comes of it in the same order."""
+    waiting: deque[asyncio.Task[Done]] = deque()
     try:
-        for item, command in commands:
-            waiting.append((item, asyncio.create_task(carry_out(command)) if command else None))
-            if len(waiting) % (UNDER_WAY // 8) == 0:
-                await asyncio.sleep(0)  # Lets these be sent while the next are read.
-            if len(waiting) == UNDER_WAY:
-                while len(waiting) > UNDER_WAY * 3 // 4:
-                    first, task = waiting.popleft()
-                    yield first, await task if task else None
+        for number, item in enumerate(items, 1):
+            waiting.append(asyncio.create_task(carry_out(item)))
+            if number % _SENT_TOGETHER == 0:
+                await asyncio.sleep(0)
+                while len(waiting) > UNDER_WAY - _SENT_TOGETHER:
+                    yield await waiting.popleft()
         while waiting:
-            first, task = waiting.popleft()
-            yield first, await task if task else None
+            yield await waiting.popleft()
     finally:
-        tasks = [task for _, task in waiting if task]
-        for task in tasks:
+        for task in waiting:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*waiting, return_exceptions=True)

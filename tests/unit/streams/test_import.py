@@ -29,6 +29,10 @@ from tests.unit.formats.writers import svc
 USER = "user-1"
 DAY = timedelta(days=1)
 NOW_MS = to_epoch_ms(START) + 120_000
+HUGE = {column: [10 * n + 1 / 3 for n in range(50_000)] for column in ("t", "x", "y")} | {
+    "pressure": [1e-5 / 3] * 50_000,
+    "stroke": [10**15] * 50_000,
+}
 
 
 @cache
@@ -215,15 +219,22 @@ def test_publish_keeps_a_files_labels(tmp_path):
 
 def test_an_archive_goes_through_a_gateway_twice_and_into_a_replay(tmp_path):
     files = {f"ann/{take}.txt": svc(ink_of(take)) for take in range(14)}
-    folder = write(tmp_path / "old", files | {"ann/forgeries/1.txt": b"-", "bob/1.txt": b"\x89PNG"})
+    folder = write(
+        tmp_path / "old",
+        files | {"ann/forgeries/1.txt": b"-", "cy/1.json": encode(HUGE), "bob/1.txt": b"\x89PNG"},
+    )
     with running_gateway(tmp_path, "--data-dir", tmp_path / "data", "--rate-limit", 2) as gateway:
         options = ("--gateway", gateway.url, "--token", gateway.token("support"), "--json")
         for outcome in ("applied", "unchanged"):
             done = inkgate("import", folder, *options, check=False)
             results = [orjson.loads(line)["outcome"] for line in done.stdout.splitlines()]
-            assert (done.returncode, results) == (1, [outcome] * 14 + ["skipped", "unreadable"])
+            assert (done.returncode, results) == (
+                1,
+                [outcome] * 14 + ["skipped", "unreadable", "refused"],
+            )
         served = gateway.call("/v1/users/ann/triplet", gateway.token("verifier")).body
         assert gateway.call("/v1/commands", gateway.token("verifier"), stored(0)).status == 403
+    shutil.rmtree(folder / "cy")
     commands = inkgate("import", folder, "--print", check=False).stdout
     (tmp_path / "all.jsonl").write_bytes(commands.encode() + encode(signed(0, by="signature")[0]))
     replayed = inkgate("replay", "--judged", tmp_path / "all.jsonl").stdout.splitlines()

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
@@ -11,6 +12,7 @@ from inkgate_schemas.codec import to_epoch_ms
 from inkgate_schemas.events import Command
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.stages import keys
+from inkgate_streams.stages.pool import HistoryRow
 from tests.tills import START, read, signed, triplet
 
 USER = "user-1"
@@ -156,6 +158,16 @@ def test_ink_from_before_a_reset_does_not_begin_the_new_pool(has_clock):
     for take in range(20, 23):
         shop.sign(take, START + DAY + take * MINUTE, signer=2)
     assert shop.takes() == [20, 21, 22]
+
+
+def test_a_pool_that_was_stored_without_times_is_dated_by_its_ink():
+    shop = enrolled()
+    key = keys.user_key(USER) + keys.HISTORY
+    history = msgpack.decode(shop.gate.store.rows[key], type=HistoryRow).history
+    history.pool = [replace(member, written_at_ms=0) for member in history.pool]
+    shop.gate.store.apply({key: msgpack.encode(HistoryRow(1, history))})
+    assert is_stale(shop.sign(10, START + DAY, START - DAY))
+    assert shop.sign(11, START + DAY)["admitted"]
 
 
 def test_judged_has_each_verdict_with_its_ink_and_no_guests():

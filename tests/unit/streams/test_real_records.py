@@ -48,11 +48,11 @@ def test_an_archive_that_spans_a_change_of_name_enrols_the_current_one(signers, 
     assert not stuck
 
 
-@pytest.mark.parametrize("mode", MODES[1:])
-def test_the_example_leaves_nobody_stuck_whom_it_mostly_accepts(signers, mode):
+@pytest.mark.parametrize(("mode", "most_taken_over"), [(MODES[1], 2), (MODES[2], 4)])
+def test_the_example_leaves_nobody_stuck_whom_it_mostly_accepts(signers, mode, most_taken_over):
     counts = takeover(signers, mode)
     assert counts["stuck, though most later signatures matched"] == 0
-    assert counts["taken over"] <= 4
+    assert counts["taken over"] <= most_taken_over
 
 
 def test_the_example_makes_no_return_visit_harder(signers):
