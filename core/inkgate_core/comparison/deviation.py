@@ -22,6 +22,10 @@ POSITION_WEIGHT, SPEED_WEIGHT, SPEED_POWER = 0.7, 0.2, 0.3
 # The pen's path through the air is a guess, so it stands for no more than this speed.
 FASTEST_IN_AIR = 2 * SPEED_LEVELS
 
+_AWAY = np.array(sorted(range(-SLACK, SLACK + 1), key=abs))
+# The weight of a squared gap at each speed.
+_WEIGHTS = (np.arange(128) / SPEED_LEVELS) ** (2 * SPEED_POWER)
+
 
 @kernel
 def local_deviation(outline: Series, others: Series) -> float:
@@ -29,34 +33,35 @@ def local_deviation(outline: Series, others: Series) -> float:
 
     `others` is a stack of one or more outlines, each already turned onto this one.
     """
-    worst = 0.0
+    worst, best = 0.0, len(others) - 1
     for i in range(ENDS, POINTS - ENDS):
         if outline[SPEED, i] < 0:
             continue
-        weight = (outline[SPEED, i] / SPEED_LEVELS) ** (2 * SPEED_POWER)
-        nearest, other = math.inf, len(others)
+        weight, nearest = _WEIGHTS[outline[SPEED, i]], math.inf
         # Once a movement has a match closer than the worst so far, it cannot change the result.
-        while other and nearest > worst:
-            other -= 1
-            for away in range(2 * SLACK + 1):
-                j = i + (away + 1) // 2 * (1 - 2 * (away % 2))
-                if SPAN <= j < POINTS - SPAN:
-                    nearest = min(nearest, weight * _squared_gap(outline, i, others[other], j))
+        # So the search starts at the same point, and in the outline that matched the one before.
+        other, left = best, len(others)
+        while left and nearest > worst:
+            for j in _AWAY:
+                if SPAN <= i + j < POINTS - SPAN:
+                    nearest = min(nearest, weight * _squared_gap(outline, i, others, other, i + j))
                     if nearest <= worst:
+                        best = other
                         break
+            other, left = (other or len(others)) - 1, left - 1
         worst = max(worst, nearest)
     return math.sqrt(worst) / RADIUS_LEVELS
 
 
 @kernel
-def _squared_gap(outline: Series, i: int, other: Series, j: int) -> float:
+def _squared_gap(outline: Series, i: int, others: Series, other: int, j: int) -> float:
     """Compare two movements by their place, the way there, the way on, and any excess of speed."""
     total = 0.0
     for row in (X, Y):
-        here = np.int64(outline[row, i]) - other[row, j]
-        before = np.int64(outline[row, i - SPAN]) - other[row, j - SPAN]
-        after = np.int64(outline[row, i + SPAN]) - other[row, j + SPAN]
+        here = np.int64(outline[row, i]) - others[other, row, j]
+        before = np.int64(outline[row, i - SPAN]) - others[other, row, j - SPAN]
+        after = np.int64(outline[row, i + SPAN]) - others[other, row, j + SPAN]
         total += (POSITION_WEIGHT * here) ** 2 + (here - before) ** 2 + (after - here) ** 2
-    speed = np.int64(other[SPEED, j])
+    speed = np.int64(others[other, SPEED, j])
     excess = max(0, outline[SPEED, i] - (speed if speed > 0 else min(-speed, FASTEST_IN_AIR)))
     return float(total + (excess * (SPEED_WEIGHT * RADIUS_LEVELS / SPEED_LEVELS)) ** 2)

@@ -20,7 +20,7 @@ ROWS = 5
 RADIUS_LEVELS, SPEED_LEVELS = 40, 12
 
 _HEADING_LEVELS = 24
-_BAND = 14
+_BAND = 7
 # Each point is the mean of this many, so that writing finer than a step is smoothed.
 _OVERSAMPLING = 4
 _TINY = 1e-100
@@ -78,9 +78,20 @@ def turn(series: Series, angle: float) -> None:
 def outline_distance(outline: Series, other: Series) -> float:
     """Give the DTW distance between two outlines that face the same way, in radii.
 
-    It is about 0.08 between one person's signatures, and 0.3 between strangers'.
+    It is about 0.09 between one person's signatures, and 0.3 between strangers'.
     """
-    return warp(outline[:SPEED], other[:SPEED], _BAND) / (2 * POINTS * RADIUS_LEVELS)
+    cost = warp(_in_twos(outline), _in_twos(other), _BAND)
+    return cost / (math.sqrt(2) * POINTS * RADIUS_LEVELS)
+
+
+@kernel
+def _in_twos(outline: Series) -> Series:
+    """Make one step of each two points, which leaves a quarter of the alignments to weigh."""
+    steps = np.empty((2 * SPEED, POINTS // 2), np.int8)
+    for row in range(SPEED):
+        for k in range(POINTS // 2):
+            steps[row, k], steps[SPEED + row, k] = outline[row, 2 * k], outline[row, 2 * k + 1]
+    return steps
 
 
 @kernel(vectorised=True)

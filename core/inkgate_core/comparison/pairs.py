@@ -33,7 +33,7 @@ def half_turn(angle_deg: float) -> float:
 
 def faces_alike(angle_deg: float, other_deg: float) -> bool:
     """Tell whether two signatures face the same way."""
-    return abs(half_turn(angle_deg - other_deg)) <= SAME_WAY_DEG
+    return (angle_deg - other_deg + SAME_WAY_DEG) % 360 <= 2 * SAME_WAY_DEG
 
 
 def unpack(table: bytes, kinds: int) -> Pairs:

@@ -102,8 +102,8 @@ def _assess_sound(
         # Until three signatures agree, the earlier ones may be the poor ones.
         score = by_pool if comparison.is_established else max(by_pool, score)
         utility = predicted if comparison.is_established else max(predicted, utility)
-    if comparison and not comparison.is_scribble():
-        held = [*range(len(comparison.pool), len(comparison.kept))]
+    held = [*range(len(comparison.pool), len(comparison.kept))] if comparison else []
+    if comparison and held and not comparison.is_scribble():
         by_attempts = _score_by_attempts(comparison, held, model)
     return Assessment(
         utility=round(utility, _DECIMALS),
@@ -140,5 +140,5 @@ def _score_by_pool(comparison: Comparison, model: Model) -> int:
 
 
 def _score_by_attempts(comparison: Comparison, places: list[int], model: Model) -> int:
-    likeness = comparison.likeness_to_attempts(places, model.usual_spreads) if places else 0.0
+    likeness = comparison.likeness_to_attempts(places, model.usual_spreads)
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)

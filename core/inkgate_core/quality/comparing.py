@@ -5,7 +5,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, faces_alike, half_turn
+from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, SAME_WAY_DEG, half_turn
 from inkgate_core.profile import Profile
 from inkgate_core.quality import likeness
 from inkgate_core.quality.character import LEAST_SWEEPS
@@ -80,7 +80,7 @@ class Comparison(Struct, frozen=True, gc=False):
     def rotation_deg(self) -> int | None:
         """Give the angle from the members of the pool, if most of them face another way."""
         angles_deg = self.distances.angles_deg[: len(self.pool)].tolist()
-        others = [angle for angle in angles_deg if not faces_alike(angle, 0)]
+        others = [angle for angle in angles_deg if abs(angle) > SAME_WAY_DEG]
         if 2 * len(others) <= len(angles_deg):
             return None
         # The medoid, as angles near 180° have no useful mean or median.
