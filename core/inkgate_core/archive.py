@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from msgspec.structs import asdict
 
@@ -32,24 +32,31 @@ _EPOCH_TIMES_MS = (10**12, 4 * 10**12)
 _LINE_FILES = (".jsonl", ".ndjson")
 
 
-class Entry(NamedTuple):
+@dataclass
+class Entry:
     """One signature of an archive. `read` must be called before the next entry is asked for."""
 
     name: str
     inner: PurePosixPath
     read: Callable[[], bytes]
-    labels: Labels = Labels()
+    labels: Labels = field(default_factory=Labels)
+
+    @cached_property
+    def place(self) -> Place:
+        """What its path says of it."""
+        return place_of(self.inner)
 
     @property
     def is_forgery(self) -> bool:
         """Whether its path marks it as a corpus's forgery."""
-        return place_of(self.inner).forged and not self.labels.user_id
+        return self.place.forged and not self.labels.user_id
 
 
 def find_entries(paths: Iterable[Path], manifest: Path | None = None) -> Iterator[Entry]:
     """Yield the signatures in files, folders and zips, and those that a manifest lists."""
     for path in paths:
-        yield from _entries(path, PurePosixPath() if path.is_dir() else PurePosixPath(path.name))
+        is_folder = path.is_dir()
+        yield from _entries(path, PurePosixPath("" if is_folder else path.name), is_folder)
     for path, labels in read_manifest(manifest) if manifest else ():
         name = printable(str(path))
         yield Entry(name, PurePosixPath(path.name), partial(read_file, path), labels)
@@ -60,7 +67,7 @@ def to_command(
 ) -> Command:
     """Read the entry at a place in its archive. The two ids serve where it gives none."""
     data = entry.read()
-    ink, place = parse_signature(data, reading), place_of(entry.inner)
+    ink, place = parse_signature(data, reading), entry.place
     labels = entry.labels.over(read_labels(data))
     if labels.seq is not None and (labels.seq or not labels.last):
         raise InkgateError("is one of a signature's several events, and not all of it")
@@ -79,16 +86,16 @@ def to_command(
     return Command(user, "import", signature=signature)
 
 
-def _entries(path: Path, inner: PurePosixPath) -> Iterator[Entry]:
+def _entries(path: Path, inner: PurePosixPath, is_folder: bool) -> Iterator[Entry]:
     """Walk a folder without listing more than one level of it at a time."""
     try:
-        if path.is_dir():
+        if is_folder:
             with os.scandir(path) as found:
-                # A link to a folder could lead in a circle.
-                names = [one.name for one in found if not (one.is_symlink() and one.is_dir())]
+                # A link to a folder could lead in a circle, so it is reported as unreadable.
+                names = {one.name: one.is_dir(follow_symlinks=False) for one in found}
             for name in sorted(names, key=natural_order):
                 if not NOT_SIGNATURES.fullmatch(name):
-                    yield from _entries(path / name, inner / name)
+                    yield from _entries(path / name, inner / name, names[name])
         elif path.suffix.lower() == ".zip":
             yield from _members(path, inner.parent)
         elif path.suffix.lower() in _LINE_FILES:

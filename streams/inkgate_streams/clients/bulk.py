@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-Item, Done = TypeVar("Item"), TypeVar("Done")
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 
 # This bounds the client's memory, and the backlog that a customer at a till can meet.
-UNDER_WAY = 256
-_SENT_TOGETHER = 64
+UNDER_WAY = 512
+_STARTED_TOGETHER = 8
 
 
 async def in_order(
@@ -20,10 +21,10 @@ async def in_order(
     try:
         for number, item in enumerate(items, 1):
             waiting.append(asyncio.create_task(carry_out(item)))
-            if number % _SENT_TOGETHER == 0:
-                await asyncio.sleep(0)
-                while len(waiting) > UNDER_WAY - _SENT_TOGETHER:
-                    yield await waiting.popleft()
+            if number % _STARTED_TOGETHER == 0:
+                await asyncio.sleep(0)  # The gate works on these while the next are read.
+            if len(waiting) == UNDER_WAY:
+                yield await waiting.popleft()
         while waiting:
             yield await waiting.popleft()
     finally:
