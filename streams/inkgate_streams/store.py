@@ -18,6 +18,8 @@ _MIB = 2**20
 # Past this many ranges, compacting everything is less work.
 _MOST_RANGES = 16
 _FILES_AT_ONCE = 4
+# RocksDB holds writers up from 20 files on.
+_CROWDED_FIRST_LEVEL = 16
 
 
 class StoreError(InkgateError):
@@ -96,6 +98,14 @@ class DiskStore:
         with self._errors():
             self._db.write(batch, self._writing)
         self._requests.update(requests)
+
+    @property
+    def is_congested(self) -> bool:
+        """Whether further writes in bulk would soon block until compaction has caught up."""
+        count = self._db.property_int_value
+        first_level = int(self._db.property_value("rocksdb.num-files-at-level0") or 0)
+        is_behind = count("rocksdb.num-immutable-mem-table") or first_level >= _CROWDED_FIRST_LEVEL
+        return bool(is_behind) and not count("rocksdb.background-errors")
 
     @property
     def needs_purge(self) -> bool:

@@ -80,9 +80,7 @@ class LocalCopy:
                 marker = await committer.commit({ORIGIN_KEY: pack(origin)})
                 await self._resume(reader, marker.end_offset)
             while self.position.offset < marker.end_offset:
-                async with asyncio.timeout(_SILENCE_S):
-                    while not await self._read(reader):
-                        pass
+                await self._read(reader, marker.end_offset)
                 on_progress()
         self.apply({}, self.position.offset, is_current=True)
         return marker
@@ -95,9 +93,7 @@ class LocalCopy:
             while True:
                 end, asked_at = await self._end(reader), time.monotonic()
                 while self.position.offset < end or time.monotonic() < asked_at + 0.5:
-                    async with asyncio.timeout(_SILENCE_S):
-                        while not await self._read(reader) and self.position.offset < end:
-                            pass
+                    await self._read(reader, end)
                     await asyncio.sleep(0.05 if self.position.offset >= end else 0)
                 self.current_at = asked_at
                 if abs(_wall_ms() - self.position.whole_at_ms) > 60_000:
@@ -156,14 +152,20 @@ class LocalCopy:
         reader.seek(self._changelog, self.position.offset)
         return True
 
-    async def _read(self, reader: AIOKafkaConsumer) -> bool:
-        records = (await reader.getmany(timeout_ms=100)).get(self._changelog, ())
-        offset = await reader.position(self._changelog)
-        if offset == self.position.offset:
-            return False
+    async def _read(self, reader: AIOKafkaConsumer, end: int) -> None:
+        """Apply one fetch. Unless the copy has reached `end`, there has to be one."""
+        async with asyncio.timeout(_SILENCE_S):
+            while True:
+                records = (await reader.getmany(timeout_ms=100)).get(self._changelog, ())
+                if (offset := await reader.position(self._changelog)) != self.position.offset:
+                    break
+                if offset >= end:
+                    return
         self.apply({record.key: record.value for record in records}, offset, is_current=False)
         await asyncio.sleep(0)
-        return True
+        # A write that blocked would hold up the worker's other partitions, and its heartbeats.
+        while self.store.is_congested:
+            await asyncio.sleep(0.02)
 
 
 def changelog_reader(connection: Connection) -> AIOKafkaConsumer:

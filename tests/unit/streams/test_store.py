@@ -113,3 +113,16 @@ def test_deleted_rows_leave_the_disk_within_a_day(tmp_path):
     store.purge()
     assert not store.needs_purge
     wait_until(lambda: not in_files(tmp_path, MARK), "the old file to go")
+
+
+def test_a_store_says_when_bulk_writes_are_ahead_of_its_disk(tmp_path):
+    store = written(tmp_path)
+    assert not store.is_congested
+
+    def after_more():
+        store.apply({os.urandom(8): bytes(2**20) for _ in range(9)})
+        store.apply({b"key": b"row"})
+        return store.is_congested
+
+    wait_until(after_more, "congestion")
+    wait_until(lambda: not store.is_congested, "the store to catch up")
