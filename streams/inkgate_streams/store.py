@@ -20,6 +20,7 @@ _MOST_RANGES = 16
 _FILES_AT_ONCE = 4
 # RocksDB holds writers up from 20 files on.
 _CROWDED_FIRST_LEVEL = 16
+_SNAPSHOT_TRIES = 20
 
 
 class StoreError(InkgateError):
@@ -169,6 +170,36 @@ class DiskStore:
         is_damaged = not cause.startswith("IO error") or "No such file" in cause
         kind = DamagedStoreError if is_damaged else StoreError
         return kind(f"Cannot use the store in {self.folder}: {cause}")
+
+
+class Snapshot(DiskStore):
+    """A durable store as it is at this moment, which another process may go on writing to."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._purging = folder, threading.Lock()
+        options = _options.__wrapped__()
+        options.set_max_open_files(-1)  # A file that is open outlasts its deletion.
+        read_only = rocksdict.AccessType.read_only()
+        for _ in range(_SNAPSHOT_TRIES):
+            # The writer notes in its manifest each file that it is about to delete.
+            before = self._manifests()
+            try:
+                with self._errors():
+                    self._db = rocksdict.Rdict(
+                        str(folder), options, {"default": options}, read_only
+                    )
+            except StoreError:
+                if self._manifests() == before:
+                    raise
+            else:
+                self._is_open = True
+                if self._manifests() == before:
+                    return
+                self.close()
+        raise StoreError(f"The files in {folder} change too fast to be read: try again")
+
+    def _manifests(self) -> dict[Path, int]:
+        return {path: path.stat().st_size for path in self.folder.glob("MANIFEST-*")}
 
 
 @cache

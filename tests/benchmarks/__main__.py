@@ -4,6 +4,7 @@ import json
 import sys
 
 from tests.benchmarks import (
+    backup,
     commands,
     dtw,
     features,
@@ -33,6 +34,7 @@ QUICK = {
 BENCHMARKS = QUICK | {
     "failover": scale.measure_failover,
     "scale": scale.measure,
+    "backup": backup.measure,
     "soak": soak.measure,
 }
 

@@ -25,7 +25,7 @@ def measure(cases=((10_000, 3), (1_000_000, 3), (10_000, 19))):
 def measure_failover(users=1_000_000, takes=3, kills=3):
     """Seconds from kill -9 until signatures on every partition are answered, by default."""
     with bench.fresh_cluster() as cluster:
-        _enrol(cluster, users, takes)
+        enrol_users(cluster, users, takes)
         started = time.monotonic()
         victim = cluster.worker().wait_until_ready(3600)
         result = {"users": users, "start without a copy, s": round(time.monotonic() - started)}
@@ -51,7 +51,7 @@ def _is_half_and_warm(worker):
 
 def _at(users, takes):
     with bench.running_broker() as broker, bench.fresh_cluster(broker) as cluster:
-        _enrol(cluster, users, takes)
+        enrol_users(cluster, users, takes)
         started = time.monotonic()
         worker = cluster.worker(*bench.PATIENT).wait_until_ready(3600)
         result = {"start without a copy, s": round(time.monotonic() - started, 1)}
@@ -77,7 +77,7 @@ def _at(users, takes):
         return result
 
 
-def _enrol(cluster, users, takes):
+def enrol_users(cluster, users, takes):
     assert cluster.worker().wait_until_ready().stop() == 0  # It begins each changelog.
     signers, gate = len(inks()), EmbeddedGate()
     gate.send(events(signers, range(takes), "signature"), int(time.time() * 1000))

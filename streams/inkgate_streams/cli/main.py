@@ -6,6 +6,7 @@ from collections.abc import Callable
 import typer
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.backup import backup, erasures, restore
 from inkgate_streams.cli.calibrate import calibrate
 from inkgate_streams.cli.commands import confirm, erase, reset, revoke
 from inkgate_streams.cli.demo import demo
@@ -44,6 +45,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The gateway": [serve, token],
     "On Kafka": [run, publish, watch, upgrade],
     "Models and methods": [features, select, train, evaluate, calibrate],
+    "Backups": [backup, restore, erasures],
     "A user's record": [confirm, revoke, reset, erase],
 }
 for panel, commands in COMMANDS.items():

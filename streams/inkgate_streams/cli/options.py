@@ -10,10 +10,18 @@ import typer
 
 from inkgate_schemas.errors import InkgateError
 
+OPTION = 2
+
 
 def variable(setting: str) -> str:
     """Name the environment variable of a setting."""
     return f"INKGATE_{setting.upper()}"
+
+
+def precedence(context: typer.Context, setting: str) -> int:
+    """Rank where a setting came from: an option, then a variable, then a default."""
+    source = context.get_parameter_source(setting)
+    return {"COMMANDLINE": OPTION, "ENVIRONMENT": 1}.get(source.name if source else "", 0)
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,10 +8,8 @@ import typer
 from inkgate_core.policy import Policy
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.loop import on_kafka
-from inkgate_streams.cli.options import variable
+from inkgate_streams.cli.options import OPTION, precedence, variable
 from inkgate_streams.settings import Connection, Gateway, Keys, Lifetimes, Provider, Scoring
-
-_OPTION = 2
 
 
 def serve(
@@ -41,7 +39,7 @@ def serve(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("inkgate_streams").setLevel(logging.INFO)
-    folder, broker = _precedence(context, "data_dir"), _precedence(context, "broker")
+    folder, broker = precedence(context, "data_dir"), precedence(context, "broker")
     if folder == broker:
         raise InkgateError("Give either --data-dir, for the embedded gate, or --broker")
     logins, registry = load_logins(keys, provider), CollectorRegistry()
@@ -50,14 +48,8 @@ def serve(
         uvloop.run(run_gateway(opening, logins, gateway, registry))
     else:
         for name in (*Policy.__struct_fields__, "model", *Lifetimes.__struct_fields__):
-            if _precedence(context, name) == _OPTION:
+            if precedence(context, name) == OPTION:
                 option = f"--{name.replace('_', '-')}"
                 raise InkgateError(f"With --broker the workers judge: give {option} to them")
         ProcessCollector(registry=registry)
         on_kafka(run_gateway(open_kafka(connection), logins, gateway, registry))
-
-
-def _precedence(context: typer.Context, setting: str) -> int:
-    """An option wins over a variable, and a variable over a default."""
-    source = context.get_parameter_source(setting)
-    return {"COMMANDLINE": _OPTION, "ENVIRONMENT": 1}.get(source.name if source else "", 0)

@@ -9,15 +9,37 @@ from inkgate_streams.stages.keys import TABLE_FORMAT
 from inkgate_streams.store import DiskStore
 
 FORMAT_KEY = b"\0format"
+GATE = "gate"
+# A file that is there while `inkgate restore` fills the folder.
+RESTORING = "restoring"
 
 
 @contextmanager
 def open_data_folder(folder: Path) -> Iterator[DiskStore]:
+    """Open the store in a data folder to serve from it."""
+    with open_gate_store(folder) as store:
+        refuse_half_restored(folder)
+        yield store
+
+
+@contextmanager
+def open_gate_store(folder: Path) -> Iterator[DiskStore]:
     """Open the store in a data folder, which only one process can do at a time."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with closing(DiskStore(folder / "gate", durable=True)) as store:
-        if (stored := store.get(FORMAT_KEY)) is None:
+    with closing(DiskStore(folder / GATE, durable=True)) as store:
+        if store.get(FORMAT_KEY) is None:
             store.apply({FORMAT_KEY: b"%d" % TABLE_FORMAT})
-        elif int(stored) > TABLE_FORMAT:
-            raise InkgateError(f"{folder} was written by a later release, in format {int(stored)}")
+        check_format(store, folder)
         yield store
+
+
+def check_format(store: DiskStore, folder: Path) -> None:
+    """Refuse a store from a later release."""
+    if (stored := int(store.get(FORMAT_KEY) or TABLE_FORMAT)) > TABLE_FORMAT:
+        raise InkgateError(f"{folder} was written by a later release, in format {stored}")
+
+
+def refuse_half_restored(folder: Path) -> None:
+    """Refuse a folder whose restore has begun and not ended."""
+    if (folder / RESTORING).exists():
+        raise InkgateError(f"{folder} is half loaded: run `inkgate restore` again")

@@ -37,6 +37,7 @@ class EmbeddedLink:
         self._has_work = asyncio.Event()
         self._has_stopped = False
         self._clock = GuardedClock(stored_time_ms(gate.store), _wall_ms())
+        gate.advance(0)  # Input that a restore has brought goes before any request.
 
     async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result:
         """Return an event's result, which comes with the write that stores it."""

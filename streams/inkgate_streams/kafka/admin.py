@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from aiokafka import errors
@@ -21,6 +21,8 @@ from inkgate_streams.settings import Connection
 DEFAULT_PARTITIONS = 6
 LEAST_RECORD_BYTES = 1_000_000
 
+# Longer than the default session time-out, for which a killed worker stays in its groups.
+_WAIT_FOR_WORKERS_S = 15
 _INTERNAL_TOPICS = {
     "__transaction_state": "transaction.state.log.replication.factor",
     "__consumer_offsets": "offsets.topic.replication.factor",
@@ -126,6 +128,17 @@ class Admin:
                     accepted[setting] = value
             if cause := await refusal(accepted, for_real=True):
                 raise InkgateError(f"Cannot create {topic.under(self._prefix)}: {cause}")
+
+    async def has_members(self, groups: list[str]) -> bool:
+        """Say whether any of some consumer groups has members, once killed ones have timed out."""
+        for _ in range(2 * _WAIT_FOR_WORKERS_S):
+            with suppress(errors.CoordinatorNotAvailableError):
+                # aiokafka misreads an answer about several groups.
+                answers = [await self.client.describe_consumer_groups([name]) for name in groups]
+                if not any(answer.to_object()["groups"][0]["members"] for (answer,) in answers):
+                    return False
+            await asyncio.sleep(0.5)
+        return True
 
     async def check_brokers(self) -> None:
         """Refuse a cluster that cannot create its own topics for transactions and groups."""

@@ -77,6 +77,9 @@ class Inputs:
             elif progress.last_offset >= starts[tp]:
                 queue.position = progress.last_offset
                 self._unverified.add(tp)
+            elif progress.last_offset != UNKNOWN:
+                # In the same log no record lies between the start and the offset. In another, any.
+                queue.position = starts[tp]
             self._reader.seek(tp, queue.position)
         self._starts, self._checkpoint = starts, checkpoint
 

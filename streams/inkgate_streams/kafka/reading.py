@@ -1,4 +1,4 @@
-"""Reading the committed records of whole topics, outside any consumer group."""
+"""Reading the committed records of whole topics or of one partition, outside any consumer group."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,8 +9,12 @@ from aiokafka.errors import KafkaError
 
 from inkgate_schemas.topics import Topic
 from inkgate_streams.kafka.admin import count_partitions
+from inkgate_streams.kafka.checkpoint import Progress
 from inkgate_streams.kafka.connection import client_options, connected
 from inkgate_streams.settings import Connection
+
+# More offsets than the markers of transactions take up between two records.
+_LOOK_BACK = 100
 
 
 class Log:
@@ -56,3 +60,47 @@ async def open_log(connection: Connection, *topics: Topic) -> AsyncIterator[Log]
         logs = [TopicPartition(t.under(connection.prefix), n) for t in topics for n in numbers]
         reader.assign(logs)
         yield Log(reader, await reader.end_offsets(logs))
+
+
+async def read_range(
+    reader: AIOKafkaConsumer, log: TopicPartition, start: int, end: int
+) -> AsyncIterator[list[ConsumerRecord]]:
+    """Yield a partition's records from the offset `start` up to `end`, a fetch at a time."""
+    reader.assign([log])
+    reader.seek(log, start)
+    while True:
+        async with asyncio.timeout(60):
+            records: list[ConsumerRecord] = []
+            while not records:
+                if await reader.position(log) >= end:
+                    return
+                records = (await reader.getmany(timeout_ms=100)).get(log, [])
+        yield records if records[-1].offset < end else [r for r in records if r.offset < end]
+
+
+async def bounds_of(reader: AIOKafkaConsumer, log: TopicPartition) -> tuple[int, int]:
+    """Give the offsets at which a partition starts and ends, as the reader sees it."""
+    if reader.assignment() != {log}:
+        reader.assign([log])
+    return (await reader.beginning_offsets([log]))[log], (await reader.end_offsets([log]))[log]
+
+
+async def progress_at(reader: AIOKafkaConsumer, log: TopicPartition, offset: int) -> Progress:
+    """Describe an offset with the record before it, by which a worker knows the same log again."""
+    start, end = await bounds_of(reader, log)
+    first = max(start, offset - _LOOK_BACK)
+    progress = Progress(offset, start - 1) if first == start else Progress(offset)
+    async for records in read_range(reader, log, first, min(offset, end)):
+        if records:
+            progress = Progress(offset, records[-1].offset, records[-1].timestamp)
+    return progress
+
+
+async def resume_from(reader: AIOKafkaConsumer, log: TopicPartition, last: Progress) -> Progress:
+    """Give `last` if it describes this log, and otherwise the log's start."""
+    start, end = await bounds_of(reader, log)
+    if start <= last.last_offset < last.offset <= end:
+        found = await progress_at(reader, log, last.last_offset + 1)
+        if (found.last_offset, found.last_timestamp) == (last.last_offset, last.last_timestamp):
+            return last
+    return Progress(start, start - 1)

@@ -44,8 +44,13 @@ class Committer:
         self._number = number
         self._partitions = partitions
 
-    async def commit(self, rows: Changes, outputs: Iterable[Outgoing] = ()) -> Commit:
-        """Write at least one row, and any outputs, all or nothing."""
+    async def commit(
+        self, rows: Changes, outputs: Iterable[Outgoing] = (), *, everywhere: bool = False
+    ) -> Commit:
+        """Write at least one row, and any outputs, all or nothing.
+
+        Only a command that holds every partition may write the rows `everywhere`.
+        """
         producer = self._producer
         batches: dict[tuple[topics.Topic, int], list[Any]] = {}
         for sent in outputs:
@@ -53,9 +58,10 @@ class Committer:
             if sent.topic in _PLACED_BY_KEY:
                 number = partition_of(sent.key, self._partitions)
             self._append(batches.setdefault((sent.topic, number), []), *_fields(sent))
-        changelog = batches[topics.STATE, self._number] = []
-        for key, row in rows.items():
-            self._append(changelog, key, row, [])
+        for number in range(self._partitions) if everywhere else [self._number]:
+            changelog = batches[topics.STATE, number] = []
+            for key, row in rows.items():
+                self._append(changelog, key, row, [])
 
         sending = []
         await producer.begin_transaction()

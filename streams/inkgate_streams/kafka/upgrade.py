@@ -2,12 +2,12 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
+from aiokafka import TopicPartition, errors
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from inkgate_schemas import topics
@@ -15,16 +15,15 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_streams import format_1
 from inkgate_streams.kafka.admin import Admin, create_topics, inspect_cluster, open_admin
 from inkgate_streams.kafka.changelog import changelog_reader, find_origin
-from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress
+from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY
 from inkgate_streams.kafka.folder import SCRATCH, data_folder, delete_leftovers
 from inkgate_streams.kafka.loading import open_loader
+from inkgate_streams.kafka.reading import progress_at, read_range
 from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import Row, Store, pack
 from inkgate_streams.store import DiskStore
 
-# Longer than the default session time-out, for which a killed worker stays in its groups.
-_WAIT_FOR_WORKERS_S = 15
 _SET_ON_THE_TOPIC = 1
 
 
@@ -100,18 +99,18 @@ async def _convert(
                 changelog = log(f"{agent}-changelog")
                 reader.assign([changelog])
                 await find_origin(reader, changelog, ends[changelog], _partitions(ends))
-                async for records in _read(reader, changelog, 0, ends[changelog]):
+                async for records in read_range(reader, changelog, 0, ends[changelog]):
                     old.apply({record.key: record.value for record in records})
             await _write(table, format_1.converted_rows(tables))
             for name, agent in format_1.READERS.items():
                 start = format_1.offsets_of(tables[agent]).get(log(name).topic, 0)
-                async for records in _read(reader, log(name), start, ends[log(name)]):
+                async for records in read_range(reader, log(name), start, ends[log(name)]):
                     values = [record.value for record in records]
                     await _write(table, format_1.carried_rows(tables, name, values))
-        checkpoint = {
-            topic.removeprefix(f"{connection.prefix}."): Progress(offset)
-            for topic, offset in format_1.offsets_of(tables["assembler"]).items()
-        }
+            checkpoint = {}
+            for topic, offset in format_1.offsets_of(tables["assembler"]).items():
+                name = topic.removeprefix(f"{connection.prefix}.")
+                checkpoint[name] = await progress_at(reader, log(name), offset)
         table.apply({CHECKPOINT_KEY: pack(checkpoint)})
 
 
@@ -126,21 +125,6 @@ async def _write(table: Store, rows: Iterable[Row]) -> None:
         await asyncio.sleep(0)
 
 
-async def _read(
-    reader: AIOKafkaConsumer, log: TopicPartition, start: int, end: int
-) -> AsyncIterator[list[ConsumerRecord]]:
-    reader.assign([log])
-    reader.seek(log, start)
-    while True:
-        async with asyncio.timeout(60):
-            records: list[ConsumerRecord] = []
-            while not records:
-                if await reader.position(log) >= end:
-                    return
-                records = (await reader.getmany(timeout_ms=100)).get(log, [])
-        yield records
-
-
 async def _ends(connection: Connection, logs: list[TopicPartition]) -> dict[TopicPartition, int]:
     async with running(changelog_reader(connection)) as reader:
         reader.assign(logs)
@@ -148,15 +132,8 @@ async def _ends(connection: Connection, logs: list[TopicPartition]) -> dict[Topi
 
 
 async def _refuse_running_workers(admin: Admin, prefix: str) -> None:
-    groups = [f"{prefix}.{agent}" for agent in format_1.AGENTS]
-    for _ in range(2 * _WAIT_FOR_WORKERS_S):
-        with suppress(errors.CoordinatorNotAvailableError):
-            # aiokafka misreads an answer about several groups.
-            answers = [await admin.client.describe_consumer_groups([name]) for name in groups]
-            if not any(answer.to_object()["groups"][0]["members"] for (answer,) in answers):
-                return
-        await asyncio.sleep(0.5)
-    raise InkgateError("Workers of release 0.1 are running: stop them all first")
+    if await admin.has_members([f"{prefix}.{agent}" for agent in format_1.AGENTS]):
+        raise InkgateError("Workers of release 0.1 are running: stop them all first")
 
 
 async def _keep_commands_longer(admin: Admin, prefix: str) -> None:

@@ -5,6 +5,7 @@ result, and it keeps each signature's ink for as long as either the pool or the 
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from msgspec import DecodeError, Struct
 from msgspec.msgpack import Decoder
@@ -226,7 +227,8 @@ def _inks(state: State, user_id: str, signature_ids: Iterable[str]) -> list[Refe
 
 def _version_floor(state: State, key: bytes) -> int:
     """Read the version that a new user counts on from, so that versions rise across an erasure."""
-    return state.read(keys.VERSION_FLOOR + key[-2:], _VERSION) or 0
+    floors = state.get_all([keys.VERSION_FLOOR + key[-2:], keys.VERSION_FLOOR])
+    return max((_VERSION.decode(floor) for floor in floors if floor), default=0)
 
 
 def _ink_key(user_key: bytes, signature_id: str) -> bytes:
@@ -236,3 +238,13 @@ def _ink_key(user_key: bytes, signature_id: str) -> bytes:
 def _send(user_id: str, version: int, value: bytes | None, outputs: Outputs) -> None:
     headers = ((topics.VERSION_HEADER, b"%d" % version),)
     outputs.records.append(Outgoing(topics.ENROL_READY, user_id.encode(), value, headers))
+
+
+def announce_again(user_id: str, batch: Batch) -> None:
+    """Send a restored user's triplet, or a tombstone if they have none or its rows are damaged."""
+    key = keys.user_key(user_id)
+    with suppress(ValueError, LookupError):
+        if user := batch.state.read(key + keys.ENROLMENT, _ENROLMENT_ROW):
+            _announce(user_id, user, batch)
+            return
+    _send(user_id, _version_floor(batch.state, key), None, batch.outputs)

@@ -20,6 +20,7 @@ from hashlib import blake2b
 TABLE_FORMAT = 2
 
 USER = b"u"
+USER_KEY_BYTES = 17
 DRAFT, ENROLMENT, HISTORY, INK, PROFILE, RECEIPT = b"d", b"e", b"h", b"i", b"p", b"r"
 VERDICTS = b"v"
 
@@ -29,8 +30,9 @@ CLOCK = b"clock"
 # With an hour and a digest, the receipt of a guest's signature.
 GUEST = b"guest"
 # The highest version that was erased among the users whose keys end in the same 16 bits.
+# Without those, the version from which all of a restored partition's new users count on.
 VERSION_FLOOR = b"floor"
-# Numbered messages that were between two agents when release 0.1 stopped.
+# Messages in order: those between two agents of release 0.1, and input that waited at a backup.
 CARRIED = b"carried"
 
 _HASH = blake2b(digest_size=16)

@@ -1,9 +1,8 @@
-"""Messages that were between two agents of release 0.1, which `inkgate upgrade` stored as rows.
+"""Work that is stored as rows: messages that `inkgate upgrade` found between two agents of release
+0.1, and input that was waiting when a backup was taken.
 
 A worker finishes them before it takes any input, so that they are judged by its own settings.
 """
-
-from itertools import islice
 
 from msgspec import Raw, Struct
 from msgspec.msgpack import Decoder
@@ -13,9 +12,10 @@ from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.messages import Order, OrderName, PoolChange, Signature
+from inkgate_streams.stages.records import Record
 from inkgate_streams.stages.stored_ink import unpack_ink
 
-_PER_BATCH = 256
+_PER_BATCH, _BYTES_PER_BATCH = 256, 2**20
 
 
 class CarriedSignature(Struct, array_like=True, tag="signature"):
@@ -50,25 +50,46 @@ class CarriedChange(Struct, array_like=True, tag="change"):
     withdrawn: list[str]
 
 
+class CarriedRecord(Struct, array_like=True, tag="record"):
+    """A record of input, whose `topic` has no prefix. `user_id` is None if it is no valid event."""
+
+    user_id: str | None
+    topic: str
+    partition: int
+    offset: int
+    received_at_ms: int
+    key: bytes | None
+    value: bytes | None
+
+
 Carried = CarriedSignature | CarriedOrder | CarriedChange
 
-_CARRIED: Decoder[Carried] = Decoder(Carried)
+_CARRIED: Decoder[Carried | CarriedRecord] = Decoder(Carried | CarriedRecord)
 _CANDIDATE = Decoder(Candidate)
 
+decode_carried = _CARRIED.decode
 
-def take_carried(batch: Batch) -> bool:
-    """Move carried messages into a batch, and say whether there may be more.
 
-    A batch with records takes them all, since no record may overtake them.
+def take_carried(batch: Batch) -> list[Record]:
+    """Move carried messages into a batch, return carried records, and note if there may be more.
+
+    A batch with records of its own takes them all, since no record may overtake them.
     """
-    most = None if batch.input.records else _PER_BATCH
-    rows = [*islice(batch.state.scan(keys.CARRIED), most)]
-    for key, row in rows:
+    records, taken, size = [], 0, 0
+    for key, row in batch.state.scan(keys.CARRIED):
+        if not batch.input.records and (taken == _PER_BATCH or size >= _BYTES_PER_BATCH):
+            batch.has_carried = True
+            break
+        taken, size = taken + 1, size + len(row)
         batch.state.delete(key)
-        batch.messages.append(_message(_CARRIED.decode(row)))
-    if rows:
+        if isinstance(carried := decode_carried(row), CarriedRecord):
+            where = (f"{batch.context.prefix}.{carried.topic}", carried.partition, carried.offset)
+            records.append(Record(*where, carried.received_at_ms, carried.key, carried.value))
+        else:
+            batch.messages.append(_message(carried))
+    if taken:
         batch.state.purge(keys.CARRIED)
-    return len(rows) == most
+    return records
 
 
 def _message(carried: Carried) -> Signature | Order:

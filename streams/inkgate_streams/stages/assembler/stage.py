@@ -94,10 +94,12 @@ class Assembler:
         self._batch, self._timer_budget = batch, _TIMER_ROWS_PER_BATCH
         self._unanswered: dict[tuple[str, str, bool], Signature] = {}
         clock, latest_ms = self._clock, batch.input.latest_ms
+        records = batch.input.records
         if self._has_carried:
-            self._has_carried = batch.has_carried = take_carried(batch)
+            records = [*take_carried(batch), *records]
+            self._has_carried = batch.has_carried
         self._pass_time(clock.now_ms)
-        for record in batch.input.records:
+        for record in records:
             time_ms = record.timestamp
             if time_ms != clock.now_ms:
                 time_ms = clock.time_of(time_ms, latest_ms)
@@ -110,7 +112,8 @@ class Assembler:
             else:
                 self._take(record, time_ms)
             batch.current = None
-        self._pass_time(batch.input.now_ms)
+        if not batch.has_carried:
+            self._pass_time(batch.input.now_ms)
         self._drafts.save()
         has_old_guests = self._guests.sweep(clock.now_ms, _TIMER_ROWS_PER_BATCH)
         batch.has_timers_due = has_old_guests or self._users.first_due_ms <= clock.now_ms

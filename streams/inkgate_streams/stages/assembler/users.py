@@ -42,6 +42,14 @@ class User(Struct, array_like=True, gc=False):
 _USER = Decoder(User)
 
 
+def decode_user(row: bytes | None) -> User:
+    """Read a user's row. A damaged one starts afresh, so that it cannot hold up an erasure."""
+    try:
+        return _USER.decode(row) if row else User()
+    except ValueError:
+        return User()
+
+
 class Users:
     """A partition's users. No timer is due before `first_due_ms`."""
 
@@ -53,11 +61,8 @@ class Users:
         self.first_due_ms = 0
 
     def get(self, key: bytes) -> User:
-        """Read a user's row. A damaged one starts afresh, so that it cannot hold up an erasure."""
-        try:
-            return self._state.read(key, _USER) or User()
-        except ValueError:
-            return User()
+        """Read a user's row."""
+        return decode_user(self._state.get(key))
 
     def saw(self, key: bytes, signature: Signature, now_ms: int) -> None:
         """Note a user's signature, and place it in time. An erased one leaves only its receipt."""
