@@ -18,10 +18,11 @@ from inkgate_streams.backups.file import BackupWriter, write_backup
 from inkgate_streams.kafka.admin import inspect_cluster
 from inkgate_streams.kafka.changelog import changelog_reader, find_origin
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, UNKNOWN, Progress, read_checkpoint
-from inkgate_streams.kafka.connection import client_options, connected
+from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.inputs import READ
 from inkgate_streams.kafka.loading import gate_rows, refuse_half_loaded
 from inkgate_streams.kafka.reading import bounds_of, open_log, read_range, resume_from
+from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.carried import CarriedRecord
@@ -43,7 +44,7 @@ async def back_up_kafka(connection: Connection, path: Path) -> BackupWriter:
     count = (await inspect_cluster(connection)).partitions
     try:
         with write_backup(path, count) as writer:
-            async with connected(changelog_reader(connection), connection) as reader:
+            async with running(changelog_reader(connection)) as reader:
                 source = _Source(connection, reader, count)
                 for number in range(count):
                     with closing(DiskStore(writer.scratch / "table", durable=False)) as table:
@@ -56,6 +57,7 @@ async def back_up_kafka(connection: Connection, path: Path) -> BackupWriter:
         raise InkgateError(
             "No backup was made: the broker stopped answering, or a transaction stayed open"
         ) from None
+    await let_clients_stop(within_s=1)
     return writer
 
 
@@ -96,9 +98,7 @@ class _Source:
 
     async def copy_waiting(self, writer: BackupWriter) -> None:
         """Write the input that no state reflects, as rows whose keys put it in order."""
-        async with connected(
-            AIOKafkaConsumer(**client_options(self._connection)), self._connection
-        ) as prober:
+        async with running(AIOKafkaConsumer(**client_options(self._connection))) as prober:
             prober.assign([*self._progress])
             ends = await prober.end_offsets([*self._progress])  # With open transactions.
         moved = await self._moved_and_done()

@@ -21,7 +21,6 @@ from inkgate_streams.backups.tables import Counts, Tables
 from inkgate_streams.kafka.admin import inspect_cluster, open_admin
 from inkgate_streams.kafka.changelog import changelog_reader
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress
-from inkgate_streams.kafka.connection import connected
 from inkgate_streams.kafka.inputs import READ
 from inkgate_streams.kafka.loading import (
     LOADING_KEY,
@@ -32,7 +31,7 @@ from inkgate_streams.kafka.loading import (
     open_loader,
 )
 from inkgate_streams.kafka.reading import bounds_of, read_range, resume_from
-from inkgate_streams.kafka.tasks import let_clients_stop
+from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.batch import Batch, Context, Input
 from inkgate_streams.stages.enrolment import announce_again
@@ -62,7 +61,7 @@ async def restore_kafka(
         )
         tables = Tables(stores, notes, cluster.max_record_bytes)
         tables.note_erasures(erasures)
-        async with connected(changelog_reader(connection), connection) as reader:
+        async with running(changelog_reader(connection)) as reader:
             for number in numbers:
                 await _refuse_state(reader, _log(connection, topics.STATE, number))
             await _refuse_running_workers(connection)
@@ -91,7 +90,7 @@ async def restore_kafka(
     report(f"Triplets published again: {published}.")
     for warning in cluster.warnings:
         report(f"Warning: {warning}.")
-    await let_clients_stop(within_s=3)
+    await let_clients_stop(within_s=1)
     return tables.counts
 
 
@@ -129,7 +128,7 @@ async def _note_published(reader: AIOKafkaConsumer, log: TopicPartition, tables:
 
 async def _find_inputs(connection: Connection, stores: list[DiskStore], tables: Tables) -> None:
     """Have workers read each input from its start, unless it is the very log that was backed up."""
-    async with connected(changelog_reader(connection), connection) as reader:
+    async with running(changelog_reader(connection)) as reader:
         for number, store in enumerate(stores):
             former = tables.checkpoints.get(number, {})
             checkpoint = {
