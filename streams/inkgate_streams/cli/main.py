@@ -45,13 +45,15 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The gateway": [serve, token],
     "On Kafka": [run, publish, watch, upgrade],
     "Models and methods": [features, select, train, evaluate, calibrate],
-    "Backups": [backup, restore, erasures],
     "A user's record": [confirm, revoke, reset, erase],
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_settings(command))
 app.command("import", rich_help_panel="A user's record")(with_settings(import_archive))
+app.command(rich_help_panel="Backups")(with_settings(backup))
+app.command(rich_help_panel="Backups")(with_settings(erasures))
+app.command(rich_help_panel="Backups")(with_settings(restore))
 
 topics = typer.Typer(help="Manage the topics.", no_args_is_help=True)
 topics.command()(with_settings(create))
