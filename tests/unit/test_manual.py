@@ -84,6 +84,11 @@ def test_an_example_that_checks_itself_runs(page):
     exec(example, {})
 
 
+def test_the_command_gives_the_version_that_the_changelog_begins_with():
+    newest = re.search(r"(?m)^## (.*)", (REPOSITORY / "CHANGELOG.md").read_text("utf-8"))[1]
+    assert subprocess.check_output([*INKGATE, "--version"], text=True) == f"inkgate {newest}\n"
+
+
 def test_the_example_event_is_valid():
     (example,) = examples("docs/tills.md", "json")
     assert Decoder(PenSamples).decode(example.encode()).user_id == "u17"

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -62,6 +63,23 @@ app.add_typer(topics, name="topics", rich_help_panel="On Kafka")
 user = typer.Typer(help="Look at what is kept about a user.", no_args_is_help=True)
 user.command()(with_settings(show))
 app.add_typer(user, name="user", rich_help_panel="A user's record")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"inkgate {version('inkgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Hold the options that come before a command."""
 
 
 def main() -> None:
