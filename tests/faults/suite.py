@@ -160,13 +160,16 @@ class Suite:
         return self._cluster.admin.list_topics(topic, 60).topics[topic].partitions[0].leader
 
     def _group_coordinator(self):
-        (group,) = self._cluster.admin.describe_consumer_groups([self._cluster.group]).values()
-        return group.result().coordinator.id
+        return self._coordinator("__consumer_offsets", self._cluster.group)
 
     def _txn_coordinator(self):
-        log = self._cluster.admin.list_topics(timeout=60).topics["__transaction_state"].partitions
+        return self._coordinator("__transaction_state", f"{self._cluster.prefix}.state-0")
+
+    def _coordinator(self, topic, name):
+        """The leader of the partition that Kafka gives a name, by Java's hash of it."""
+        log = self._cluster.admin.list_topics(timeout=60).topics[topic].partitions
         java_hash = 0
-        for letter in f"{self._cluster.prefix}.state-0":
+        for letter in name:
             java_hash = (31 * java_hash + ord(letter)) & 0xFFFFFFFF
         return log[(java_hash & 0x7FFFFFFF) % len(log)].leader
 
