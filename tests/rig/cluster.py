@@ -178,8 +178,16 @@ class Cluster:
 
     def committed(self, among, group=None):
         """The offsets that the workers have told their group, by name and partition."""
-        with contextlib.closing(self.consumer(**{"group.id": group or self.group})) as asker:
-            found = asker.committed(self._partitions(among), 30)
+
+        def answer():
+            with (
+                contextlib.closing(self.consumer(**{"group.id": group or self.group})) as asker,
+                contextlib.suppress(KafkaException),  # Its coordinator may be starting or moving.
+            ):
+                return asker.committed(self._partitions(among), 30)
+            return None
+
+        found = wait_until(answer, "the group's offsets", 300)
         return {(tp.topic, tp.partition): max(0, tp.offset) for tp in found}
 
     def lag(self, among=(*topics.INPUTS, topics.REROUTED), group=None):
