@@ -51,7 +51,10 @@ class Comparison(Struct, frozen=True, gc=False):
     def likeness_to_attempts(self, places: list[int], usual: Spreads) -> float:
         """Give the likeness to the nearest of some kept signatures."""
         spreads = self._tolerance(usual)
-        return likeness.to_attempts(self.distances, places, len(self.pool), spreads, usual)
+        repeat = likeness.for_a_repeat(likeness.shrunk(self.spreads(), usual), usual)
+        # Having few samples earns a repeat nothing more, or any shorter name would pass for one.
+        repeat = repeat.if_coarse(self.profile.is_coarse)
+        return likeness.to_attempts(self.distances, places, len(self.pool), spreads, repeat)
 
     def nearest_held(self) -> int:
         """Give the place, among the held signatures, of the one whose outline is nearest."""

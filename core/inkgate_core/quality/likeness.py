@@ -60,16 +60,26 @@ def to_pool(distances: Distances, pooled: int, spreads: Spreads) -> float:
     return _likeness(nearest, distances.deviation, spreads)
 
 
+def for_a_repeat(spreads: Spreads, usual: Spreads) -> Spreads:
+    """Give the spreads by which two tries of a new signature are compared."""
+    return Spreads(
+        max(spreads.outline, usual.outline) * math.sqrt(_ALLOWANCE_FOR_A_REPEAT),
+        max(spreads.deviation, usual.deviation) * _ALLOWANCE_FOR_A_REPEAT,
+    )
+
+
 def to_attempts(
-    distances: Distances, places: Sequence[int], pooled: int, spreads: Spreads, usual: Spreads
+    distances: Distances, places: Sequence[int], pooled: int, spreads: Spreads, repeat: Spreads
 ) -> float:
-    """Give the likeness to the nearest of some recent attempts, named by their places."""
+    """Give the likeness to the nearest of some recent attempts, named by their places.
+
+    The spreads for a `repeat` apply if that attempt is nearer than all of the pool.
+    """
     by_outline = distances.pairs[:, BY_OUTLINE].tolist()
     nearest = min(by_outline[place] for place in places)
     if nearest <= min(by_outline[:pooled], default=math.inf):
         spreads = Spreads(
-            max(spreads.outline, usual.outline) * math.sqrt(_ALLOWANCE_FOR_A_REPEAT),
-            max(spreads.deviation, usual.deviation) * _ALLOWANCE_FOR_A_REPEAT,
+            max(spreads.outline, repeat.outline), max(spreads.deviation, repeat.deviation)
         )
     return _likeness(nearest, distances.deviation_from_all, spreads)
 
