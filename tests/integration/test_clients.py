@@ -85,7 +85,7 @@ def test_a_verifier_gets_each_users_newest_event_once_and_never_an_older_one(clu
             updates = verifier.updates()
             seen = [await anext(updates), await anext(updates)]
             repeat_as_after_a_crash()
-            cluster.send(visit(range(3, 6), "user-2"))
+            cluster.send(visit(range(3, 6), "user-2", captured_at=None))
             seen.append(await anext(updates))
             await updates.aclose()
             return [(update.user_id, update.version, update.event is None) for update in seen]

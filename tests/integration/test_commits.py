@@ -62,7 +62,7 @@ def test_a_rejected_send_commits_nothing_and_fails_the_health_check(cluster):
     assert cluster.events(topics.ENROL_READY) == []
     cluster.configure(topics.QUALITY, max_message_bytes=2**20)
     cluster.settle()
-    assert check_against_embedded(cluster) == {"quality": 3, "enrol-ready": 1}
+    assert check_against_embedded(cluster) == {"quality": 3, "judged": 3, "enrol-ready": 1}
     worker.wait_until_ready()
 
 

@@ -38,7 +38,8 @@ def test_a_worker_that_falls_behind_times_out_only_what_really_was_unfinished(cl
 
 
 def test_on_a_backlog_an_erasure_falls_between_the_signatures_before_and_after_it(single):
-    for events in (visit(range(3)), [Command("user-1", "erase")], visit(range(3, 6))):
+    later = visit(range(3, 6), captured_at=None)
+    for events in (visit(range(3)), [Command("user-1", "erase")], later):
         single.send(events)
         time.sleep(0.01)
     single.worker()

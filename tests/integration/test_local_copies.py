@@ -51,7 +51,7 @@ def test_erasing_clears_tables_and_disk_and_survives_a_restart_and_a_redelivery(
     assert newest[ERASED] is None
     assert triplet(orjson.loads(newest[KEPT])) == ["s0", "s1", "s2"]
 
-    cluster.send(visit(range(10, 13), ERASED, signer=3))
+    cluster.send(visit(range(10, 13), ERASED, signer=3, captured_at=None))
     cluster.settle()
     check_against_embedded(cluster)
     assert ["s10", "s11", "s12"] in [triplet(e) for e in cluster.events(topics.ENROL_READY) if e]
@@ -67,12 +67,13 @@ def test_compaction_removes_erased_ink_and_a_table_recovers_from_what_is_left(cl
     assert any(MARK.encode() in record.value for record in cluster.records(topics.ENROL_READY))
 
     def compacted_away():
+        cluster.send(signed(next(takes), ERASED, captured_at=None))
         cluster.send([Command(ERASED, "erase")])  # Each is a later record, which closes a segment.
         values = [record.value for topic in compacted for record in cluster.records(topic)]
         return not any(MARK.encode() in value for value in values if value)
 
     takes = iter(range(100, 1000))
-    wait_until(lambda: cluster.send(signed(next(takes), ERASED)) or compacted_away(), "compaction")
+    wait_until(compacted_away, "compaction")
     worker.kill()
     shutil.rmtree(worker.data_dir)
     worker.start()
