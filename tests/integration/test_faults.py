@@ -110,7 +110,7 @@ def test_an_erasure_wins_although_its_leaders_clock_is_a_minute_behind(three, se
         assert not any(cluster.events(topics.ENROL_READY))
         assert not any(key[17:18] == keys.INK for _, key in cluster.table() if key[:1] == keys.USER)
 
-        cluster.send(visit(range(4, 7)))
+        cluster.send(visit(range(4, 7), captured_at=None))
         cluster.settle()
         assert triplet(cluster.events(topics.ENROL_READY)[-1]) == ["s4", "s5", "s6"]
 
