@@ -20,7 +20,7 @@ from inkgate_core.evaluation.protocols import run_protocols
 from inkgate_core.evaluation.protocols.marks import Mark
 from inkgate_core.evaluation.protocols.results import Protocols
 from inkgate_core.features import all_features, features_2006
-from inkgate_core.policy import Policy
+from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.quality.model import Model
 from inkgate_core.trace import clean
 from inkgate_core.training.comparisons import (
@@ -69,10 +69,12 @@ def evaluate(
     progress: Progress = no_progress,
     model: Model | None = None,
     marks: Sequence[Mark] = (),
+    budget: float = DEFAULT_BUDGET,
 ) -> Evaluation:
     """Evaluate on `corpus`. `other` serves only to test the 2013 model across corpora.
 
-    A given `model` is judged without refitting, and `marks` serve protocol S.
+    A given `model` is judged without refitting, and `marks` serve protocol S. `budget` is the
+    share of first tries to find a threshold for.
     """
     corpora = [corpus] if other is None else [corpus, _distinct(other, corpus)]
     compared = {own.name: _compare(own, progress) for own in corpora}
@@ -80,7 +82,7 @@ def evaluate(
         inkgate=version("inkgate"),
         corpora=[_census(name, [one.signer for one in own]) for name, own in compared.items()],
         policy=policy,
-        protocols=run_protocols(compared[corpus.name], policy, progress, model, marks),
+        protocols=run_protocols(compared[corpus.name], policy, progress, model, marks, budget),
     )
 
     progress("The 2006 paper", 0, 1)

@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import msgspec
+import pytest
 
 from inkgate_core.corpus import Corpus
 from inkgate_core.evaluation.protocols import run_protocols
+from inkgate_core.evaluation.protocols.budget import threshold_for_budget
 from inkgate_core.evaluation.protocols.folds import unseen_models
 from inkgate_core.evaluation.protocols.harmless import harmless
 from inkgate_core.evaluation.protocols.returns import returns
@@ -48,7 +50,9 @@ def test_a_corpus_without_forgeries_gets_the_protocols_that_need_none():
     corpus = Corpus("c", [replace(signer, forgeries=[]) for signer in SIGNERS[:2]])
     condition = run_protocols(compare_corpus(corpus), Policy(shadow=True)).conditions[0]
     assert condition.model.startswith("the shipped model")
-    assert set(condition.skipped) == {"enrolment", "takeover", "utility_correlation", "comparators"}
+    need_forgeries = {"enrolment", "takeover", "utility_correlation", "comparators"}
+    assert set(condition.skipped) == need_forgeries | {"budget"}
+    assert "needs 100 tries" in condition.skipped["budget"]
     assert condition.junk.kinds["dot"].value == 1
 
 
@@ -74,11 +78,18 @@ def test_protocol_r_sees_an_open_gate_change_nothing_and_a_shut_one_refer_everyo
     clean, spoilt = opened.errors[:2]
     assert clean.false_rejects.value == clean.false_rejects_ungated.value
     assert clean.false_accepts.value == clean.false_accepts_ungated.value
-    assert spoilt.false_rejects.value < spoilt.false_rejects_ungated.value
+    gain = spoilt.false_rejects_ungated.value - spoilt.false_rejects.value
+    assert 0 < spoilt.false_rejects_avoided.value == pytest.approx(gain)
 
     unreachable = msgspec.structs.replace(MODEL, likeness_knots=(50, 60, 70, 80, 90))
     shut = returns(subjects(unreachable))
     assert (shut.referred.value, shut.errors[0].false_rejects.value) == (1, 1)
+
+
+def test_the_threshold_for_a_budget_is_the_last_that_protocol_r_finds_within_it():
+    found = threshold_for_budget(subjects(), 0.3).threshold
+    within, beyond = (returns(subjects(threshold=own)) for own in (found, found + 1))
+    assert within.first_tries_refused.value <= 0.3 < beyond.first_tries_refused.value
 
 
 def test_protocol_h_sees_a_limit_that_a_slow_terminal_breaks():

@@ -20,10 +20,11 @@ from inkgate_core.evaluation.protocols import (
     second_judge,
     takeover,
 )
+from inkgate_core.evaluation.protocols.budget import threshold_for_budget
 from inkgate_core.evaluation.protocols.folds import FOLDS, unseen_models
-from inkgate_core.evaluation.protocols.results import Condition, Protocols
+from inkgate_core.evaluation.protocols.results import Budget, Condition, Protocols
 from inkgate_core.evaluation.protocols.subjects import Subject, UnsupportedError
-from inkgate_core.policy import Policy
+from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.quality.model import Model
 from inkgate_core.quality.model_file import load_model
 from inkgate_core.training.comparisons import (
@@ -49,6 +50,7 @@ def run_protocols(
     progress: Progress = no_progress,
     model: Model | None = None,
     drawings: Sequence[marks.Mark] = (),
+    budget: float = DEFAULT_BUDGET,
 ) -> Protocols:
     """Run every protocol that the corpus supports, and again with its pressure removed.
 
@@ -74,6 +76,7 @@ def run_protocols(
         "junk": partial(junk.junk, subjects),
         "harmless": partial(harmless.harmless, subjects),
         "devices": partial(devices.devices, subjects),
+        "budget": partial(threshold_for_budget, subjects, budget),
     }
     if drawings:
         protocols["marks"] = partial(marks.marks, drawings, policy, model or load_model())
@@ -84,7 +87,8 @@ def run_protocols(
         condition = msgspec.structs.replace(
             unjudged, pressure=pressure, skipped={**unjudged.skipped}
         )
-        judged = _judged(compared, subjects_of(compared)) if pressure else _judged(bare, subjects)
+        own = (compared, subjects_of(compared)) if pressure else (bare, subjects)
+        judged = _judged(*own, condition.budget)
         _measure(
             condition, judged, f"Protocols {'with' if pressure else 'without'} pressure", progress
         )
@@ -106,14 +110,16 @@ def _models(
         return [load_model()] * len(compared), f"the shipped model, as {error}"
 
 
-def _judged(compared: Sequence[Compared], subjects: list[Subject]) -> _Protocols:
+def _judged(
+    compared: Sequence[Compared], subjects: list[Subject], budget: Budget | None
+) -> _Protocols:
     return {
         "discard": partial(discard.discard, subjects),
         "enrolment": partial(enrolment.enrolment, subjects),
         "returns": partial(returns.returns, subjects),
         "utility_correlation": partial(_utility_correlation, compared, subjects),
         "comparators": partial(accuracy.accuracy, compared),
-        "thresholds": partial(discard.thresholds, subjects),
+        "thresholds": partial(discard.thresholds, subjects, budget.requests if budget else ()),
     }
 
 

@@ -1,6 +1,6 @@
 """Protocol D, and what else follows from utility: the choice of threshold and its prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -49,12 +49,12 @@ def discard(subjects: list[Subject]) -> list[Discard]:
     return results
 
 
-def thresholds(subjects: list[Subject]) -> list[Threshold]:
+def thresholds(subjects: list[Subject], also: Iterable[int] = ()) -> list[Threshold]:
     """Run the gate at each threshold, as what it refuses also changes the pools."""
     subjects = with_at_least(subjects, genuine=FIRST_PROBE + 1)
     failures = {judge: _failures(subjects, judge) for judge in subjects[0].judges}
     rows = []
-    for threshold in sorted({*THRESHOLDS, subjects[0].policy.threshold}):
+    for threshold in sorted({*THRESHOLDS, *also, subjects[0].policy.threshold}):
         policy = msgspec.structs.replace(subjects[0].policy, threshold=threshold)
         refused = [
             np.array([is_refused(step.judgement) for step in replace(s, policy=policy).steps])

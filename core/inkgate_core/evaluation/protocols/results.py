@@ -66,7 +66,8 @@ class VisitErrors(Struct, frozen=True):
     """A judge's errors for each visit, where `spoilt_share` of customers' first tries are spoilt.
 
     Ungated, the first try is verified. With the gate, the accepted try is, and a referred visit
-    fails. Both use the gate's triplet.
+    fails. Both use the gate's triplet. The intervals of the two differences pair each visit with
+    itself, and so are narrower than those of the rates.
     """
 
     judge: str
@@ -75,6 +76,8 @@ class VisitErrors(Struct, frozen=True):
     false_rejects: Estimate
     false_accepts_ungated: Estimate
     false_accepts: Estimate
+    false_rejects_avoided: Estimate
+    false_accepts_added: Estimate
 
 
 class Returns(Struct, frozen=True):
@@ -128,6 +131,19 @@ class Threshold(Struct, frozen=True):
     errors_avoided: dict[str, Estimate]
 
 
+class Budget(Struct, frozen=True):
+    """The highest threshold that asks for at most `share` of tries again.
+
+    `threshold` is None if even the lowest asks for more. `requests` is the share asked for again
+    at each of several thresholds: of return visits' first tries, or else of all signatures.
+    """
+
+    share: float
+    of_return_visits: bool
+    threshold: int | None
+    requests: dict[int, Estimate]
+
+
 class Condition(Struct, kw_only=True):
     """Every protocol, with or without pressure. `skipped` says why any is empty or None.
 
@@ -147,6 +163,7 @@ class Condition(Struct, kw_only=True):
     utility_correlation: Estimate | None = None
     comparators: list[Accuracy] = []
     thresholds: list[Threshold] = []
+    budget: Budget | None = None
     skipped: dict[str, str] = {}
 
 

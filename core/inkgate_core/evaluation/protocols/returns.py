@@ -52,18 +52,36 @@ def returns(subjects: list[Subject]) -> Returns:
     )
 
 
+def first_tries_refused(subject: Subject) -> list[bool]:
+    """Say for each return visit whether its first try is refused, and verify nothing."""
+    session = max(subject.sessions) + 1
+    return [
+        first_accepted(user.twin(), [subject.profiles[tries[0]]], session) is None
+        for user in _after_first_visits(subject)
+        for tries in _return_visits(subject)
+    ]
+
+
+def _after_first_visits(subject: Subject) -> list[User]:
+    available = subject.sessions.count(subject.sessions[0])
+    return [subject.after(count) for count in FIRST_VISITS if count <= available]
+
+
+def _return_visits(subject: Subject) -> Iterator[list[int]]:
+    for session in sorted(set(subject.sessions) - {subject.sessions[0]}):
+        yield from _runs([n for n, own in enumerate(subject.sessions) if own == session])
+
+
 def _visits(subject: Subject, seed: int) -> _Visits:
-    rng, sessions = np.random.default_rng(seed), subject.sessions
+    rng = np.random.default_rng(seed)
     forgeries = list(range(subject.genuine, len(subject.profiles)))
     visits = _Visits([], [], [])
-    for count in (count for count in FIRST_VISITS if count <= sessions.count(sessions[0])):
-        user = subject.after(count)
-        for session in sorted(set(sessions) - {sessions[0]}):
-            for tries in _runs([n for n, own in enumerate(sessions) if own == session]):
-                spoil = SPOILT_IN_A_VISIT[rng.integers(len(SPOILT_IN_A_VISIT))]
-                spoilt = spoil(subject.signer.genuine[tries[0]].ink, rng)
-                visits.clean.append(_visit(subject, user, tries))
-                visits.spoilt.append(_visit(subject, user, tries, spoilt))
+    for user in _after_first_visits(subject):
+        for tries in _return_visits(subject):
+            spoil = SPOILT_IN_A_VISIT[rng.integers(len(SPOILT_IN_A_VISIT))]
+            spoilt = spoil(subject.signer.genuine[tries[0]].ink, rng)
+            visits.clean.append(_visit(subject, user, tries))
+            visits.spoilt.append(_visit(subject, user, tries, spoilt))
         visits.forged.extend(_visit(subject, user, tries) for tries in _runs(forgeries))
     return visits
 
@@ -104,20 +122,29 @@ def _errors(judge: str, visits: list[_Visits]) -> Iterator[VisitErrors]:
         tries = [(v.accepted if gated else 0, v.distances[judge]) for v in own if v.distances]
         return np.array([k is not None and distances[k] <= threshold for k, distances in tries])
 
-    def false_rejects(spoilt_share: float, gated: bool) -> Estimate:
+    def false_rejects(spoilt_share: float, gated: bool) -> list[Floats]:
         clean, spoilt = 1 - spoilt_share, spoilt_share
         passed = (clean * passes(v.clean, gated) + spoilt * passes(v.spoilt, gated) for v in visits)
-        return _share([1 - own for own in passed])
+        return [1 - own for own in passed]
 
+    accepts_ungated = [passes(v.forged, gated=False) for v in visits]
+    accepts = [passes(v.forged, gated=True) for v in visits]
     for share in (0.0, SPOILT_SHARE):
+        rejects_ungated, rejects = false_rejects(share, False), false_rejects(share, True)
         yield VisitErrors(
             judge=judge,
             spoilt_share=share,
-            false_rejects_ungated=false_rejects(share, gated=False),
-            false_rejects=false_rejects(share, gated=True),
-            false_accepts_ungated=_share([passes(v.forged, gated=False) for v in visits]),
-            false_accepts=_share([passes(v.forged, gated=True) for v in visits]),
+            false_rejects_ungated=_share(rejects_ungated),
+            false_rejects=_share(rejects),
+            false_accepts_ungated=_share(accepts_ungated),
+            false_accepts=_share(accepts),
+            false_rejects_avoided=_difference(rejects_ungated, rejects),
+            false_accepts_added=_difference(accepts, accepts_ungated),
         )
+
+
+def _difference(first: list[Floats], second: list[Floats]) -> Estimate:
+    return _share([np.subtract(a, b, dtype=float) for a, b in zip(first, second, strict=True)])
 
 
 def _share(by_signer: Sequence[Sequence[bool] | Floats]) -> Estimate:
