@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from inkgate_core.enrolment.strategies import (
+from inkgate_core.strategies import (
     DEFAULT_COV_FEATURES,
     MAX_COV_FEATURES,
     MIN_COV_FEATURES,

@@ -9,11 +9,11 @@ from inkgate_core.comparison.histograms import Histogram, histogram_of
 from inkgate_core.comparison.motion import follow_pen
 from inkgate_core.comparison.outline import outline_of
 from inkgate_core.comparison.warping import Series
+from inkgate_core.description import character
+from inkgate_core.description.fidelity import COARSE_MS, Measures, measure_capture, size_of
+from inkgate_core.description.sketch import Bytes, path_of, sketch_of
 from inkgate_core.features.table_2006 import measure_2006
 from inkgate_core.jit import kernel
-from inkgate_core.quality import character
-from inkgate_core.quality.copies import Bytes, path_of, sketch_of
-from inkgate_core.quality.fidelity import COARSE_MS, Measures, measure_capture, size_of
 from inkgate_core.trace import Floats, Indices, UnusableInkError, repair, resampled
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason

@@ -1,7 +1,7 @@
 """Compiling the gate's kernels before the first customer waits for them."""
 
 from inkgate_core.policy import Policy
-from inkgate_core.quality.warm_up import warm_up as warm_up_core
+from inkgate_core.warm_up import warm_up as warm_up_core
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.events import Reference
 from inkgate_streams.stages.stored_ink import as_array, pack_ink, unpack_ink

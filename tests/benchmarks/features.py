@@ -13,10 +13,10 @@ import numpy as np
 from inkgate_core.corpus import read_corpus
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.features import all_features, features_2006
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
 from inkgate_core.quality.model_file import load_model
-from inkgate_core.quality.user import User
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.trace import clean
 from inkgate_schemas.ink import Ink
@@ -44,9 +44,9 @@ def _live_choice_us(signers, policy):
     """Time enrolment alone, for each signature that the gate admits."""
     model, streams = load_model(), []
     for profiles in signers:
-        user = User(policy, model)
-        judgements = [user.sign(number, *own) for number, own in enumerate(profiles)]
-        streams.append([candidate for own in judgements for candidate in own.candidates])
+        user = InMemoryUser(policy, model)
+        verdicts = [user.sign(number, *own) for number, own in enumerate(profiles)]
+        streams.append([candidate for own in verdicts for candidate in own.candidates])
 
     def enrol_all(candidates):
         enrolment = Enrolment()

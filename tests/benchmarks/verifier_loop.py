@@ -8,7 +8,7 @@ from functools import cache
 from inkgate_core.corpus import read_corpus
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model_file import load_model
-from inkgate_core.training.rehearsal import FIRST_VISITS
+from inkgate_core.training.simulation import FIRST_VISITS
 from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import Decoder

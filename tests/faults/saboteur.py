@@ -59,12 +59,12 @@ def sabotage_quality():
     judge = gate.judge
 
     def sabotaged(*arguments, **options):
-        judgement = judge(*arguments, **options)
+        verdict = judge(*arguments, **options)
         if strikes("raise") or strikes("always raise", once=False):
             raise RuntimeError("after changing the history")
         if strikes("end the agent"):
             raise asyncio.CancelledError
-        return judgement
+        return verdict
 
     gate.judge = sabotaged
 

@@ -228,7 +228,7 @@ def test_the_docs_hold_the_table_of_the_declarations():
 def test_what_the_live_gate_imports_from_the_papers_loads_no_statistics_library():
     script = (
         "import sys, inkgate_core.features, inkgate_core.enrolment.selection;"
-        "import inkgate_core.training.ordinal;"
+        "import inkgate_core.quality.ordinal;"
         "print(*{'scipy.stats', 'scipy.ndimage', 'statsmodels', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -11,9 +11,9 @@ from inkgate_core.evaluation.measures import (
     equal_error_rate,
     error_versus_discard,
     pooled_rate,
-    rank_correlation,
     threshold_at,
 )
+from inkgate_core.training.correlation import rank_correlation
 
 
 @pytest.mark.parametrize(

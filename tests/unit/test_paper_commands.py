@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.features import FEATURES, all_features
 from inkgate_core.formats import read_signature
+from inkgate_core.strategies import STRATEGIES
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.trace import clean
 from inkgate_schemas.errors import InkgateError

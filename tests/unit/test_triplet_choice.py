@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from inkgate_core.enrolment.cov import extreme_triplet, feature_covs, triplet_cov
 from inkgate_core.enrolment.selection import MAX_COV_SIGNATURES, choose, worth_keeping
-from inkgate_core.enrolment.strategies import BASELINES, COV_STRATEGIES, STRATEGIES
+from inkgate_core.strategies import BASELINES, COV_STRATEGIES, STRATEGIES
 from inkgate_schemas.errors import InkgateError
 
 SESSIONS = [1] * 5 + [2] * 4 + [3] * 2

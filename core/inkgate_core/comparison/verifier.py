@@ -18,7 +18,7 @@ _LEAST_SPREAD = 1e-6
 
 
 @runtime_checkable
-class Verifier(Protocol[Template]):
+class VerifierPlugin(Protocol[Template]):
     """A signature verifier. The built-in comparators meet this, and so must a plug-in."""
 
     def enrol(self, references: Sequence[Ink]) -> Template:

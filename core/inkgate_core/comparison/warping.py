@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from inkgate_core.comparison import lanes
-from inkgate_core.comparison.lanes import LANES
+from inkgate_core.comparison import simd
+from inkgate_core.comparison.simd import WIDTH
 from inkgate_core.jit import kernel
 
 Series = NDArray[np.int8]
@@ -18,45 +18,45 @@ def warp(a: Series, b: Series, window: int) -> float:
     """Give the least sum of Euclidean distances between steps, over all alignments in the band.
 
     The band holds the diagonals between the two corners, and `window` − 1 more on each side.
-    No cell of an anti-diagonal depends on another, so a vector sweeps along a strip of LANES rows,
-    with its last lane in the top row and each earlier lane a row lower and a column behind.
+    No cell of an anti-diagonal depends on another, so a vector sweeps along a strip of WIDTH rows,
+    with its last element in the top row and each earlier one a row lower and a column behind.
     """
     if a.shape[1] > b.shape[1]:
         a, b = b, a
     rows, columns = a.shape[1], b.shape[1]
-    stride = columns + 2 * LANES
+    stride = columns + 2 * WIDTH
     steps = _in_pairs(a, b, stride)
     width = columns - rows + 2 * window - 1
-    # The row above the strip, with column j at j + LANES. Each store leaves its first lane there.
-    edge = np.full(columns + 2 * LANES, np.inf, np.float32)
-    edge[LANES - 1] = 0
-    for top in range(0, rows, LANES):
-        height, first = min(LANES, rows - top), max(0, top - window + 1)
+    # The row above the strip, with column j at j + WIDTH. A store leaves its first element there.
+    edge = np.full(columns + 2 * WIDTH, np.inf, np.float32)
+    edge[WIDTH - 1] = 0
+    for top in range(0, rows, WIDTH):
+        height, first = min(WIDTH, rows - top), max(0, top - window + 1)
         last = min(columns, top + height + width - window) + height - 1
         here, step = rows - top, 2 * stride
         held = (
-            lanes.load(steps, here),
-            lanes.load(steps, here + step),
-            lanes.load(steps, here + 2 * step),
-            lanes.load(steps, here + 3 * step),
+            simd.load(steps, here),
+            simd.load(steps, here + step),
+            simd.load(steps, here + 2 * step),
+            simd.load(steps, here + 3 * step),
         )
-        left = lanes.infinities()
-        corner = lanes.shifted(left, edge[first + LANES - 1])
+        left = simd.infinities()
+        corner = simd.shifted(left, edge[first + WIDTH - 1])
         for j in range(first, last):
-            square, at, there = lanes.zeros(), 0, stride + j + 1
+            square, at, there = simd.zeros(), 0, stride + j + 1
             for pair in held:
-                square = lanes.add_squared_gaps(square, pair, lanes.load(steps, there + at))
+                square = simd.add_squared_gaps(square, pair, simd.load(steps, there + at))
                 at += step
             while at < len(steps):
-                pair = lanes.load(steps, here + at)
-                square = lanes.add_squared_gaps(square, pair, lanes.load(steps, there + at))
+                pair = simd.load(steps, here + at)
+                square = simd.add_squared_gaps(square, pair, simd.load(steps, there + at))
                 at += step
-            cost = lanes.root_within(square, j - top + window - 1 - 2 * (LANES - 1), width)
-            above = lanes.shifted(left, edge[np.uint64(j + LANES)])
-            left = lanes.add(lanes.least(lanes.least(left, corner), above), cost)
+            cost = simd.root_within(square, j - top + window - 1 - 2 * (WIDTH - 1), width)
+            above = simd.shifted(left, edge[np.uint64(j + WIDTH)])
+            left = simd.add(simd.least(simd.least(left, corner), above), cost)
             corner = above
-            lanes.store(edge, j + 1, left)
-    return float(edge[columns - 1 + LANES])
+            simd.store(edge, j + 1, left)
+    return float(edge[columns - 1 + WIDTH])
 
 
 @kernel
@@ -66,7 +66,7 @@ def _in_pairs(a: Series, b: Series, stride: int) -> NDArray[np.int32]:
     for channel in range(0, len(a), 2):
         other = min(channel + 1, len(a) - 1)
         high = (other - channel) << 16
-        target, x, y = steps[channel * stride + LANES :], a[channel], a[other]
+        target, x, y = steps[channel * stride + WIDTH :], a[channel], a[other]
         for i in range(len(x)):
             # An unsigned index spares the check for negative ones, which blocks vectorising.
             back = np.uint64(len(x) - 1 - i)

@@ -15,9 +15,9 @@ from inkgate_core.comparison.pairs import (
 from inkgate_core.enrolment import rolling
 from inkgate_core.enrolment.cov import Triplet, triplet_cov
 from inkgate_core.enrolment.selection import choose, worth_keeping
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.features import FEATURES_2006
 from inkgate_core.policy import ROLLING, Policy
+from inkgate_core.strategies import STRATEGIES
 from inkgate_core.trace import Floats, Indices
 
 # Two signatures count as far apart if they were never in the pool together, or face different ways.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inkgate_core.enrolment.cov import Triplet, extreme_triplet, steadiest_first, triplet_cov
-from inkgate_core.enrolment.strategies import DEFAULT_COV_FEATURES, Strategy
+from inkgate_core.strategies import DEFAULT_COV_FEATURES, Strategy
 from inkgate_core.trace import Floats, Indices
 from inkgate_schemas.errors import InkgateError
 

@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
-from inkgate_core.trace import Floats, Indices
+from inkgate_core.trace import Floats
 
 Signer = TypeVar("Signer")
 
@@ -81,12 +80,6 @@ def error_versus_discard(*, quality: Floats, errors: Floats | NDArray[np.bool_])
     _, dropped = np.unique(quality[order], return_index=True)
     errors_left = np.cumsum(errors[order][::-1], dtype=np.float64)[::-1]
     return DiscardCurve(dropped / len(order), errors_left[dropped] / (len(order) - dropped))
-
-
-def rank_correlation(first: Floats | Indices, second: Floats | Indices) -> float:
-    """Return Spearman's ρ; NaN if either side is constant."""
-    a, b = (rankdata(side) - (len(side) + 1) / 2 for side in (first, second))
-    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else np.nan
 
 
 def bootstrap(

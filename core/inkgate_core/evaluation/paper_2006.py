@@ -10,13 +10,6 @@ from msgspec import Struct
 from inkgate_core.comparison.verifier import verify
 from inkgate_core.enrolment.cov import Triplet
 from inkgate_core.enrolment.selection import Choice, choose
-from inkgate_core.enrolment.strategies import (
-    BASELINES,
-    COV_STRATEGIES,
-    MAX_COV_FEATURES,
-    MIN_COV_FEATURES,
-    Strategy,
-)
 from inkgate_core.evaluation.enrolment_check import enrolment_limit, farthest_pair, runs_of_three
 from inkgate_core.evaluation.measures import (
     Estimate,
@@ -24,6 +17,13 @@ from inkgate_core.evaluation.measures import (
     equal_error_rate,
     pooled_rate,
     threshold_at,
+)
+from inkgate_core.strategies import (
+    BASELINES,
+    COV_STRATEGIES,
+    MAX_COV_FEATURES,
+    MIN_COV_FEATURES,
+    Strategy,
 )
 from inkgate_core.trace import Floats, Indices
 from inkgate_schemas.errors import InkgateError

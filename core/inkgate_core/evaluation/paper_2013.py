@@ -9,12 +9,13 @@ import numpy as np
 from msgspec import Struct
 from scipy.stats import rankdata, spearmanr
 
-from inkgate_core.evaluation.measures import Estimate, bootstrap, pooled_rate, rank_correlation
+from inkgate_core.evaluation.measures import Estimate, bootstrap, pooled_rate
 from inkgate_core.features import FEATURES
 from inkgate_core.features.table_2006 import correlation
+from inkgate_core.quality.ordinal import OrdinalModel
 from inkgate_core.trace import Floats, Indices
+from inkgate_core.training.correlation import rank_correlation
 from inkgate_core.training.labels import BINS
-from inkgate_core.training.ordinal import OrdinalModel
 from inkgate_core.training.regression import fit_two_stage
 from inkgate_schemas.errors import InkgateError
 

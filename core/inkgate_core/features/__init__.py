@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inkgate_core.features.dynamic import DYNAMIC, Motion
+from inkgate_core.features.dynamic import DYNAMIC, Kinematics
 from inkgate_core.features.feature import Feature, Source
 from inkgate_core.features.static import STATIC, Drawing
 from inkgate_core.features.table_2006 import FEATURES_2006, features_2006
@@ -15,7 +15,7 @@ FEATURES = (*FEATURES_2006, *DYNAMIC, *STATIC)
 
 def all_features(trace: Trace) -> Floats:
     """Return the values of `FEATURES`. It loads SciPy, and is too slow for the live gate."""
-    motion, drawing = Motion(trace), Drawing(trace)
+    motion, drawing = Kinematics(trace), Drawing(trace)
     dynamic = [measure(motion) for measure in DYNAMIC.values()]
     static = [measure(drawing) for measure in STATIC.values()]
     return np.concatenate([features_2006(trace), dynamic, static])

@@ -12,7 +12,7 @@ from inkgate_core.trace import STEP_MS, Floats, Trace
 STEP_S = STEP_MS / 1000
 
 
-class Motion:
+class Kinematics:
     """A trace's derivatives in mm and seconds. None of them spans a pen lift."""
 
     def __init__(self, trace: Trace) -> None:
@@ -77,7 +77,7 @@ def peak(values: Floats) -> float:
 
 _NAMED, _OURS = Source.NAMED_2013, Source.OURS
 
-DYNAMIC: dict[Feature, Callable[[Motion], float]] = {
+DYNAMIC: dict[Feature, Callable[[Kinematics], float]] = {
     Feature("max_x_acceleration", "max |ax|", "mm/s²", _NAMED): lambda m: peak(m.ax),
     Feature("max_x_jerk", "max |jx|", "mm/s³", _NAMED): lambda m: peak(m.jx),
     Feature("max_y_acceleration", "max |ay|", "mm/s²", _OURS): lambda m: peak(m.ay),
@@ -118,7 +118,7 @@ DYNAMIC: dict[Feature, Callable[[Motion], float]] = {
         lambda m: m.turns().sum()
     ),
     Feature("direction_entropy", "entropy of L over eight compass directions", "bit", _OURS): (
-        Motion.direction_entropy
+        Kinematics.direction_entropy
     ),
     Feature("mean_pressure", "mean p", "", _OURS): lambda m: mean(m.pressure),
     Feature("pressure_deviation", "sd p", "", _OURS): lambda m: deviation(m.pressure),
@@ -126,6 +126,6 @@ DYNAMIC: dict[Feature, Callable[[Motion], float]] = {
         lambda m: mean(np.abs(m.derivative(m.pressure, 1)))
     ),
     Feature("speed_pressure_correlation", "Pearson's r of v and p", "", _OURS): (
-        Motion.speed_pressure_correlation
+        Kinematics.speed_pressure_correlation
     ),
 }

@@ -124,5 +124,5 @@ def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
         admit(history, name, session, profile, comparison, len(members), member.written_at_ms)
     history.held = held
     for signature_id in history.kept():
-        if not history.remembers(profiles[signature_id]):
-            history.remember(profiles[signature_id])
+        if not history.has_original_of(profiles[signature_id]):
+            history.keep_sketch(profiles[signature_id])

@@ -6,9 +6,9 @@ from statistics import median
 from msgspec import Struct
 
 from inkgate_core.comparison.pairs import BY_DTW, BY_OUTLINE, SAME_WAY_DEG, half_turn
+from inkgate_core.description.character import LEAST_SWEEPS
 from inkgate_core.profile import Profile
 from inkgate_core.quality import likeness
-from inkgate_core.quality.character import LEAST_SWEEPS
 from inkgate_core.quality.consistency import Consistency, consistency_with
 from inkgate_core.quality.distances import Distances, distances_to
 from inkgate_core.quality.history import History, Member

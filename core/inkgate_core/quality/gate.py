@@ -18,10 +18,10 @@ from inkgate_core.quality.admission import (
     is_outdated,
     is_trusted,
 )
-from inkgate_core.quality.assessment import Assessment, assess
 from inkgate_core.quality.comparing import Comparison, compare
 from inkgate_core.quality.history import Held, History
 from inkgate_core.quality.model import Model
+from inkgate_core.quality.scoring import QualityScore, score_signature
 from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Note, Reason
 
@@ -50,7 +50,7 @@ class Arrival(Struct, frozen=True, gc=False):
     stale: bool = False
 
 
-class Judgement(Struct, frozen=True, gc=False):
+class VerdictBody(Struct, frozen=True, gc=False):
     """What a verdict says, and what enrolment must hear of.
 
     `attempt` counts this signature and those in a row before it that were not accepted.
@@ -78,101 +78,101 @@ def judge(
     profiles: Mapping[str, Profile],
     policy: Policy,
     model: Model,
-) -> Judgement:
+) -> VerdictBody:
     """Score a signature, decide whether to ask again, and admit it, hold it or let it go."""
     profile = arrival.profile or Profile(arrival.fault)
     history.trim(policy.pool_size)
     expire_held(history, arrival.received_at_ms, policy)
     is_attempt = profile.fault not in _NO_ATTEMPT and not arrival.queued
     if is_attempt:
-        history.visit(arrival.captured_at_ms, arrival.session_id)
+        history.update_session(arrival.captured_at_ms, arrival.session_id)
 
     comparison = compare(profile, history.session, history, profiles)
-    assessment = assess_arrival(profile, arrival, comparison, history, policy, model)
+    quality = score_arrival(profile, arrival, comparison, history, policy, model)
     attempt = history.requests + 1 if is_attempt else 1
     if is_attempt:
-        history.requests = 0 if assessment.is_accepted else attempt
-    decision = _decide(assessment, attempt)
-    rotation_deg = comparison.rotation_deg() if comparison and assessment.is_like_pool else None
+        history.requests = 0 if quality.is_accepted else attempt
+    decision = _decide(quality, attempt)
+    rotation_deg = comparison.rotation_deg() if comparison and quality.is_like_pool else None
 
     candidates, held = [], False
     written_at_ms = arrival.written_at_ms
     is_stale = arrival.stale or is_outdated(history, written_at_ms, comparison, policy.pool_size)
-    if not is_stale and _is_worth_keeping(profile, arrival, assessment, history):
-        history.remember(profile)
-        if not policy.confirm_only and _may_join(comparison, assessment, model):
-            candidates = _join(history, arrival, profile, comparison, assessment, profiles, policy)
+    if not is_stale and _is_worth_keeping(profile, arrival, quality, history):
+        history.keep_sketch(profile)
+        if not policy.confirm_only and _may_join(comparison, quality, model):
+            candidates = _join(history, arrival, profile, comparison, quality, profiles, policy)
         else:
             recent = Held(
                 arrival.signature_id,
                 history.session,
                 arrival.received_at_ms,
-                is_faulty=assessment.fault is not None,
+                is_faulty=quality.fault is not None,
                 written_at_ms=written_at_ms,
                 is_late=bool(history.newer_than(written_at_ms)),
             )
             held = hold(history, recent, policy)
-    return Judgement(
+    return VerdictBody(
         decision=Decision.ACCEPT if policy.shadow else decision,
-        score=assessment.score,
-        bin=None if assessment.score is None else (assessment.score + 24) // 25,
-        utility=assessment.utility,
-        reasons=[] if assessment.is_accepted else [assessment.reason],
-        components=assessment.components,
+        score=quality.score,
+        bin=None if quality.score is None else (quality.score + 24) // 25,
+        utility=quality.utility,
+        reasons=[] if quality.is_accepted else [quality.reason],
+        components=quality.components,
         attempt=attempt,
         admitted=bool(candidates),
         held=held,
         shadow_decision=decision if policy.shadow else None,
         candidates=candidates,
-        threshold=assessment.threshold,
-        notes=_notes(profile, assessment, rotation_deg, is_stale),
+        threshold=quality.threshold,
+        notes=_notes(profile, quality, rotation_deg, is_stale),
         rotation_deg=rotation_deg,
     )
 
 
-def assess_arrival(
+def score_arrival(
     profile: Profile,
     arrival: Arrival,
     comparison: Comparison | None,
     history: History,
     policy: Policy,
     model: Model,
-) -> Assessment:
-    """Assess a signature by its device's limits, and tell whether it is a copy."""
+) -> QualityScore:
+    """Score a signature by its device's limits, and tell whether it is a copy."""
     device = model.device(arrival.device_model)
     threshold = device.threshold or policy.threshold
     if not profile.fault and (
-        (comparison and comparison.is_near_copy()) or history.remembers(profile)
+        (comparison and comparison.is_near_copy()) or history.has_original_of(profile)
     ):
         # A copy agrees with its original, which must earn it nothing.
-        return assess(profile, None, model, device, threshold).as_copy()
-    assessment = assess(profile, comparison, model, device, threshold)
+        return score_signature(profile, None, model, device, threshold).as_copy()
+    quality = score_signature(profile, comparison, model, device, threshold)
     # Nothing of a guest is kept, so a second mark could never be seen to repeat the first.
-    return assessment.as_accepted() if arrival.guest and profile.is_simple else assessment
+    return quality.as_accepted() if arrival.guest and profile.is_simple else quality
 
 
-def _decide(assessment: Assessment, attempt: int) -> Decision:
-    if assessment.is_accepted:
+def _decide(quality: QualityScore, attempt: int) -> Decision:
+    if quality.is_accepted:
         return Decision.ACCEPT
-    if assessment.is_copy and not assessment.fault:
+    if quality.is_copy and not quality.fault:
         return Decision.REFER
     return Decision.REFER if attempt > MAX_REQUESTS_IN_A_ROW else Decision.REACQUIRE
 
 
 def _is_worth_keeping(
-    profile: Profile, arrival: Arrival, assessment: Assessment, history: History
+    profile: Profile, arrival: Arrival, quality: QualityScore, history: History
 ) -> bool:
     """A signature is kept if it could become a reference, or a later try could repeat it."""
-    if profile.fault or assessment.is_copy or assessment.fault is Reason.STRAY_TOUCH:
+    if profile.fault or quality.is_copy or quality.fault is Reason.STRAY_TOUCH:
         return False
     return not arrival.guest and arrival.signature_id not in history.kept()
 
 
-def _may_join(comparison: Comparison | None, assessment: Assessment, model: Model) -> bool:
+def _may_join(comparison: Comparison | None, quality: QualityScore, model: Model) -> bool:
     """A signature that is unlike an established pool is held, however well it repeats."""
-    if assessment.is_repeat and comparison and comparison.is_established:
+    if quality.is_repeat and comparison and comparison.is_established:
         return False
-    return assessment.is_accepted and is_trusted(comparison, model.max_novelty)
+    return quality.is_accepted and is_trusted(comparison, model.max_novelty)
 
 
 def _join(
@@ -180,14 +180,14 @@ def _join(
     arrival: Arrival,
     profile: Profile,
     comparison: Comparison | None,
-    assessment: Assessment,
+    quality: QualityScore,
     profiles: Mapping[str, Profile],
     policy: Policy,
 ) -> list[Candidate]:
     """Admit a signature. A repeat on trust brings with it the attempt that it agrees with."""
     name, size, written_at_ms = arrival.signature_id, policy.pool_size, arrival.written_at_ms
     candidates = [admit(history, name, history.session, profile, comparison, size, written_at_ms)]
-    if comparison and assessment.is_repeat:
+    if comparison and quality.is_repeat:
         earlier = history.held[comparison.nearest_held()].signature_id
         known = {**profiles, name: profile}
         candidates += confirm(history, earlier, arrival.received_at_ms, known, policy)
@@ -195,14 +195,14 @@ def _join(
 
 
 def _notes(
-    profile: Profile, assessment: Assessment, rotation_deg: int | None, is_stale: bool
+    profile: Profile, quality: QualityScore, rotation_deg: int | None, is_stale: bool
 ) -> list[Note]:
     notes = (
-        (Note.REPEATED, assessment.is_repeat),
+        (Note.REPEATED, quality.is_repeat),
         (Note.SIMPLE, profile.is_simple),
         (Note.TURNED, rotation_deg is not None),
         (Note.COARSE, profile.is_coarse),
-        (Note.COPY, assessment.is_copy),
-        (Note.STALE, is_stale and not assessment.is_copy),
+        (Note.COPY, quality.is_copy),
+        (Note.STALE, is_stale and not quality.is_copy),
     )
     return [note for note, applies in notes if applies]

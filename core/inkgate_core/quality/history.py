@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from inkgate_core.comparison.pairs import POOL_KINDS, with_inserted, without
+from inkgate_core.description.sketch import SKETCH_BYTES
 from inkgate_core.profile import Profile
-from inkgate_core.quality.copies import SKETCH_BYTES, is_among
+from inkgate_core.quality.copies import is_among
 
 SESSION_GAP_MS = 10 * 60_000
 # More than a pool's worth, so that a copy is still known after its original has left.
@@ -73,17 +74,17 @@ class History(Struct, omit_defaults=True):
             return session_id != self.session_id
         return not self.session or abs(captured_at_ms - self.captured_at_ms) > SESSION_GAP_MS
 
-    def visit(self, captured_at_ms: int, session_id: str | None) -> None:
+    def update_session(self, captured_at_ms: int, session_id: str | None) -> None:
         """Note that the user has signed."""
         if self.starts_session(captured_at_ms, session_id):
             self.session, self.session_id, self.requests = self.session + 1, session_id, 0
         self.captured_at_ms = captured_at_ms
 
-    def remember(self, profile: Profile) -> None:
+    def keep_sketch(self, profile: Profile) -> None:
         """Keep a signature's sketch, by which its copies are known."""
         self.sketches = (self.sketches + profile.sketch)[-REMEMBERED_SKETCHES * SKETCH_BYTES :]
 
-    def remembers(self, profile: Profile) -> bool:
+    def has_original_of(self, profile: Profile) -> bool:
         """Tell whether a signature is a copy of one whose sketch is kept."""
         return is_among(profile.path, profile.sketch, self.sketches, profile.intricacy)
 

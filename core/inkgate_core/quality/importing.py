@@ -10,7 +10,7 @@ from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
 from inkgate_core.quality.admission import admit, is_outdated
 from inkgate_core.quality.comparing import compare
-from inkgate_core.quality.gate import Arrival, assess_arrival
+from inkgate_core.quality.gate import Arrival, score_arrival
 from inkgate_core.quality.history import SESSION_GAP_MS, History
 from inkgate_core.quality.model import Model
 from inkgate_schemas.reasons import Note, Reason
@@ -28,14 +28,14 @@ def import_signature(
     history.trim(policy.pool_size)
     session = _session_at(history, written_at_ms)
     comparison = compare(profile, session, history, profiles)
-    assessment = assess_arrival(profile, arrival, comparison, history, policy, model)
-    if assessment.fault:
-        return assessment.fault
+    quality = score_arrival(profile, arrival, comparison, history, policy, model)
+    if quality.fault:
+        return quality.fault
     if is_outdated(history, written_at_ms, comparison, policy.pool_size):
         return Note.STALE
-    if assessment.is_copy:
+    if quality.is_copy:
         return Note.COPY
-    history.remember(profile)
+    history.keep_sketch(profile)
     history.session = max(history.session, session)
     name, size = arrival.signature_id, policy.pool_size
     return admit(history, name, session, profile, comparison, size, written_at_ms)

@@ -15,7 +15,7 @@ from inkgate_core.profile import Profile
 from inkgate_core.quality.consistency import MEASURES
 from inkgate_core.quality.devices import Device
 from inkgate_core.quality.likeness import Spreads
-from inkgate_core.training.ordinal import OrdinalModel
+from inkgate_core.quality.ordinal import OrdinalModel
 
 MODEL_FORMAT = 2
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from inkgate_core.profile import PROFILE_VERSION
 from inkgate_core.quality.model import MODEL_FORMAT, Knots, Model, Provenance, knot_shares
-from inkgate_core.training.ordinal import OrdinalModel
+from inkgate_core.quality.ordinal import OrdinalModel
 from inkgate_schemas.errors import InkgateError
 
 SHIPPED_MODEL = Path(__file__).with_name("model.json")

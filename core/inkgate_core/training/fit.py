@@ -1,4 +1,4 @@
-"""Fits a quality model to labelled signers, by rehearsing their signatures in order."""
+"""Fits a quality model to labelled signers, by simulating the admission of their signatures."""
 
 import math
 from collections.abc import Sequence
@@ -20,10 +20,10 @@ from inkgate_core.quality.model import (
     expected_utility,
     knot_shares,
 )
+from inkgate_core.quality.ordinal import OrdinalModel
 from inkgate_core.trace import Indices
-from inkgate_core.training.ordinal import OrdinalModel
 from inkgate_core.training.regression import fit_two_stage
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from inkgate_schemas.errors import InkgateError
 
 # The share of skilled forgeries that the limit of admission lets into a pool.
@@ -41,7 +41,7 @@ _FAULTY_UTILITY, _STRANGERS_LIKENESS = 1.0, 0.2
 
 
 def fit_model(
-    signers: Sequence[Described],
+    signers: Sequence[DescribedSigner],
     bins: Sequence[Indices],
     *,
     corpus: str,
@@ -55,15 +55,15 @@ def fit_model(
     if not forged or not returns:
         raise InkgateError("no signer has three signatures that agree, and a forgery to test them")
     max_novelty = _rounded(float(np.quantile(forged, FORGERIES_ADMITTED)))
-    rehearsed = [
+    simulated = [
         (profile, comparison.consistency if comparison else None, label)
         for signer, labels in zip(signers, bins, strict=True)
         for (_, profile, comparison), label in zip(
-            signer.rehearse(max_novelty), labels.tolist(), strict=True
+            signer.simulate_admission(max_novelty), labels.tolist(), strict=True
         )
     ]
-    alone = [(character_of(profile), label) for profile, _, label in rehearsed if not profile.fault]
-    pooled = [(own.measures, label) for _, own, label in rehearsed if own and own.established]
+    alone = [(character_of(profile), label) for profile, _, label in simulated if not profile.fault]
+    pooled = [(own.measures, label) for _, own, label in simulated if own and own.established]
     first, later = _regression(alone, CHARACTER), _extended(_regression(pooled, measures))
     usual = _usual_spreads(returns)
     likenesses = [comparison.likeness_to_pool(usual) for comparison in returns]
@@ -72,7 +72,7 @@ def fit_model(
         provenance=Provenance(
             corpus=corpus,
             signers=len(signers),
-            signatures=len(rehearsed),
+            signatures=len(simulated),
             verifiers=tuple(verifiers),
             budget=budget,
             profile_version=PROFILE_VERSION,

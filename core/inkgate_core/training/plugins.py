@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inkgate_core.comparison.verifier import Verifier, verify
+from inkgate_core.comparison.verifier import VerifierPlugin, verify
 from inkgate_core.corpus import Signer
 from inkgate_core.training.comparisons import Scorer
 from inkgate_schemas.errors import InkgateError
@@ -25,13 +25,13 @@ class OwnVerifier(NamedTuple):
 
 
 def load_plugin(reference: str) -> OwnVerifier:
-    """Import `module:name`, which is a Verifier, or a class that makes one with no arguments."""
+    """Import `module:name`, a VerifierPlugin or a class that makes one with no arguments."""
     try:
         found = resolve_name(reference)
         verifier = found() if isinstance(found, type) else found
     except Exception as error:
         raise InkgateError(f"cannot load the verifier {reference!r}: {error!r}") from None
-    if not isinstance(verifier, Verifier):
+    if not isinstance(verifier, VerifierPlugin):
         raise InkgateError(
             f"{reference!r} is no verifier: it needs the methods `enrol` and `distance`"
         )
@@ -58,7 +58,7 @@ def read_scores(path: Path) -> OwnVerifier:
     return OwnVerifier(path.name, lambda signer: _looking_up(scores, signer, path))
 
 
-def _asking(verifier: Verifier[Any], signer: Signer) -> Scorer:
+def _asking(verifier: VerifierPlugin[Any], signer: Signer) -> Scorer:
     specimens = signer.genuine + signer.forgeries
 
     def distance(probe: int, triplet: list[int]) -> float:

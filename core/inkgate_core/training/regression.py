@@ -7,9 +7,9 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from inkgate_core.evaluation.measures import rank_correlation
+from inkgate_core.quality.ordinal import OrdinalModel, Term
 from inkgate_core.trace import Floats, Indices
-from inkgate_core.training.ordinal import OrdinalModel, Term
+from inkgate_core.training.correlation import rank_correlation
 from inkgate_schemas.errors import InkgateError
 
 SIGNIFICANCE = 0.05

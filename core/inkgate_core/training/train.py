@@ -15,7 +15,7 @@ from inkgate_core.training.comparisons import (
 from inkgate_core.training.fit import GENERAL_MEASURES, fit_model
 from inkgate_core.training.labels import MIN_FORGERIES, MIN_GENUINE, can_label
 from inkgate_core.training.plugins import OwnVerifier
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from inkgate_core.training.targets import target_bins
 from inkgate_schemas.errors import InkgateError
 
@@ -40,7 +40,7 @@ def train(
         bare = Corpus(corpus.name, [without_pressure(signer) for signer in signers])
         scorers = scorers_of(compare_corpus(bare, progress))
     bins = target_bins(signers, list(scorers.values()), progress)
-    described = [Described.of(signer) for signer in signers]
+    described = [DescribedSigner.of(signer) for signer in signers]
     return fit_model(
         described,
         bins,

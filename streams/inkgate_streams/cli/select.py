@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import orjson
 import typer
 
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.policy import ROLLING, Policy
 from inkgate_core.reading import Reading
+from inkgate_core.strategies import STRATEGIES
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.batch import exit_with, traces_of
 from inkgate_streams.settings import Scoring
@@ -60,10 +60,10 @@ def select(
 def _by_the_gate(
     specimens: "list[Specimen]", policy: Policy, model: "Model"
 ) -> tuple[list[str], float]:
+    from inkgate_core.in_memory import InMemoryUser
     from inkgate_core.profile import describe
-    from inkgate_core.quality.user import User
 
-    user = User(policy, model)
+    user = InMemoryUser(policy, model)
     admitted = sum(
         user.sign(number, describe(specimen.ink), specimen.session).admitted
         for number, specimen in enumerate(specimens)

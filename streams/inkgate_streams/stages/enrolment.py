@@ -60,12 +60,12 @@ def choose_triplets(batch: Batch) -> None:
 
 def _answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> None:
     brief = None
-    if judgement := signature.judgement:
+    if verdict := signature.verdict:
         version = user.version if user and user.enrolment.triplet else None
-        send_verdict(signature, judgement, version, batch)
+        send_verdict(signature, verdict, version, batch)
         if not signature.is_alone:
-            remember_verdict(signature, judgement, batch)
-        brief = in_brief(judgement)
+            remember_verdict(signature, verdict, batch)
+        brief = in_brief(verdict)
     elif signature.source:
         # The id is still in the pool, although the assembler's receipt for it has expired.
         if _is_stored(signature, batch.state):

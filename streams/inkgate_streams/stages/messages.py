@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.profile import PROFILE_VERSION, Profile
-from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.gate import VerdictBody
 from inkgate_schemas.events import CommandName, Reference
 from inkgate_schemas.reasons import Reason
 from inkgate_schemas.results import BriefVerdict, Outcome
@@ -49,7 +49,7 @@ class Signature(Message, kw_only=True):
     """A signature that needs a verdict. Its `ink` has arrays for columns, and is None on a `fault`.
 
     One that `is_alone` is judged against no history, and nothing of it is kept. The features stage
-    adds the `profile`. The quality stage adds the `judgement`, unless the id is already in use.
+    adds the `profile`. The quality stage adds the `verdict`, unless the id is already in use.
     With a `request_id`, the enrolment stage adds the `answer`, and keeps that at `receipt_key`.
 
     The assembler says when it was written, and whether that was before an erasure (`is_erased`) or
@@ -75,7 +75,7 @@ class Signature(Message, kw_only=True):
     request_id: str | None = None
     receipt_key: bytes = b""
     profile: Profile | None = None
-    judgement: Judgement | None = None
+    verdict: VerdictBody | None = None
     answer: BriefVerdict | None = None
 
     @property

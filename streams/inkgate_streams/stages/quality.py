@@ -1,4 +1,4 @@
-"""The quality stage: a judgement of each signature, and what joins or leaves each user's pool."""
+"""The quality stage: a verdict of each signature, and what joins or leaves each user's pool."""
 
 from msgspec.structs import replace
 
@@ -72,15 +72,15 @@ def _import(signature: Signature, order: Order, batch: Batch) -> PoolChange | No
 def _judge(signature: Signature, pool: Pool, batch: Batch) -> None:
     policy, model = batch.context.policy, batch.context.model
     profiles = pool.profiles() if signature.profile else {}
-    judgement = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
+    verdict = gate.judge(pool.history, _arrival(signature), profiles, policy, model)
     if _is_oversized(signature, batch.context):
         # The customer has their verdict, but no triplet with this signature could be sent.
         admission.revoke(pool.history, signature.signature_id)
-        others = [c for c in judgement.candidates if c.signature_id != signature.signature_id]
-        judgement = replace(judgement, admitted=False, held=False, candidates=others)
+        others = [c for c in verdict.candidates if c.signature_id != signature.signature_id]
+        verdict = replace(verdict, admitted=False, held=False, candidates=others)
         batch.outputs.facts.append("oversized")
-    signature.judgement = judgement
-    signature.change = pool.save(signature, judgement.candidates)
+    signature.verdict = verdict
+    signature.change = pool.save(signature, verdict.candidates)
 
 
 def _judge_alone(signature: Signature, context: Context) -> None:
@@ -88,13 +88,13 @@ def _judge_alone(signature: Signature, context: Context) -> None:
     arrival = _arrival(signature)
     if signature.fault is Reason.INTERNAL:
         arrival = gate.Arrival("", 0, 0, None, None, Reason.INTERNAL)  # Any field may be the cause.
-    judgement = gate.judge(History(), arrival, {}, context.policy, context.model)
-    judgement = replace(judgement, admitted=False, held=False, candidates=[])
+    verdict = gate.judge(History(), arrival, {}, context.policy, context.model)
+    verdict = replace(verdict, admitted=False, held=False, candidates=[])
     if signature.fault is Reason.INTERNAL:
         # Signing again would not help.
         field = "shadow_decision" if context.policy.shadow else "decision"
-        judgement = replace(judgement, **{field: Decision.REFER})
-    signature.judgement = judgement
+        verdict = replace(verdict, **{field: Decision.REFER})
+    signature.verdict = verdict
 
 
 def _arrival(signature: Signature) -> gate.Arrival:

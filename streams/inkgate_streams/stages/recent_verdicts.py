@@ -3,7 +3,7 @@
 from msgspec import Raw
 from msgspec.msgpack import Decoder
 
-from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.gate import VerdictBody
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.results import PastVerdict
 from inkgate_streams.stages import keys
@@ -22,21 +22,21 @@ class _Stored(PastVerdict, array_like=True, kw_only=True, gc=False):
 _UNREAD, _READ = Decoder(list[Raw]), Decoder(list[_Stored])
 
 
-def remember_verdict(signature: Signature, judgement: Judgement, batch: Batch) -> None:
+def remember_verdict(signature: Signature, body: VerdictBody, batch: Batch) -> None:
     """Add a verdict to its user's row, in place of the oldest."""
     key = keys.user_key(signature.user_id) + keys.VERDICTS
     verdict = _Stored(
         signature_id=signature.signature_id,
         device_id=signature.device_id,
         received_at=from_epoch_ms(signature.received_at_ms),
-        decision=judgement.decision,
-        reasons=judgement.reasons,
-        notes=[*judgement.notes],
-        score=judgement.score,
-        threshold=judgement.threshold,
-        attempt=judgement.attempt,
-        admitted=judgement.admitted,
-        held=judgement.held,
+        decision=body.decision,
+        reasons=body.reasons,
+        notes=[*body.notes],
+        score=body.score,
+        threshold=body.threshold,
+        attempt=body.attempt,
+        admitted=body.admitted,
+        held=body.held,
     )
     batch.state.put(key, [*(batch.state.read(key, _UNREAD) or ()), verdict][-RECENT_VERDICTS:])
 

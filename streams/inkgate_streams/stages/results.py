@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.gate import VerdictBody
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
 from inkgate_schemas.events import Decision
@@ -55,10 +55,10 @@ def answer_repeat(order: Order, outputs: Outputs) -> None:
     _send_answer(order, order.command_id, verdict, outputs)
 
 
-def in_brief(judgement: Judgement) -> BriefVerdict:
+def in_brief(verdict: VerdictBody) -> BriefVerdict:
     """Keep only what a till may know."""
-    reason = None if judgement.decision is Decision.ACCEPT else judgement.reasons[0]
-    return BriefVerdict(judgement.decision, reason, judgement.attempt)
+    reason = None if verdict.decision is Decision.ACCEPT else verdict.reasons[0]
+    return BriefVerdict(verdict.decision, reason, verdict.attempt)
 
 
 def _send_answer(

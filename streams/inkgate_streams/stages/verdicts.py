@@ -1,9 +1,9 @@
-"""A judgement, worded as the public events."""
+"""A verdict's body, worded as the public events."""
 
 from msgspec import Raw
 from msgspec.structs import asdict
 
-from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.gate import VerdictBody
 from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
@@ -19,23 +19,23 @@ REQUEST_LIFETIME_MS = 180_000
 
 
 def send_verdict(
-    signature: Signature, judgement: Judgement, triplet_version: int | None, batch: Batch
+    signature: Signature, body: VerdictBody, triplet_version: int | None, batch: Batch
 ) -> None:
     """Send a signature's verdict, its ink for verifiers, and a request to its till if due."""
     outputs = batch.outputs
-    verdict = verdict_for(signature, judgement, triplet_version, batch.context.model)
+    verdict = verdict_for(signature, body, triplet_version, batch.context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
-    is_verifiable = judgement.score is not None and not signature.is_alone
+    is_verifiable = body.score is not None and not signature.is_alone
     if signature.ink and is_verifiable and topics.JUDGED not in batch.context.unread:
         judged = asdict(verdict) | {"signature": Raw(encode_with_ink(signature.ink))}
         outputs.send(topics.JUDGED, signature.user_id, encode(judged))
-    if request := request_for(signature, judgement):
+    if request := request_for(signature, body):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
     outputs.facts.append(Judged(verdict, signature.received_at_ms))
 
 
 def verdict_for(
-    signature: Signature, judgement: Judgement, triplet_version: int | None, model: Model
+    signature: Signature, body: VerdictBody, triplet_version: int | None, model: Model
 ) -> Verdict:
     """Word the verdict."""
     return Verdict(
@@ -43,42 +43,42 @@ def verdict_for(
         user_id=signature.user_id,
         signature_id=signature.signature_id,
         device_id=signature.device_id,
-        decision=judgement.decision,
-        score=judgement.score,
-        bin=judgement.bin,
-        utility=judgement.utility,
-        reasons=judgement.reasons,
-        components=judgement.components,
-        admitted=judgement.admitted,
-        held=judgement.held,
+        decision=body.decision,
+        score=body.score,
+        bin=body.bin,
+        utility=body.utility,
+        reasons=body.reasons,
+        components=body.components,
+        admitted=body.admitted,
+        held=body.held,
         model=model.name,
-        shadow_decision=judgement.shadow_decision,
-        attempt=judgement.attempt,
+        shadow_decision=body.shadow_decision,
+        attempt=body.attempt,
         received_at=from_epoch_ms(signature.received_at_ms),
-        threshold=judgement.threshold,
+        threshold=body.threshold,
         device_model=signature.device_model,
         triplet_version=triplet_version,
-        notes=judgement.notes,
-        rotation_deg=judgement.rotation_deg,
+        notes=body.notes,
+        rotation_deg=body.rotation_deg,
     )
 
 
-def request_for(signature: Signature, judgement: Judgement) -> Reacquire | None:
+def request_for(signature: Signature, body: VerdictBody) -> Reacquire | None:
     """Word the request to the till, unless none is due or the user has already begun again."""
-    if judgement.decision is Decision.ACCEPT or signature.fault is Reason.ABANDONED:
+    if body.decision is Decision.ACCEPT or signature.fault is Reason.ABANDONED:
         return None
     if signature.is_queued:
         return None
-    reason = judgement.reasons[0]
+    reason = body.reasons[0]
     writing_ms = max(0, signature.received_at_ms - signature.started_at_ms)
     return Reacquire(
         event_id=event_id("reacquire", signature.user_id, signature.signature_id),
         user_id=signature.user_id,
         signature_id=signature.signature_id,
         device_id=signature.device_id,
-        decision=judgement.decision,
-        attempt=judgement.attempt,
+        decision=body.decision,
+        attempt=body.attempt,
         expires_at=from_epoch_ms(signature.captured_at_ms + writing_ms + REQUEST_LIFETIME_MS),
         reason=reason,
-        message=message_for(judgement.decision, reason),
+        message=message_for(body.decision, reason),
     )

@@ -6,11 +6,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from inkgate_core.enrolment.live import enrol, withdraw
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
 from inkgate_core.quality import admission, gate
 from inkgate_core.quality.model_file import load_model
-from inkgate_core.quality.user import User
 from inkgate_core.synthetic import SyntheticSigner
 
 MODEL = load_model()
@@ -40,7 +40,7 @@ def only(ink, places):
     return replace(ink, pressure=None, **columns)
 
 
-class Till(User):
+class Till(InMemoryUser):
     """Like the stream's stages, it keeps only the profiles that the history asks for."""
 
     def __init__(self, good=0, **settings):
@@ -51,10 +51,10 @@ class Till(User):
     def send(self, name, ink, *, at=0, received=0, session=None, fault=None, **details):
         profile = describe(ink) if ink else None
         arrival = gate.Arrival(name, at, received, session, profile, fault, **details)
-        judgement = gate.judge(self.history, arrival, self.profiles, self.policy, self.model)
+        verdict = gate.judge(self.history, arrival, self.profiles, self.policy, self.model)
         self.profiles = {i: self.profiles.get(i, profile) for i in self.history.kept()}
-        self._enrol(judgement.candidates)
-        return judgement
+        self._enrol(verdict.candidates)
+        return verdict
 
     def confirm(self, name, *, received=0):
         candidates = admission.confirm(self.history, name, received, self.profiles, self.policy)

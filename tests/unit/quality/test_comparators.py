@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from inkgate_core.comparison.dtw import CHANNELS, DTW, MAX_STEPS, live_series
 from inkgate_core.comparison.histograms import HISTOGRAM, histogram_of
 from inkgate_core.comparison.motion import motion_of
-from inkgate_core.comparison.verifier import Verifier, verify
+from inkgate_core.comparison.verifier import VerifierPlugin, verify
 from inkgate_core.comparison.warping import warp
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.trace import repair
@@ -50,7 +50,7 @@ def test_size_and_place_make_no_difference(comparator):
 @both
 def test_a_comparator_is_a_verifier_whose_scores_a_matrix_reproduces(comparator):
     inks = [signature(take) for take in range(5)]
-    assert isinstance(comparator, Verifier)
+    assert isinstance(comparator, VerifierPlugin)
     direct = [comparator.distance(comparator.enrol(inks[:3]), probe) for probe in inks[3:]]
     assert verify(comparator.matrix(inks), np.array([3, 4]), np.arange(3)) == pytest.approx(direct)
 

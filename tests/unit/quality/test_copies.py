@@ -44,16 +44,16 @@ def signers(data_dir):
 def test_a_disguised_copy_is_neither_admitted_nor_held(disguise, good):
     copy = disguise(signature(0))
     assert describe(copy).fault is None
-    judgement = Till(good).send("copy", copy, at=DAY)
-    assert (judgement.admitted, judgement.held) == (False, False)
+    verdict = Till(good).send("copy", copy, at=DAY)
+    assert (verdict.admitted, verdict.held) == (False, False)
 
 
 @disguises
 def test_a_sketch_alone_gives_away_a_copy_of_real_ink(signers, disguise):
     for ink, *_ in signers:
         history, copy = History(), describe(disguise(ink))
-        history.remember(describe(ink))
-        assert copy.fault or history.remembers(copy)
+        history.keep_sketch(describe(ink))
+        assert copy.fault or history.has_original_of(copy)
 
 
 @pytest.mark.parametrize(("flattening", "allowed"), [(1, 0), (4, 0.01)])
@@ -64,6 +64,6 @@ def test_real_signatures_do_not_pass_for_copies_even_when_flat(signers, flatteni
         for ink in inks:
             profile = describe(replace(ink, y=[y / flattening for y in ink.y]))
             if not profile.fault:
-                mistaken.append(history.remembers(profile))
-                history.remember(profile)
+                mistaken.append(history.has_original_of(profile))
+                history.keep_sketch(profile)
     assert np.mean(mistaken) <= allowed

@@ -45,11 +45,9 @@ def turned(ink, degrees):
 
 def test_someone_who_changes_their_name_is_asked_once():
     till = Till(8)
-    judgements = [
-        till.send(f"new{n}", stranger(n), at=n * DAY, received=n * DAY) for n in range(15)
-    ]
-    assert [j.decision for j in judgements] == [REACQUIRE] + [ACCEPT] * 14
-    assert all(j.notes == [Note.REPEATED] and j.held and not j.admitted for j in judgements[1:])
+    verdicts = [till.send(f"new{n}", stranger(n), at=n * DAY, received=n * DAY) for n in range(15)]
+    assert [j.decision for j in verdicts] == [REACQUIRE] + [ACCEPT] * 14
+    assert all(j.notes == [Note.REPEATED] and j.held and not j.admitted for j in verdicts[1:])
 
 
 @pytest.mark.parametrize(("days", "decision"), [(29, ACCEPT), (31, REACQUIRE)])
@@ -68,9 +66,9 @@ def test_three_tries_that_disagree_are_referred():
 @pytest.mark.parametrize("strokes", [CROSS, LETTER_N])
 def test_a_simple_mark_is_asked_for_once_and_then_enrols(strokes):
     till = Till()
-    judgements = [till.send(str(take), mark(strokes, take)) for take in range(3)]
-    assert [j.reasons for j in judgements] == [[Reason.TOO_SIMPLE], [], []]
-    assert all(Note.SIMPLE in j.notes for j in judgements)
+    verdicts = [till.send(str(take), mark(strokes, take)) for take in range(3)]
+    assert [j.reasons for j in verdicts] == [[Reason.TOO_SIMPLE], [], []]
+    assert all(Note.SIMPLE in j.notes for j in verdicts)
     assert sorted(till.enrolment.triplet) == ["0", "1", "2"]
     assert till.send("later", mark(strokes, 3), at=DAY).notes == [Note.SIMPLE]
 
@@ -131,9 +129,9 @@ def test_a_slow_hand_is_accepted_with_a_low_utility_and_held():
 
 @pytest.mark.parametrize("degrees", [-135, -30, 90, 178])
 def test_a_turned_signature_is_admitted_with_its_angle_noted(degrees):
-    judgement = Till(6).send("turned", turned(signature(6), degrees))
-    assert (judgement.admitted, judgement.notes) == (True, [Note.TURNED])
-    assert abs((judgement.rotation_deg - degrees + 180) % 360 - 180) < 8
+    verdict = Till(6).send("turned", turned(signature(6), degrees))
+    assert (verdict.admitted, verdict.notes) == (True, [Note.TURNED])
+    assert abs((verdict.rotation_deg - degrees + 180) % 360 - 180) < 8
 
 
 @given(
@@ -155,14 +153,14 @@ def test_the_triplet_follows_someone_who_turns_for_good():
 
 
 def test_a_slow_device_is_a_note_and_no_request():
-    judgement = Till(6).send("slow", at_rate(signature(6), 25))
-    assert (judgement.decision, judgement.notes) == (ACCEPT, [Note.COARSE])
+    verdict = Till(6).send("slow", at_rate(signature(6), 25))
+    assert (verdict.decision, verdict.notes) == (ACCEPT, [Note.COARSE])
 
 
 def test_a_fault_that_repeats_is_the_devices_and_is_asked_about_once():
     till = Till()
-    judgements = [till.send(str(n), at_rate(signature(n), 15), at=n * DAY) for n in range(4)]
-    assert [j.reasons for j in judgements] == [[Reason.LOW_SAMPLE_RATE], [], [], []]
+    verdicts = [till.send(str(n), at_rate(signature(n), 15), at=n * DAY) for n in range(4)]
+    assert [j.reasons for j in verdicts] == [[Reason.LOW_SAMPLE_RATE], [], [], []]
     assert till.enrolment.triplet == ("1", "2", "3")
 
 
@@ -178,8 +176,8 @@ def test_a_device_model_has_its_own_threshold_and_limits():
         till = Till()
         devices = {"strict": Device(threshold=100), "slow": Device(max_step_ms=80)}
         till.model = replace(MODEL, devices=devices)
-        judgement = till.send("s", ink, device_model=device_model)
-        return judgement.threshold, judgement.reasons
+        verdict = till.send("s", ink, device_model=device_model)
+        return verdict.threshold, verdict.reasons
 
     slow = at_rate(signature(), 15)
     assert judged(signature(), "strict") == (100, [Reason.LOW_QUALITY])

@@ -37,17 +37,17 @@ def cut_short(ink):
 
 
 def test_a_first_signature_is_scored_without_consistency_and_taken_on_trust():
-    judgement = Till().send("first", signature())
-    assert (judgement.decision, judgement.admitted, judgement.reasons) == (ACCEPT, True, [])
-    assert judgement.components["consistency"] is None
-    assert judgement.bin >= 3
+    verdict = Till().send("first", signature())
+    assert (verdict.decision, verdict.admitted, verdict.reasons) == (ACCEPT, True, [])
+    assert verdict.components["consistency"] is None
+    assert verdict.bin >= 3
 
 
 def test_a_third_request_in_a_row_is_a_referral_until_one_is_accepted():
     till = Till()
-    judgements = [till.send(str(n), ink) for n, ink in enumerate([DOT] * 4 + [signature(), DOT])]
-    assert [j.decision for j in judgements] == [*[REACQUIRE] * 2, REFER, REFER, ACCEPT, REACQUIRE]
-    assert [j.attempt for j in judgements] == [1, 2, 3, 4, 5, 1]
+    verdicts = [till.send(str(n), ink) for n, ink in enumerate([DOT] * 4 + [signature(), DOT])]
+    assert [j.decision for j in verdicts] == [*[REACQUIRE] * 2, REFER, REFER, ACCEPT, REACQUIRE]
+    assert [j.attempt for j in verdicts] == [1, 2, 3, 4, 5, 1]
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ def test_requests_are_counted_within_one_session(earlier, third, decision):
 @pytest.mark.parametrize("fault", [Reason.UNFINISHED, Reason.EMPTY])
 def test_an_unfinished_or_empty_signature_has_no_score_and_is_no_attempt(fault):
     till = Till()
-    judgements = [till.send(str(n), None, fault=fault) for n in range(3)]
-    assert [(j.decision, j.attempt) for j in judgements] == [(REACQUIRE, 1)] * 3
-    assert (judgements[0].score, judgements[0].bin, judgements[0].utility) == (None, None, None)
+    verdicts = [till.send(str(n), None, fault=fault) for n in range(3)]
+    assert [(j.decision, j.attempt) for j in verdicts] == [(REACQUIRE, 1)] * 3
+    assert (verdicts[0].score, verdicts[0].bin, verdicts[0].utility) == (None, None, None)
 
 
 def test_an_abandoned_signature_changes_nothing():
@@ -80,8 +80,8 @@ def test_an_abandoned_signature_changes_nothing():
     till.send("1", DOT)
     till.send("2", DOT)
     before = msgspec.msgpack.encode(till.history)
-    judgement = till.send("cleared", None, fault=Reason.ABANDONED, at=DAY)
-    assert (judgement.decision, judgement.reasons) == (REACQUIRE, [Reason.ABANDONED])
+    verdict = till.send("cleared", None, fault=Reason.ABANDONED, at=DAY)
+    assert (verdict.decision, verdict.reasons) == (REACQUIRE, [Reason.ABANDONED])
     assert msgspec.msgpack.encode(till.history) == before
 
 
@@ -103,9 +103,9 @@ def test_the_threshold_is_the_lowest_score_accepted_but_excuses_no_fault():
 
 @pytest.mark.parametrize("ink", [stranger(), cut_short(signature(9))], ids=["stranger", "cut"])
 def test_a_mismatch_with_the_pool_is_refused_for_a_reason_that_does_not_say_so(ink):
-    judgement = Till(6).send("odd", ink, at=DAY)
-    assert (judgement.decision, judgement.reasons) == (REACQUIRE, [Reason.LOW_QUALITY])
-    assert (judgement.admitted, judgement.held) == (False, True)
+    verdict = Till(6).send("odd", ink, at=DAY)
+    assert (verdict.decision, verdict.reasons) == (REACQUIRE, [Reason.LOW_QUALITY])
+    assert (verdict.admitted, verdict.held) == (False, True)
 
 
 def knocked(ink):
@@ -129,8 +129,8 @@ def test_a_movement_that_recurs_is_a_habit():
 
 def test_admission_is_stricter_than_acceptance():
     till = Till(6, threshold=1)
-    judgement = till.send("other", stranger())
-    assert (judgement.decision, judgement.admitted, judgement.held) == (ACCEPT, False, True)
+    verdict = till.send("other", stranger())
+    assert (verdict.decision, verdict.admitted, verdict.held) == (ACCEPT, False, True)
 
 
 def test_persistence_alone_never_takes_a_pool_over():
@@ -185,9 +185,9 @@ def test_only_the_newest_held_signatures_are_kept(limit):
 @pytest.mark.parametrize("scale", [1, 0.25, 1.7])
 def test_a_copy_is_referred_and_never_admitted_even_after_its_original_has_left(good, scale):
     till = Till(good)
-    judgement = till.send("copy", copy_of(signature(0), scale), at=DAY)
-    assert (judgement.decision, judgement.notes, judgement.score) == (REFER, [Note.COPY], 1)
-    assert (judgement.admitted, judgement.held, till.confirm("copy")) == (False, False, [])
+    verdict = till.send("copy", copy_of(signature(0), scale), at=DAY)
+    assert (verdict.decision, verdict.notes, verdict.score) == (REFER, [Note.COPY], 1)
+    assert (verdict.admitted, verdict.held, till.confirm("copy")) == (False, False, [])
 
 
 def test_a_copy_of_a_held_or_revoked_signature_is_never_admitted():

@@ -10,9 +10,9 @@ from inkgate_core.comparison.pairs import BY_DTW, CONSISTENT, POOL_KINDS, unpack
 from inkgate_core.enrolment import rolling
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.enrolment.selection import choose
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
+from inkgate_core.strategies import STRATEGIES
 from inkgate_core.synthetic import SyntheticSigner
 from tests.unit.quality.signing import DAY, Till, moved, points_of, signature, stranger
 

@@ -133,7 +133,7 @@ def test_after_warming_up_the_gate_compiles_nothing_and_has_loaded_no_heavy_libr
     script = f"""
 import gc, sys
 from numba.core.dispatcher import Dispatcher
-from inkgate_core.quality.warm_up import warm_up
+from inkgate_core.warm_up import warm_up
 from tests.unit.quality.signing import DOT, Till, stranger
 
 def compiled():

@@ -24,7 +24,7 @@ COUNT = len(INK.x)
 WIDTH = np.ptp(INK.x)
 
 
-def verdict(ink, good=6):
+def verdict_on(ink, good=6):
     return Till(good).send("probe", ink)
 
 
@@ -71,7 +71,7 @@ def throttled(ink):
 )
 @pytest.mark.parametrize("good", [0, 6])
 def test_the_same_capture_written_otherwise_gets_the_same_score(ink, good):
-    assert verdict(ink, good).score == verdict(INK, good).score
+    assert verdict_on(ink, good).score == verdict_on(INK, good).score
 
 
 @pytest.mark.parametrize(
@@ -88,8 +88,8 @@ def test_the_same_capture_written_otherwise_gets_the_same_score(ink, good):
     ],
 )
 def test_another_device_joins_a_pool_that_a_tablet_began(ink):
-    judgement = verdict(ink)
-    assert (judgement.decision, judgement.admitted) == (Decision.ACCEPT, True)
+    verdict = verdict_on(ink)
+    assert (verdict.decision, verdict.admitted) == (Decision.ACCEPT, True)
     assert np.isfinite(np.frombuffer(describe(ink).features, np.float32)).all()
 
 
@@ -98,7 +98,7 @@ def test_a_pause_that_the_pad_left_out_is_no_fault():
     points, within = points_of(ink), np.diff(ink.stroke) == 0
     slowest = np.where(within, np.abs(np.diff(points)), np.inf).argmin()
     paused = retimed(ink, lambda t: t + 1500 * (np.arange(len(t)) > slowest))
-    assert verdict(paused, good=0).decision is Decision.ACCEPT
+    assert verdict_on(paused, good=0).decision is Decision.ACCEPT
 
 
 def with_palm_taps(ink):
@@ -139,12 +139,12 @@ def spoilt(fault):
 @pytest.mark.parametrize("good", [0, 6])
 def test_a_faulty_capture_is_asked_for_again_by_name_and_cannot_be_confirmed(ink, reason, good):
     till = Till(good)
-    judgement = till.send("probe", ink)
-    assert (judgement.decision, judgement.reasons) == (Decision.REACQUIRE, [reason])
+    verdict = till.send("probe", ink)
+    assert (verdict.decision, verdict.reasons) == (Decision.REACQUIRE, [reason])
     assert till.confirm("probe") == []
-    assert not judgement.admitted
-    assert not judgement.held
-    assert judgement.bin == (None if reason in (Reason.EMPTY, Reason.NO_TIMING) else 1)
+    assert not verdict.admitted
+    assert not verdict.held
+    assert verdict.bin == (None if reason in (Reason.EMPTY, Reason.NO_TIMING) else 1)
 
 
 def test_every_reason_has_a_message():
@@ -173,7 +173,7 @@ def test_junk_is_refused_at_any_size_rate_angle_or_noise(shape, count, step_ms, 
     points = (SHAPES[shape](np.linspace(0, 1, count)) + jitter) * size * np.exp(1j * angle)
     blank = [0] * count
     ink = moved(Ink(t=[step_ms * i for i in range(count)], x=blank, y=blank, stroke=blank), points)
-    assert verdict(ink, good=0).decision is Decision.REACQUIRE
+    assert verdict_on(ink, good=0).decision is Decision.REACQUIRE
 
 
 def test_a_minute_of_writing_is_accepted_and_enrols():
@@ -183,11 +183,11 @@ def test_a_minute_of_writing_is_accepted_and_enrols():
 
 
 def assert_is_judged_soundly(ink):
-    profile, judgement = describe(ink), verdict(ink, good=3)
+    profile, verdict = describe(ink), verdict_on(ink, good=3)
     assert len(msgspec.msgpack.encode(profile)) < 12_500
     assert np.isfinite(np.frombuffer(profile.features, np.float32)).all()
-    assert judgement.utility is None or 0 <= judgement.utility <= 4
-    for score in (judgement.score, *judgement.components.values()):
+    assert verdict.utility is None or 0 <= verdict.utility <= 4
+    for score in (verdict.score, *verdict.components.values()):
         assert score is None or 1 <= score <= 100
 
 

@@ -15,7 +15,7 @@ from inkgate_core.policy import Policy
 from inkgate_core.quality.devices import Device
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.training.comparisons import compare_corpus, without_pressure
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from tests.unit.quality.signing import MODEL
 
 SIGNERS = synthetic_corpus(6, 0, takes=6, forgeries=6).signers
@@ -23,7 +23,9 @@ SIGNERS = synthetic_corpus(6, 0, takes=6, forgeries=6).signers
 
 def test_no_signer_has_any_part_in_the_model_that_judges_them():
     def models(signers):
-        return unseen_models(compare_corpus(Corpus("c", signers)), list(map(Described.of, signers)))
+        return unseen_models(
+            compare_corpus(Corpus("c", signers)), list(map(DescribedSigner.of, signers))
+        )
 
     other = synthetic_corpus(1, 99, takes=6, forgeries=6).signers[0]
     before, after = models(SIGNERS), models([other, *SIGNERS[1:]])
@@ -36,7 +38,7 @@ def test_protocol_t_sees_an_open_gate_taken_over_and_a_frozen_triplet_stuck():
         policy = Policy(strategy=strategy, threshold=1)
         result = takeover(
             [
-                Subject(s, list(Described.of(s).profiles.values()), {}, policy, model)
+                Subject(s, list(DescribedSigner.of(s).profiles.values()), {}, policy, model)
                 for s in SIGNERS
             ]
         )
@@ -60,7 +62,7 @@ def subjects(model=MODEL, **settings):
     return [
         Subject(
             signer,
-            list(Described.of(signer).profiles.values()),
+            list(DescribedSigner.of(signer).profiles.values()),
             {
                 name: matrix([s.ink for s in signer.genuine + signer.forgeries])
                 for name, matrix in JUDGES.items()

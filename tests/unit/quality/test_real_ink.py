@@ -8,12 +8,12 @@ from collections import Counter
 import pytest
 
 from inkgate_core.corpus import Corpus, read_corpus
+from inkgate_core.description.fidelity import CAPTURE_FAULTS
 from inkgate_core.evaluation.protocols import run_protocols
 from inkgate_core.evaluation.protocols.marks import marks, read_marks
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
-from inkgate_core.quality.fidelity import CAPTURE_FAULTS
-from inkgate_core.quality.user import User
 from inkgate_core.training.comparisons import compare_corpus, without_pressure
 from inkgate_schemas.reasons import Note
 from tests.unit.quality.signing import MODEL
@@ -104,15 +104,15 @@ def test_dtw_tells_skilled_forgeries_apart_however_references_are_drawn(pen):
 
 def test_every_signer_enrols_and_no_other_name_is_admitted_or_passes_at_once(task_2):
     firsts = [describe(signer.genuine[0].ink) for signer in task_2.signers]
-    judgements = []
+    verdicts = []
     for place, signer in enumerate(task_2.signers):
-        user = User(Policy(), MODEL)
+        user = InMemoryUser(Policy(), MODEL)
         for number, specimen in enumerate(signer.genuine):
             user.sign(number, describe(specimen.ink), specimen.session)
         assert user.triplet
-        judgements += [user.twin().sign(-1, one, 3) for one in firsts[:place] + firsts[place + 1 :]]
-    assert not any(judgement.admitted for judgement in judgements)
-    assert sum(not judgement.reasons for judgement in judgements) <= 0.005 * len(judgements)
+        verdicts += [user.copy().sign(-1, one, 3) for one in firsts[:place] + firsts[place + 1 :]]
+    assert not any(verdict.admitted for verdict in verdicts)
+    assert sum(not verdict.reasons for verdict in verdicts) <= 0.005 * len(verdicts)
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +129,7 @@ def test_simple_marks_are_accepted_and_enrol_on_either_device(symbols):
 def test_only_a_mark_that_is_in_the_data_twice_is_taken_for_a_copy(symbols):
     users, seen = {}, set()
     for number, mark in enumerate(symbols):
-        user = users.setdefault((mark.writer, mark.symbol), User(Policy(), MODEL))
+        user = users.setdefault((mark.writer, mark.symbol), InMemoryUser(Policy(), MODEL))
         path = (*mark.x, *mark.y)
         assert Note.COPY not in user.sign(number, describe(mark), 1).notes or path in seen
         seen.add(path)
@@ -137,7 +137,7 @@ def test_only_a_mark_that_is_in_the_data_twice_is_taken_for_a_copy(symbols):
 
 def test_real_drawings_are_seldom_blamed_on_the_capture_and_real_junk_is_refused(data_dir):
     drawings = read_marks(data_dir / "touch" / "quickdraw.jsonl.gz")
-    reasons = [User(Policy(), MODEL).sign(0, describe(one), 1).reasons for one in drawings]
+    reasons = [InMemoryUser(Policy(), MODEL).sign(0, describe(one), 1).reasons for one in drawings]
     assert sum(own[0] in CAPTURE_FAULTS for own in reasons if own) <= 0.01 * len(drawings)
     for symbol in ("line", "circle"):
         refused = Counter(

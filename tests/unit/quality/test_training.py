@@ -16,7 +16,7 @@ from inkgate_core.quality.model_file import load_model
 from inkgate_core.synthetic import synthetic_corpus
 from inkgate_core.training.fit import fit_model
 from inkgate_core.training.plugins import load_plugin, read_scores
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from inkgate_core.training.targets import failure_shares, genuine_distances
 from inkgate_core.training.train import train
 from inkgate_schemas.errors import InkgateError
@@ -53,7 +53,7 @@ def inkgate(*arguments):
 
 def refused_share(model):
     """Of the first tries of return visits."""
-    described = map(Described.of, CORPUS.signers)
+    described = map(DescribedSigner.of, CORPUS.signers)
     subjects = [Subject(d.signer, [*d.profiles.values()], {}, Policy(), model) for d in described]
     return returns(subjects).first_tries_refused.value
 
@@ -89,7 +89,7 @@ def test_false_rejects_share_one_threshold_across_signers():
 def test_empty_bins_and_a_constant_measure_are_coped_with():
     signers = [replace(s, genuine=s.genuine[:6]) for s in CORPUS.signers] * 2
     bins = [np.array([4, 2, 4, 4, 2, 4])] * len(signers)
-    model = fit_model([Described.of(s) for s in signers], bins, corpus="c", verifiers=["v"])
+    model = fit_model([DescribedSigner.of(s) for s in signers], bins, corpus="c", verifiers=["v"])
     assert model.later.bins == (2, 4)
     assert "new_session" not in [term.name for term in model.later.terms]
 

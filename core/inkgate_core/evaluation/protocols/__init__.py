@@ -17,7 +17,7 @@ from inkgate_core.evaluation.protocols import (
     junk,
     marks,
     returns,
-    second_judge,
+    step_counts,
     takeover,
 )
 from inkgate_core.evaluation.protocols.budget import threshold_for_budget
@@ -35,7 +35,7 @@ from inkgate_core.training.comparisons import (
     scorers_of,
     without_pressure,
 )
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from inkgate_core.training.targets import paper_bins
 from inkgate_core.training.train import can_be_labelled, too_few_signers
 from inkgate_schemas.errors import InkgateError
@@ -58,7 +58,7 @@ def run_protocols(
     """
     # Shadow mode would hide the very decisions that are measured.
     policy = msgspec.structs.replace(policy, shadow=False)
-    described = [Described.of(one.signer) for one in compared]
+    described = [DescribedSigner.of(one.signer) for one in compared]
     has_pressure = any(s.ink.pressure for one in compared for s in one.signer.genuine)
     bare = compared
     if has_pressure:
@@ -97,7 +97,7 @@ def run_protocols(
 
 
 def _models(
-    compared: Sequence[Compared], described: Sequence[Described], model: Model | None
+    compared: Sequence[Compared], described: Sequence[DescribedSigner], model: Model | None
 ) -> tuple[list[Model], str]:
     """Give each signer's model, and say where those came from."""
     if model:
@@ -132,11 +132,13 @@ def _measure(condition: Condition, protocols: _Protocols, task: str, progress: P
         progress(task, done, len(protocols))
 
 
-def _subject(compared: Compared, described: Described, model: Model, policy: Policy) -> Subject:
+def _subject(
+    compared: Compared, described: DescribedSigner, model: Model, policy: Policy
+) -> Subject:
     specimens = compared.signer.genuine + compared.signer.forgeries
     judges = {
         DTW.name: compared.matrices[DTW.name],
-        second_judge.NAME: second_judge.matrix([specimen.ink for specimen in specimens]),
+        step_counts.NAME: step_counts.matrix([specimen.ink for specimen in specimens]),
     }
     profiles = [described.profiles[specimen.id] for specimen in specimens]
     return Subject(compared.signer, profiles, judges, policy, model)

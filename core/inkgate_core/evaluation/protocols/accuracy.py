@@ -6,7 +6,7 @@ import numpy as np
 
 from inkgate_core.comparison.verifier import verify
 from inkgate_core.evaluation.measures import bootstrap, det_curve, equal_error_rate
-from inkgate_core.evaluation.protocols.results import Accuracy
+from inkgate_core.evaluation.protocols.results import ComparatorAccuracy
 from inkgate_core.evaluation.protocols.subjects import UnsupportedError
 from inkgate_core.trace import Floats, Indices
 from inkgate_core.training.comparisons import COMPARATORS, Compared
@@ -41,7 +41,7 @@ SPLITS = {
 }
 
 
-def accuracy(compared: Sequence[Compared]) -> list[Accuracy]:
+def accuracy(compared: Sequence[Compared]) -> list[ComparatorAccuracy]:
     """Give each comparator's EER and DET curve, for each way to draw the references."""
     results = []
     for comparator in COMPARATORS:
@@ -55,7 +55,9 @@ def accuracy(compared: Sequence[Compared]) -> list[Accuracy]:
                 rejects = np.interp(_DET_POINTS, det.false_accepts, det.false_rejects)
                 eer = bootstrap(trials, _eer, rounds=300)
                 results.append(
-                    Accuracy(comparator.name, name, eer, _DET_POINTS.tolist(), rejects.tolist())
+                    ComparatorAccuracy(
+                        comparator.name, name, eer, _DET_POINTS.tolist(), rejects.tolist()
+                    )
                 )
     if not results:
         raise UnsupportedError(f"no signer has {REFERENCES + 1} genuine signatures and a forgery")

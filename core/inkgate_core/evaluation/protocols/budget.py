@@ -51,4 +51,4 @@ def threshold_for_budget(subjects: list[Subject], share: float) -> Budget:
 
 
 def _signatures_refused(subject: Subject) -> list[bool]:
-    return [is_refused(step.judgement) for step in subject.steps]
+    return [is_refused(step.verdict) for step in subject.steps]

@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 
 from inkgate_core.evaluation.measures import pooled_rate
-from inkgate_core.evaluation.protocols.results import Device
+from inkgate_core.evaluation.protocols.results import DeviceChange
 from inkgate_core.evaluation.protocols.subjects import Subject, with_at_least
 from inkgate_core.profile import describe
 from inkgate_core.synthetic.harmless import SCREEN_WIDTH_PX, at_rate, in_pixels
 from inkgate_schemas.ink import Ink
 
 
-def devices(subjects: list[Subject]) -> list[Device]:
+def devices(subjects: list[Subject]) -> list[DeviceChange]:
     """Stream each signer again from each other device, and compare verdict with verdict."""
     subjects = with_at_least(subjects, genuine=1)
     inks = [specimen.ink for subject in subjects for specimen in subject.signer.genuine]
@@ -40,12 +40,12 @@ def reframed(ink: Ink) -> Ink:
     )
 
 
-def _agreement(name: str, change: Callable[[Ink], Ink], subjects: list[Subject]) -> Device:
+def _agreement(name: str, change: Callable[[Ink], Ink], subjects: list[Subject]) -> DeviceChange:
     close, same = [], []
     for subject in subjects:
         profiles = [describe(change(specimen.ink)) for specimen in subject.signer.genuine]
         steps = zip(subject.steps, replace(subject, profiles=profiles).steps, strict=True)
-        pairs = [(before.judgement, after.judgement) for before, after in steps]
+        pairs = [(before.verdict, after.verdict) for before, after in steps]
         close.append((sum(abs((a.score or 0) - (b.score or 0)) <= 1 for a, b in pairs), len(pairs)))
         same.append((sum(a.decision is b.decision for a, b in pairs), len(pairs)))
-    return Device(name, pooled_rate(close), pooled_rate(same))
+    return DeviceChange(name, pooled_rate(close), pooled_rate(same))

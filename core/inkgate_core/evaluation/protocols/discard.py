@@ -14,11 +14,11 @@ from inkgate_core.evaluation.measures import (
     bootstrap,
     error_versus_discard,
     pooled_rate,
-    rank_correlation,
 )
 from inkgate_core.evaluation.protocols.results import Discard, Threshold
 from inkgate_core.evaluation.protocols.subjects import Subject, is_refused, with_at_least
 from inkgate_core.trace import Floats, Indices
+from inkgate_core.training.correlation import rank_correlation
 from inkgate_core.training.targets import failure_shares, genuine_distances
 
 # The fourth signature is the first that a triplet precedes.
@@ -57,7 +57,7 @@ def thresholds(subjects: list[Subject], also: Iterable[int] = ()) -> list[Thresh
     for threshold in sorted({*THRESHOLDS, *also, subjects[0].policy.threshold}):
         policy = msgspec.structs.replace(subjects[0].policy, threshold=threshold)
         refused = [
-            np.array([is_refused(step.judgement) for step in replace(s, policy=policy).steps])
+            np.array([is_refused(step.verdict) for step in replace(s, policy=policy).steps])
             for s in subjects
         ]
         avoided = {
@@ -92,7 +92,7 @@ def _failures(subjects: list[Subject], judge: str) -> list[Floats]:
 
 
 def _utilities(subject: Subject) -> Floats:
-    return np.array([step.judgement.utility or 0.0 for step in subject.steps[FIRST_PROBE:]])
+    return np.array([step.verdict.utility or 0.0 for step in subject.steps[FIRST_PROBE:]])
 
 
 def _curve(tables: list[Floats]) -> DiscardCurve:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inkgate_core.quality.model import Model
 from inkgate_core.training.comparisons import Compared, scorers_of
 from inkgate_core.training.fit import fit_model
-from inkgate_core.training.rehearsal import Described
+from inkgate_core.training.simulation import DescribedSigner
 from inkgate_core.training.targets import target_bins
 from inkgate_core.training.train import MIN_SIGNERS, can_be_labelled, too_few_signers
 from inkgate_schemas.errors import InkgateError
@@ -13,7 +13,9 @@ from inkgate_schemas.errors import InkgateError
 FOLDS = 10
 
 
-def unseen_models(compared: Sequence[Compared], described: Sequence[Described]) -> list[Model]:
+def unseen_models(
+    compared: Sequence[Compared], described: Sequence[DescribedSigner]
+) -> list[Model]:
     """Give each signer a model that was trained without them."""
     labelled = [place for place, one in enumerate(compared) if can_be_labelled(one.signer)]
     models = []

@@ -38,7 +38,7 @@ def _refusals(subject: Subject, seed: int) -> dict[str, np.ndarray]:
         changed = [(describe(change(ink, rng)), session) for ink, session in trials]
         refusals[name] = np.array(
             [
-                [is_refused(user.twin().sign(-1, profile, session)) for user in (newcomer, known)]
+                [is_refused(user.copy().sign(-1, profile, session)) for user in (newcomer, known)]
                 for profile, session in changed
             ]
         )

@@ -18,9 +18,9 @@ SPOILT = ("cut_short", "sparse", "second_finger", "palm", "jolt", "soft_knock")
 
 def junk(subjects: list[Subject]) -> Junk:
     """Try junk as a first signature, and spoil the signatures that follow six good ones."""
-    refused = [(sum(is_refused(step.judgement) for step in s.steps), s.genuine) for s in subjects]
+    refused = [(sum(is_refused(step.verdict) for step in s.steps), s.genuine) for s in subjects]
     copies = [
-        (sum(Note.COPY in step.judgement.notes for step in s.steps), s.genuine) for s in subjects
+        (sum(Note.COPY in step.verdict.notes for step in s.steps), s.genuine) for s in subjects
     ]
     worst_signer = max(count / total for count, total in refused)
     once_a_visit = pooled_rate([_once_a_visit(subject) for subject in subjects])
@@ -49,7 +49,7 @@ def _refused(subject: Subject, kind: str, seed: int) -> tuple[int, int]:
     rng = np.random.default_rng(seed)
     spoil, user = _SPOILERS[kind], subject.after(0 if kind in JUNK else GOOD_FIRST)
     trials = subject.signer.genuine[GOOD_FIRST : GOOD_FIRST + TRIALS]
-    verdicts = [user.twin().sign(-1, describe(spoil(s.ink, rng)), s.session) for s in trials]
+    verdicts = [user.copy().sign(-1, describe(spoil(s.ink, rng)), s.session) for s in trials]
     return sum(map(is_refused, verdicts)), len(trials)
 
 

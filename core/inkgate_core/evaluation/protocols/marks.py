@@ -11,10 +11,10 @@ from inkgate_core.evaluation.measures import pooled_rate
 from inkgate_core.evaluation.protocols.results import Marks
 from inkgate_core.evaluation.protocols.returns import TRIES, first_accepted
 from inkgate_core.evaluation.protocols.subjects import UnsupportedError, is_refused
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile, describe
 from inkgate_core.quality.model import Model
-from inkgate_core.quality.user import User
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
@@ -50,7 +50,7 @@ def marks(drawings: Sequence[Mark], policy: Policy, model: Model) -> Marks:
     for (writer, _), by_device in tries.items():
         first, other, *_ = *by_device.values(), []
         if len(first) >= FIRST_VISIT and len(other) >= TRIES:
-            outcomes[writer].append(_outcome(User(policy, model), first, other))
+            outcomes[writer].append(_outcome(InMemoryUser(policy, model), first, other))
     if not outcomes:
         raise UnsupportedError(f"no writer has any of {', '.join(SYMBOLS)} on two devices")
     accepted, enrolled, elsewhere = (
@@ -60,7 +60,9 @@ def marks(drawings: Sequence[Mark], policy: Policy, model: Model) -> Marks:
     return Marks(len(outcomes), accepted, enrolled, elsewhere)
 
 
-def _outcome(user: User, first: list[Profile], other: list[Profile]) -> tuple[bool, bool, bool]:
+def _outcome(
+    user: InMemoryUser, first: list[Profile], other: list[Profile]
+) -> tuple[bool, bool, bool]:
     refused = [is_refused(user.sign(n, one, 1)) for n, one in enumerate(first[:FIRST_VISIT])]
     is_enrolled = bool(user.triplet)
     return not all(refused[:TRIES]), is_enrolled, first_accepted(user, other[:TRIES], 2) is not None

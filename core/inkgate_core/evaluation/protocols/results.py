@@ -105,7 +105,7 @@ class Marks(Struct, frozen=True):
     accepted_on_other_device: Estimate
 
 
-class Device(Struct, frozen=True):
+class DeviceChange(Struct, frozen=True):
     """Protocol V for one change of device: the shares of verdicts that agree with the original."""
 
     change: str
@@ -113,7 +113,7 @@ class Device(Struct, frozen=True):
     same_decision: Estimate
 
 
-class Accuracy(Struct, frozen=True):
+class ComparatorAccuracy(Struct, frozen=True):
     """A comparator on skilled forgeries, with five references and one threshold for all."""
 
     comparator: str
@@ -159,9 +159,9 @@ class Condition(Struct, kw_only=True):
     returns: Returns | None = None
     harmless: list[Harmless] = []
     marks: Marks | None = None
-    devices: list[Device] = []
+    devices: list[DeviceChange] = []
     utility_correlation: Estimate | None = None
-    comparators: list[Accuracy] = []
+    comparators: list[ComparatorAccuracy] = []
     thresholds: list[Threshold] = []
     budget: Budget | None = None
     skipped: dict[str, str] = {}

@@ -10,10 +10,10 @@ from inkgate_core.evaluation.measures import Estimate, pooled_rate
 from inkgate_core.evaluation.protocols.junk import SPOILT_IN_A_VISIT
 from inkgate_core.evaluation.protocols.results import Returns, VisitErrors
 from inkgate_core.evaluation.protocols.subjects import JUDGES, Subject, UnsupportedError, is_refused
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.profile import Profile, describe
-from inkgate_core.quality.user import User
 from inkgate_core.trace import Floats
-from inkgate_core.training.rehearsal import FIRST_VISITS
+from inkgate_core.training.simulation import FIRST_VISITS
 from inkgate_schemas.ink import Ink
 
 TRIES = 3
@@ -62,7 +62,7 @@ def first_tries_refused(subject: Subject) -> list[bool]:
     ]
 
 
-def _after_first_visits(subject: Subject) -> list[User]:
+def _after_first_visits(subject: Subject) -> list[InMemoryUser]:
     available = subject.sessions.count(subject.sessions[0])
     return [subject.after(count) for count in FIRST_VISITS if count <= available]
 
@@ -91,7 +91,9 @@ def _runs(numbers: list[int]) -> Iterator[list[int]]:
     return ((numbers[k:] + numbers[:k])[:TRIES] for k in range(len(numbers)))
 
 
-def _visit(subject: Subject, user: User, tries: list[int], first: Ink | None = None) -> _Visit:
+def _visit(
+    subject: Subject, user: InMemoryUser, tries: list[int], first: Ink | None = None
+) -> _Visit:
     """Make one visit. `first` takes the place of the first try."""
     profiles = [subject.profiles[number] for number in tries]
     if first:
@@ -102,10 +104,10 @@ def _visit(subject: Subject, user: User, tries: list[int], first: Ink | None = N
         if first:
             references = [subject.signer.genuine[number].ink for number in user.triplet]
             distances[judge][0] = verify(JUDGES[judge]([*references, first]), 3, np.arange(3))
-    return _Visit(first_accepted(user.twin(), profiles, max(subject.sessions) + 1), distances)
+    return _Visit(first_accepted(user.copy(), profiles, max(subject.sessions) + 1), distances)
 
 
-def first_accepted(user: User, tries: Sequence[Profile], session: int) -> int | None:
+def first_accepted(user: InMemoryUser, tries: Sequence[Profile], session: int) -> int | None:
     """Sign until a try is accepted, and give its number from 0."""
     for number, profile in enumerate(tries):
         if not is_refused(user.sign(-1 - len(user.profiles), profile, session)):

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from inkgate_core.comparison.dtw import DTW
 from inkgate_core.corpus import Signer
-from inkgate_core.evaluation.protocols import second_judge
+from inkgate_core.evaluation.protocols import step_counts
+from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
-from inkgate_core.quality.gate import Judgement
+from inkgate_core.quality.gate import VerdictBody
 from inkgate_core.quality.model import Model
-from inkgate_core.quality.user import User
 from inkgate_core.trace import Floats
 from inkgate_schemas.events import Decision
 
 # For each judge, what gives the matrix of distances between signatures.
-JUDGES = {DTW.name: DTW.matrix, second_judge.NAME: second_judge.matrix}
+JUDGES = {DTW.name: DTW.matrix, step_counts.NAME: step_counts.matrix}
 
 
 class UnsupportedError(Exception):
@@ -24,9 +24,9 @@ class UnsupportedError(Exception):
 
 
 class Step(NamedTuple):
-    """A signature's judgement, and the triplet after it."""
+    """A signature's verdict, and the triplet after it."""
 
-    judgement: Judgement
+    verdict: VerdictBody
     triplet: tuple[int, ...]
 
 
@@ -60,9 +60,9 @@ class Subject:
             for number, session in enumerate(self.sessions)
         ]
 
-    def after(self, count: int) -> User:
+    def after(self, count: int) -> InMemoryUser:
         """Give a user who has made the first genuine signatures."""
-        user = User(self.policy, self.model)
+        user = InMemoryUser(self.policy, self.model)
         for number, session in enumerate(self.sessions[:count]):
             user.sign(number, self.profiles[number], session)
         return user
@@ -77,5 +77,5 @@ def with_at_least(subjects: list[Subject], *, genuine: int, forgeries: int = 0) 
     return kept
 
 
-def is_refused(judgement: Judgement) -> bool:
-    return judgement.decision is not Decision.ACCEPT
+def is_refused(verdict: VerdictBody) -> bool:
+    return verdict.decision is not Decision.ACCEPT

@@ -34,7 +34,7 @@ def takeover(subjects: list[Subject]) -> Takeover:
         stuck=_count([_is_stuck(s) for s in returning]) if returning else None,
         with_a_copy=_count([_reaches_triplet(s, _copies(s)) for s in subjects]),
         genuine_not_admitted=pooled_rate(
-            [(sum(not step.judgement.admitted for step in s.steps), s.genuine) for s in subjects]
+            [(sum(not step.verdict.admitted for step in s.steps), s.genuine) for s in subjects]
         ),
         triplet_changes=pooled_rate([_changes(s) for s in subjects]),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inkgate_core.evaluation.measures import Estimate
 from inkgate_core.evaluation.protocols.results import (
-    Accuracy,
+    ComparatorAccuracy,
     Condition,
     Discard,
     Junk,
@@ -200,7 +200,7 @@ def _junk(junk: Junk) -> Table:
     )
 
 
-def _comparators(accuracies: list[Accuracy]) -> Iterator[Table | Plot]:
+def _comparators(accuracies: list[ComparatorAccuracy]) -> Iterator[Table | Plot]:
     yield Table(
         "The comparators on skilled forgeries",
         "Five references, and one threshold for all signers.",

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.evaluation.enrolment_check import ENROLLING_RUNS_PERCENT
 from inkgate_core.evaluation.paper_2006 import FALSE_REJECTS, RANDOM_DRAWS, Paper2006
 from inkgate_core.evaluation.paper_2013 import HALVINGS, Accuracy, Paper2013
 from inkgate_core.evaluation.report import plots
 from inkgate_core.evaluation.report.layout import Plot, Row, Table, decimal, percent
+from inkgate_core.strategies import STRATEGIES
 from inkgate_core.training.labels import BIN_NAMES
 
 _STRONGEST = 12

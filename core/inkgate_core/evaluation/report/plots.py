@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
-from inkgate_core.enrolment.strategies import STRATEGIES
 from inkgate_core.evaluation.paper_2006 import Curve
+from inkgate_core.strategies import STRATEGIES
 from inkgate_core.training.labels import BIN_NAMES, BINS
 
 Points = tuple[Sequence[float], Sequence[float]]

@@ -18,17 +18,19 @@ FIRST_VISITS = (3, 5, 10)
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedSigner:
     """A signer, and the profiles of their signatures by id."""
 
     signer: Signer
     profiles: dict[str, Profile]
 
     @classmethod
-    def of(cls, signer: Signer) -> "Described":
+    def of(cls, signer: Signer) -> "DescribedSigner":
         return cls(signer, {s.id: describe(s.ink) for s in signer.genuine + signer.forgeries})
 
-    def rehearse(self, max_novelty: float) -> Iterator[tuple[History, Profile, Comparison | None]]:
+    def simulate_admission(
+        self, max_novelty: float
+    ) -> Iterator[tuple[History, Profile, Comparison | None]]:
         """Give each genuine signature against the pool of those admitted before it."""
         history, policy = History(), Policy()
         for specimen in self.signer.genuine:
@@ -44,7 +46,7 @@ class Described:
         """Try every forgery on the pool as it stands before every third genuine signature."""
         tried = (
             self._compare(forgery, history)
-            for history, _, _ in islice(self.rehearse(math.inf), 0, None, 3)
+            for history, _, _ in islice(self.simulate_admission(math.inf), 0, None, 3)
             for forgery in self.signer.forgeries
         )
         return [c.consistency.novelty for c in tried if c and c.consistency and c.is_established]
@@ -59,7 +61,7 @@ class Described:
         first_session = sum(specimen.session == genuine[0].session for specimen in genuine)
         tried = [
             self._compare(specimen, history)
-            for count, (history, _, _) in enumerate(self.rehearse(math.inf))
+            for count, (history, _, _) in enumerate(self.simulate_admission(math.inf))
             if count in FIRST_VISITS
             for specimen in genuine[max(count, first_session % len(genuine)) :]
         ]

@@ -1,15 +1,12 @@
 """Fidelity: whether the capture follows one pen closely. Lengths are shares of the ink's size.
 
-The measures need no units and hold at any angle. `CaptureLimits` says how much of each is a fault.
+The measures need no units and hold at any angle. `quality/devices.py` has their limits.
 """
 
 import math
-from typing import Annotated
 
-from msgspec import Meta, Struct
-
+from inkgate_core.description.character import bounds
 from inkgate_core.jit import kernel
-from inkgate_core.quality.character import bounds
 from inkgate_core.trace import STEP_MS, Floats, Indices, stroke_end
 from inkgate_schemas.reasons import Reason
 
@@ -32,38 +29,9 @@ _LARGEST_USUAL_CHANGE = 0.05
 _LANDING, _LANDING_MS = 0.02, 30.0
 # The dot of an i lies near the writing. A palm's dots lie far from it, or are many.
 _FAR_DOT, _OUTLYING_DOT, _MOST_OUTLYING_DOTS, _MOST_DOTS = 0.7, 0.25, 4.5, 20
-_STRAY_JUMP = 0.1
+STRAY_JUMP = 0.1
 # A long line of writing is measured as a signature of this many breadths, or seconds, would be.
 _USUAL_ASPECT, _USUAL_LONGEST_MS = 12.0, 8000.0
-
-_Limit = Annotated[float, Meta(gt=0)]
-
-
-class CaptureLimits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The most of each measure that is no fault.
-
-    `max_step_ms` is the interval between samples, `max_gap_share` the share of the time on the pad
-    that passes in gaps, `max_stray` a jump there and straight back, and `max_jolt` a change of
-    course, in size for each 10 ms within 10 ms.
-    """
-
-    max_step_ms: _Limit = 58.0
-    max_gap_share: _Limit = 0.3
-    max_stray: _Limit = _STRAY_JUMP
-    max_jolt: _Limit = 0.04
-
-    def check(self, measures: Measures) -> tuple[Reason | None, float]:
-        """Give the first fault, if any, and the worst severity: a measure over its limit."""
-        step_ms, gap_share, stray, jolt = measures
-        severities = (
-            step_ms / self.max_step_ms,
-            gap_share / self.max_gap_share,
-            stray / self.max_stray,
-            jolt / self.max_jolt,
-        )
-        if (worst := max(severities)) <= 1:
-            return None, worst
-        return next(f for f, own in zip(CAPTURE_FAULTS, severities, strict=True) if own > 1), worst
 
 
 @kernel
@@ -88,7 +56,7 @@ def measure_capture(
     # Pauses lengthen the mean interval, and a coarse clock the tick. A low rate does both, and
     # matters less the more samples a slow hand leaves in each sweep.
     step_ms = min(step_ms, tick_ms) * min(1.0, _FEW_SAMPLES_A_SWEEP * sweeps / len(x))
-    stray = max(_worst_jump(t_ms, x, y, starts) / size, _STRAY_JUMP * _dots(x, y, starts, strokes))
+    stray = max(_worst_jump(t_ms, x, y, starts) / size, STRAY_JUMP * _dots(x, y, starts, strokes))
     return step_ms, gap_share, stray, _worst_jolt(t_ms, x, y, starts, size)
 
 

@@ -7,8 +7,8 @@ to verify. A signature written slowly scores well and has a low utility.
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inkgate_core.description.character import LEAST_SWEEPS
 from inkgate_core.profile import Profile
-from inkgate_core.quality.character import LEAST_SWEEPS
 from inkgate_core.quality.comparing import Comparison
 from inkgate_core.quality.devices import Device
 from inkgate_core.quality.model import Model, character_of, expected_utility, score_at
@@ -19,7 +19,7 @@ _DECIMALS = 4
 _COMPONENTS = ("fidelity", "character", "consistency")
 
 
-class Assessment(Struct, frozen=True, kw_only=True, gc=False):
+class QualityScore(Struct, frozen=True, kw_only=True, gc=False):
     """How good a signature is. If it is not accepted, `reason` is the cause.
 
     `fault` is a fault that no earlier signature excuses. A signature `is_repeat` if only a recent
@@ -46,19 +46,19 @@ class Assessment(Struct, frozen=True, kw_only=True, gc=False):
         """Whether the signature has the form of its signer's pool."""
         return (self.components["consistency"] or 0) >= self.threshold
 
-    def as_copy(self) -> "Assessment":
+    def as_copy(self) -> "QualityScore":
         """Give a replayed capture the lowest score, and a reason that gives nothing away."""
         reason = self.fault or Reason.LOW_QUALITY
         return replace(self, utility=0.0, score=1, reason=reason, is_copy=True)
 
-    def as_accepted(self) -> "Assessment":
+    def as_accepted(self) -> "QualityScore":
         """Raise the score to the threshold, unless there is a fault."""
         return self if self.fault else replace(self, score=max(self.score or 1, self.threshold))
 
 
-def assess(
+def score_signature(
     profile: Profile, comparison: Comparison | None, model: Model, device: Device, threshold: int
-) -> Assessment:
+) -> QualityScore:
     """Score a signature by itself, by the pool and by recent attempts, and predict its utility."""
     components: dict[str, float | None] = dict.fromkeys(_COMPONENTS)
     fault, utility = profile.fault, None
@@ -68,11 +68,11 @@ def assess(
         if fault and not _is_habit(fault, comparison, model, device, threshold):
             utility = round(1 / severity, _DECIMALS)
         else:
-            return _assess_sound(profile, comparison, model, threshold, components)
+            return _score_sound(profile, comparison, model, threshold, components)
     elif fault is Reason.TOO_SIMPLE:
         utility = round(profile.sweeps / LEAST_SWEEPS, _DECIMALS)
         components["character"] = score_at(utility, model.knots)
-    return Assessment(
+    return QualityScore(
         utility=utility,
         score=None if utility is None else score_at(utility, model.knots),
         threshold=threshold,
@@ -82,14 +82,14 @@ def assess(
     )
 
 
-def _assess_sound(
+def _score_sound(
     profile: Profile,
     comparison: Comparison | None,
     model: Model,
     threshold: int,
     components: dict[str, float | None],
-) -> Assessment:
-    """Assess a capture that has no fault."""
+) -> QualityScore:
+    """Score a capture that has no fault."""
     utility = _utility_alone(profile, model)
     components["character"] = score_at(utility, model.knots)
     if not profile.is_simple:
@@ -105,7 +105,7 @@ def _assess_sound(
     held = [*range(len(comparison.pool), len(comparison.kept))] if comparison else []
     if comparison and held and not comparison.is_scribble():
         by_attempts = _score_by_attempts(comparison, held, model)
-    return Assessment(
+    return QualityScore(
         utility=round(utility, _DECIMALS),
         score=max(score, by_attempts),
         threshold=threshold,

@@ -7,7 +7,7 @@ from msgspec import msgpack
 from inkgate_core.enrolment.live import Enrolment, enrol
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
-from inkgate_core.quality.gate import Arrival, Judgement, judge
+from inkgate_core.quality.gate import Arrival, VerdictBody, judge
 from inkgate_core.quality.history import History
 from inkgate_core.quality.model import Model
 
@@ -15,7 +15,7 @@ _STATE = msgpack.Decoder(tuple[History, Enrolment])
 
 
 @dataclass
-class User:
+class InMemoryUser:
     """One user's state in the gate. Signatures are named by numbers of the caller's choosing."""
 
     policy: Policy
@@ -24,20 +24,20 @@ class User:
     enrolment: Enrolment = field(default_factory=Enrolment)
     profiles: dict[str, Profile] = field(default_factory=dict)
 
-    def sign(self, number: int, profile: Profile, session: int) -> Judgement:
+    def sign(self, number: int, profile: Profile, session: int) -> VerdictBody:
         arrival = Arrival(str(number), 0, 0, str(session), profile)
-        judgement = judge(self.history, arrival, self.profiles, self.policy, self.model)
+        verdict = judge(self.history, arrival, self.profiles, self.policy, self.model)
         self.profiles[arrival.signature_id] = profile
-        for candidate in judgement.candidates:
+        for candidate in verdict.candidates:
             enrol(self.enrolment, candidate, self.policy)
-        return judgement
+        return verdict
 
     @property
     def triplet(self) -> tuple[int, ...]:
         """Empty until the user is enrolled."""
         return tuple(map(int, self.enrolment.triplet or ()))
 
-    def twin(self) -> "User":
+    def copy(self) -> "InMemoryUser":
         """Give a user in the same state, for a trial that must leave no trace."""
         history, enrolment = _STATE.decode(msgpack.encode((self.history, self.enrolment)))
-        return User(self.policy, self.model, history, enrolment, dict(self.profiles))
+        return InMemoryUser(self.policy, self.model, history, enrolment, dict(self.profiles))

@@ -1,7 +1,7 @@
 """Sixteen numbers that kernels handle as one. LLVM maps them to any CPU's vector unit.
 
 The compiler's own vectoriser gives up on a loop in which each turn needs the last, as in DTW. These
-operations exist only inside kernels, and check no bounds: callers pad their arrays by LANES.
+operations exist only inside kernels, and check no bounds: callers pad their arrays by WIDTH.
 """
 
 import math
@@ -13,22 +13,22 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
+WIDTH = 16
 _WHOLE = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_SUMS = ir.VectorType(_WHOLE, LANES)
-_PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_SUMS = ir.VectorType(_WHOLE, WIDTH)
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
 
-class _Lanes(types.Type):
+class _Vector(types.Type):
     pass
 
 
-_floats, _sums = _Lanes("FloatLanes"), _Lanes("SumLanes")
+_floats, _sums = _Vector("FloatVector"), _Vector("SumVector")
 
 
-@register_model(_Lanes)  # type: ignore[untyped-decorator]
-def _model(manager: Any, kind: _Lanes) -> Any:
+@register_model(_Vector)  # type: ignore[untyped-decorator]
+def _model(manager: Any, kind: _Vector) -> Any:
     return models.PrimitiveModel(manager, kind, _SUMS if kind == _sums else _FLOATS)  # type: ignore[no-untyped-call]
 
 
@@ -58,13 +58,13 @@ def zeros(_: Any) -> Any:
 
 @_operation
 def infinities(_: Any) -> Any:
-    """Give infinity in each lane."""
-    return _floats(), lambda *_: ir.Constant(_FLOATS, [math.inf] * LANES)
+    """Give infinity in each element."""
+    return _floats(), lambda *_: ir.Constant(_FLOATS, [math.inf] * WIDTH)
 
 
 @_operation
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read array[index : index + LANES], from an array of int32."""
+    """Read array[index : index + WIDTH], from an array of int32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
@@ -75,14 +75,14 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @_operation
 def add_squared_gaps(_: Any, total: Any, here: Any, there: Any) -> Any:
-    """Add to each lane the squared distance between two points. Each is two int16 in an int32."""
+    """Add to each element the squared distance between two points, each packed as two int16."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         a, b = (builder.bitcast(points, _PAIRS) for points in values[1:])
-        gaps = builder.sext(builder.sub(a, b), ir.VectorType(_WHOLE, 2 * LANES))
+        gaps = builder.sext(builder.sub(a, b), ir.VectorType(_WHOLE, 2 * WIDTH))
         squares = builder.mul(gaps, gaps)
         x, y = (
-            builder.shuffle_vector(squares, squares, _constants(range(axis, 2 * LANES, 2)))
+            builder.shuffle_vector(squares, squares, _constants(range(axis, 2 * WIDTH, 2)))
             for axis in (0, 1)
         )
         return builder.add(values[0], builder.add(x, y))
@@ -92,36 +92,36 @@ def add_squared_gaps(_: Any, total: Any, here: Any, there: Any) -> Any:
 
 @_operation
 def root_within(_: Any, square: Any, first: Any, width: Any) -> Any:
-    """Give √square in each lane k where 0 ≤ first + 2k < width, and infinity in the others."""
+    """Give √square in each element k where 0 ≤ first + 2k < width, and infinity in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")  # type: ignore[no-untyped-call]
+        sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")  # type: ignore[no-untyped-call]
         start, end = (_repeated(builder, _SUMS, builder.trunc(v, _WHOLE)) for v in values[1:])
-        places = builder.add(start, _constants(range(0, 2 * LANES, 2)))
+        places = builder.add(start, _constants(range(0, 2 * WIDTH, 2)))
         return builder.select(
             builder.icmp_unsigned("<", places, end),
             builder.call(sqrt, [builder.sitofp(values[0], _FLOATS)]),
-            ir.Constant(_FLOATS, [math.inf] * LANES),
+            ir.Constant(_FLOATS, [math.inf] * WIDTH),
         )
 
     return _floats(_sums, types.intp, types.intp), emit
 
 
 @_operation
-def shifted(_: Any, lanes: Any, last: Any) -> Any:
-    """Drop the first lane, and append a number."""
+def shifted(_: Any, vector: Any, last: Any) -> Any:
+    """Drop the first element, and append a number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         appended = _repeated(builder, _FLOATS, values[1])
-        return builder.shuffle_vector(values[0], appended, _constants(range(1, LANES + 1)))
+        return builder.shuffle_vector(values[0], appended, _constants(range(1, WIDTH + 1)))
 
     return _floats(_floats, types.float32), emit
 
 
 @_operation
-def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write array[index : index + LANES], to an array of float32."""
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write array[index : index + WIDTH], to an array of float32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = context.make_array(array)(context, builder, values[0])
@@ -132,13 +132,13 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @_operation
 def add(_: Any, a: Any, b: Any) -> Any:
-    """Give the sum in each lane."""
+    """Give the sum in each element."""
     return _floats(_floats, _floats), lambda _, builder, __, values: builder.fadd(*values)
 
 
 @_operation
 def least(_: Any, a: Any, b: Any) -> Any:
-    """Give the smaller number in each lane."""
+    """Give the smaller number in each element."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), *values)
