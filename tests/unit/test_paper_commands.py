@@ -131,11 +131,14 @@ def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
     assert "Choosing a threshold" in page
 
     images = dict(re.findall(r'<img alt="([^"]+)" src="data:image/svg\+xml;base64,([^"]+)"', page))
-    assert {"Error versus discard", "Enrolment over n", "Confusion matrix"} < set(images)
-    assert b"Forgeries accepted" in b64decode(images["Detection error trade-off (DET)"])
+    assert {"Error versus discard", "Confusion matrix"} < set(images)
+    assert b"False accepts" in b64decode(images["Detection error trade-off (DET)"])
     assert not re.search(r"<script|<link|https?:|<b>", page)
     assert "&lt;b&gt;[red]ours" in page
-    assert "<b>[red]ours: signers 8" in result.stdout
+    assert "<b>[red]ours has 8 signers" in " ".join(result.stdout.split())
+    assert f"use --threshold {condition['budget']['threshold']}," in " ".join(result.stdout.split())
+    assert len(result.stdout.splitlines()) < 45
+    assert "inkgate-evaluation/report.html" in result.stderr
 
 
 def test_on_svc_lowest_cov_enrols_more_than_random_and_highest_cov_fewer(data_dir):
@@ -157,6 +160,7 @@ def test_with_one_session_and_no_forgeries_evaluate_does_what_it_can_and_says_wh
     assert outcome["enrolled"]["value"] > 0
     assert outcome["forgeries_accepted"]["value"] is results["paper_2013"] is None
     page = Path("here/report.html").read_text("utf-8")
+    assert "This corpus cannot show whether the gate helps" in page
     assert "Strategies of session 2: not run" in page
     assert "not run, as no signer has 7 genuine signatures and 6 forgeries" in page
 

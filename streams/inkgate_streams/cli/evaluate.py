@@ -1,18 +1,25 @@
-"""`inkgate evaluate`: the papers' experiments and the gate's protocols on a corpus."""
+"""`inkgate evaluate`: whether the gate helps on a corpus, with the papers' experiments."""
 
+import shutil
+import textwrap
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from inkgate_core.policy import Policy
+from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.reading import Reading
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.delivery import as_text
 from inkgate_streams.cli.progress import progress_bars
 from inkgate_streams.settings import Scoring
 
 if TYPE_CHECKING:
-    from inkgate_core.evaluation.report.layout import Section
+    from inkgate_core.evaluation.report.layout import Report
+
+_MAX_LINE = 100
 
 
 def evaluate(
@@ -26,19 +33,24 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The folder for results.json and report.html.")] = Path(
         "inkgate-evaluation"
     ),
+    budget: Annotated[
+        float, typer.Option(help="The share of first tries to find a threshold for, up to 0.5.")
+    ] = DEFAULT_BUDGET,
     refit: Annotated[
         bool,
-        typer.Option(help="Cross-validate on the corpus, or judge the shipped model as it is."),
+        typer.Option(help="Cross-validate on the corpus, or measure the shipped model as it is."),
     ] = True,
     marks: Annotated[
         Path | None, typer.Option(help="JSON Lines of simple marks on two devices, for protocol S.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the JSON, not tables.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every result as JSON.")] = False,
 ) -> None:
-    """Measure the gate and both papers' methods on a corpus, and write a report with plots.
+    """Say whether the gate helps on a corpus, and write a report with tables and plots.
 
-    A model that is given with --model is judged as it is, without refitting.
+    A model that is given with --model is measured as it is, without refitting.
     """
+    if not 0 < budget <= 0.5:
+        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.05 for 5%")
     from inkgate_core.corpus import read_corpus
 
     first, second = read_corpus(corpus, reading), read_corpus(other, reading) if other else None
@@ -49,41 +61,28 @@ def evaluate(
     from inkgate_core.evaluation import evaluate as evaluation
     from inkgate_core.evaluation.protocols.marks import read_marks
     from inkgate_core.evaluation.report.page import html_page
-    from inkgate_core.evaluation.report.sections import sections, summary
+    from inkgate_core.evaluation.report.sections import build_report
 
     drawings = read_marks(marks) if marks else []
     with progress_bars() as progress:
-        results = evaluation.evaluate(first, second, policy, progress, model, drawings)
-    encoded, report = msgspec.json.encode(results), sections(results)
+        results = evaluation.evaluate(first, second, policy, progress, model, drawings, budget)
+    encoded, report = msgspec.json.encode(results), build_report(results)
     (out / "results.json").write_bytes(msgspec.json.format(encoded) + b"\n")
-    page = html_page(f"Evaluation on {first.name}", summary(results), report)
-    (out / "report.html").write_text(page, "utf-8")
+    (out / "report.html").write_text(html_page(report), "utf-8")
     if as_json:
         typer.echo(encoded)
     else:
-        _print(summary(results), report)
+        _print_conclusion(report)
     typer.echo(f"Wrote {out / 'report.html'} and {out / 'results.json'}", err=True)
 
 
-def _print(summary: str, sections: "list[Section]") -> None:
-    """Print the main tables. Their intervals would not fit a terminal, and are on the page."""
-    from rich.console import Console
-    from rich.table import Table as Grid
-
-    from inkgate_core.evaluation.report.layout import Table
-
-    terminal = Console(markup=False, emoji=False, highlight=False)
-    terminal.print(summary)
-    for section in (section for section in sections if not section.detail):
-        terminal.print(f"\n{section.title}", style="bold underline")
-        terminal.print(section.note, *section.omissions(), sep="\n")
-        for part in section.parts:
-            if isinstance(part, Table) and not part.detail:
-                grid = Grid(box=None, header_style="italic")
-                for place, name in enumerate(part.headers):
-                    is_label = place < part.labels
-                    grid.add_column(name, justify="left" if is_label else "right", overflow="fold")
-                for row in part.rows:
-                    grid.add_row(*(cell if isinstance(cell, str) else cell.value for cell in row))
-                terminal.print(f"\n{part.title}", style="bold")
-                terminal.print(grid)
+def _print_conclusion(report: "Report") -> None:
+    width = min(shutil.get_terminal_size().columns, _MAX_LINE)
+    fill = partial(textwrap.fill, width=width, break_on_hyphens=False)
+    headline, findings, caveats = report.conclusion
+    typer.secho(fill(headline) + "\n", bold=True)
+    for topic, finding in findings.items():
+        typer.echo(fill(f"{topic}: {finding}", subsequent_indent="  "))
+    for paragraph in filter(None, (" ".join(caveats), as_text(report.scope))):
+        typer.echo("\n" + fill(paragraph))
+    typer.echo()

@@ -1,1 +1,1 @@
-"""An evaluation laid out for people: as tables and plots, in the terminal or on one page."""
+"""The report of `inkgate evaluate`: a conclusion, and the tables and plots behind it."""

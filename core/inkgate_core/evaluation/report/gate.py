@@ -1,217 +1,336 @@
-"""The report's section on the gate's own protocols."""
+"""The report's sections on the gate itself, one for each question that its protocols answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from inkgate_core.evaluation.measures import Estimate
-from inkgate_core.evaluation.protocols.results import (
-    ComparatorAccuracy,
-    Condition,
-    Discard,
-    Junk,
-    Marks,
-    Returns,
-    Takeover,
-    Threshold,
-)
+from inkgate_core.evaluation.protocols.results import Condition
 from inkgate_core.evaluation.report import plots
-from inkgate_core.evaluation.report.layout import UNDEFINED, Plot, Table, decimal, percent
+from inkgate_core.evaluation.report.layout import (
+    UNDEFINED,
+    Plot,
+    Row,
+    Section,
+    Table,
+    decimal,
+    percent,
+    points,
+    verifier_name,
+)
+
+_Parts = Iterator[Table | Plot]
+
+# The results name these after the functions that make them.
+_PLAIN_NAMES = {
+    "dot": "A dot",
+    "line": "A line",
+    "loop": "A loop",
+    "tick": "A tick",
+    "cut_short": "A signature cut short",
+    "sparse": "Most samples lost",
+    "second_finger": "A second finger on the pad",
+    "palm": "A palm on the pad",
+    "jolt": "A sharp jolt",
+    "soft_knock": "A soft knock",
+    "repeated_point": "Points sent twice",
+    "least_move": "Small movements not reported",
+    "touch_slop": "The start of each stroke not reported",
+    "slow_terminal": "A slow terminal, at 25 Hz",
+    "stall": "A stall, with late timestamps",
+    "coarse_clock": "A clock in steps of 100 ms",
+    "turned": "Written at another angle",
+    "slower": "Written slowly",
+    "faster": "Written quickly",
+    "pause": "A pause within a stroke",
+    "dot_added": "A dot added",
+    "dots_left_out": "Dots left out",
+}
 
 
-def gate_parts(condition: Condition) -> Iterator[Table | Plot]:
-    if condition.returns:
-        yield from _returns(condition.returns)
-    if condition.discard:
-        yield from _discard(condition.discard)
-    if condition.thresholds:
-        yield _thresholds(condition.thresholds)
-    if condition.enrolment:
+def _plain(name: str) -> str:
+    return _PLAIN_NAMES.get(name, name[0].upper() + name[1:].replace("_", " "))
+
+
+def _return_visits(condition: Condition) -> _Parts:
+    errors = condition.returns.errors if condition.returns else []
+    rows: list[Row] = []
+    for own in errors:
+        name = verifier_name(own.judge)
+        spoilt = f", {own.spoilt_share:.0%} of first tries spoilt" if own.spoilt_share else ""
+        before, after = percent(own.false_rejects_ungated), percent(own.false_rejects)
+        rows.append([f"{name}: false rejects{spoilt}", before, after])
+        if own.spoilt_share:
+            before, after = percent(own.false_accepts_ungated), percent(own.false_accepts)
+            rows.append([f"{name}: false accepts", before, after])
+    if rows:
         yield Table(
-            "Enrolment (protocol E)",
-            "The triplet as it stands through the stream, verifying the next three signatures and"
-            " all forgeries. Ratios are to the first three.",
-            ["Judge", "Triplet", "Fails to enrol", "Ratio", "EER", "Ratio", "Same as the gate's"],
+            "Verification errors for each visit (protocol R)",
+            "After a first visit, each later signature is the first try of a return visit. Without"
+            " the gate that try is verified. With the gate the accepted try is, and a visit with"
+            " three refusals fails. Both use the gate's triplet, and each verifier is set to accept"
+            " about 5% of forgers' first tries.",
+            ["Verifier and error", "Without the gate", "With the gate"],
+            rows,
+        )
+
+
+def _thresholds(condition: Condition) -> _Parts:
+    if not condition.thresholds:
+        return
+    budget = condition.budget
+    returning = budget.requests if budget and budget.of_return_visits else {}
+    chosen = budget.threshold if budget else None
+    verifiers = map(verifier_name, condition.thresholds[0].errors_avoided)
+    yield Table(
+        "What each threshold costs and catches",
+        "The gate refuses a signature that scores under the threshold. A refusal catches one of a"
+        " verifier's false rejects if the verifier would have rejected that signature."
+        + (" The star marks the highest threshold within the budget." if chosen else ""),
+        [
+            "Threshold",
+            *(["First tries of return visits refused"] if returning else []),
+            "All genuine signatures refused",
+            *(f"False rejects caught: {name}" for name in verifiers),
+        ],
+        [
+            [
+                f"{row.threshold} ★" if row.threshold == chosen else str(row.threshold),
+                *([percent(returning[row.threshold])] if returning else []),
+                percent(row.requests),
+                *(percent(share, digits=0) for share in row.errors_avoided.values()),
+            ]
+            for row in condition.thresholds
+        ],
+    )
+
+
+def _triplets(condition: Condition) -> _Parts:
+    for verifier in dict.fromkeys(own.judge for own in condition.enrolment):
+        yield Table(
+            f"{verifier_name(verifier)} verifier (protocol E)",
+            "At several points in each signer's history, the triplet verifies their next three"
+            " signatures and all forgeries. It fails to enrol if there is none, or if its"
+            " signatures are too far apart.",
+            ["Triplet", "Fails to enrol", "Equal error rate", "Same triplet as the gate's"],
             [
                 [
-                    own.judge,
-                    own.triplet,
+                    _plain(own.triplet),
                     percent(own.failures),
-                    decimal(own.failures_ratio),
                     percent(own.eer),
-                    decimal(own.eer_ratio),
                     percent(own.same_as_gate, digits=0),
                 ]
                 for own in condition.enrolment
+                if own.judge == verifier
             ],
-            labels=2,
         )
-    if condition.takeover:
-        yield _takeover(condition.takeover)
-    if condition.junk:
-        yield _junk(condition.junk)
+
+
+def _takeover(condition: Condition) -> _Parts:
+    if not (takeover := condition.takeover):
+        return
+    counts = {
+        "Signers taken over by one half of their forgeries": takeover.taken_over,
+        "Signers taken over by the other half": takeover.taken_over_by_even,
+        "Signers whose triplet ever holds a copy": takeover.with_a_copy,
+        "Signers whose triplet never leaves their first session": takeover.stuck,
+    }
+    yield Table(
+        f"Takeover of {takeover.signers} signers (protocol T)",
+        "After eight genuine signatures, the gate is sent half of the signer's forgeries, the other"
+        " half, or disguised copies of a genuine signature. A signer is taken over if their triplet"
+        " ever holds a forgery. Nobody confirms a held signature.",
+        ["Measure", "Result"],
+        [
+            *([what, decimal(n, digits=0) if n else UNDEFINED] for what, n in counts.items()),
+            ["Genuine signatures not admitted to the pool", percent(takeover.genuine_not_admitted)],
+            ["Genuine signatures that change the triplet", percent(takeover.triplet_changes)],
+        ],
+    )
+
+
+def _junk(condition: Condition) -> _Parts:
+    if not (junk := condition.junk):
+        return
+    yield Table(
+        "Junk and accidents (protocol J)",
+        "Dots, lines, loops and ticks are sent as a first signature. The accidents are added to"
+        " real signatures, after six good ones. Higher is better.",
+        ["Kind", "Refused"],
+        [[_plain(kind), percent(share)] for kind, share in junk.kinds.items()],
+    )
+    genuine: dict[str, float | Estimate] = {
+        "All, in the order of writing": junk.genuine,
+        "The same, if each were a visit of its own": junk.genuine_once_a_visit,
+        "Those of the signer who is refused most": junk.worst_signer,
+        "Those mistaken for copies": junk.genuine_taken_for_copies,
+    }
+    yield Table(
+        "Genuine signatures, for comparison",
+        "Lower is better.",
+        ["Signatures", "Refused"],
+        [[which, percent(share)] for which, share in genuine.items()],
+    )
+
+
+def _fairness(condition: Condition) -> _Parts:
     if condition.harmless:
         yield Table(
             "Harmless changes (protocol H)",
-            "The rise in first tries not accepted, in points, on ink at 60 Hz and 300 pixels.",
+            "Each signature is redrawn as a touch screen would send it, and changed in one way. The"
+            " figures are the rise in refusals, in percentage points, and should be near zero.",
             ["Change", "As a first signature", "After six unchanged ones"],
             [
-                [own.change.replace("_", " "), percent(own.as_first), percent(own.after_six)]
+                [_plain(own.change), points(own.as_first), points(own.after_six)]
                 for own in condition.harmless
             ],
         )
-    if condition.marks:
-        yield _marks(condition.marks)
     if condition.devices:
         yield Table(
             "Other devices (protocol V)",
-            "The same signatures as another device would send them, against the original verdicts.",
-            ["Change", "Score within 1", "Same decision"],
+            "The same signatures are sent as another device would send them, and each verdict is"
+            " compared with the original one.",
+            ["Device", "Same decision", "Score within 1"],
             [
-                [own.change, percent(own.score_within_1), percent(own.same_decision)]
+                [_plain(own.change), percent(own.same_decision), percent(own.score_within_1)]
                 for own in condition.devices
             ],
         )
+    if marks := condition.marks:
+        yield Table(
+            "Simple marks (protocol S)",
+            f"{marks.writers} writers sign with a mark such as a cross five times, and then on"
+            " another device.",
+            ["Outcome", "Share"],
+            [
+                ["Accepted within three tries", percent(marks.accepted)],
+                ["Enrolled after five", percent(marks.enrolled)],
+                ["Accepted on the other device", percent(marks.accepted_on_other_device)],
+            ],
+        )
+
+
+def _utility(condition: Condition) -> _Parts:
+    if rows := condition.discard:
+        yield Table(
+            "False rejects removed by discarding (protocol D)",
+            "Each verifier starts at 5% false rejects, and the signatures of lowest utility are"
+            " discarded. The area is under the curve below, up to 20%. Discarding at random gives"
+            " an area of 1.00%, and less is better.",
+            ["Measure", *(verifier_name(own.judge) for own in rows)],
+            [
+                ["Discarding 10%", *(percent(own.fall_at_10) for own in rows)],
+                ["The best possible at 10%", *(percent(own.best_fall_at_10) for own in rows)],
+                ["Discarding 20%", *(percent(own.fall_at_20) for own in rows)],
+                ["Area", *(percent(own.partial_area, digits=2) for own in rows)],
+            ],
+        )
+        curves = {verifier_name(own.judge): (own.discarded, own.errors) for own in rows}
+        note = "There is one curve for each verifier. Lower is better."
+        yield Plot("Error versus discard", note, [plots.error_versus_discard(curves)])
     if condition.utility_correlation:
         yield Table(
             "Predicted against labelled utility",
-            "From each signer's fourth signature on, so the gate has earlier ones to go by.",
-            ["Label", "Rank correlation"],
-            [["overall bin of the 2013 paper", decimal(condition.utility_correlation)]],
-        )
-    if condition.comparators:
-        yield from _comparators(condition.comparators)
-
-
-def _returns(returns: Returns) -> Iterator[Table]:
-    yield Table(
-        "Return visits (protocol R)",
-        "After a first visit of 3, 5 or 10 signatures, each later one is a visit's first try.",
-        ["Measure", "Result"],
-        [
-            ["first tries not accepted", percent(returns.first_tries_refused)],
-            ["visits with none of three tries accepted", percent(returns.referred)],
-        ],
-    )
-    if returns.errors:
-        yield Table(
-            "Verification errors for each visit (protocol R)",
-            "Without the gate the first try is verified, and with it the accepted one. Forgers try"
-            " again too.",
-            [
-                "Judge",
-                "First tries spoilt",
-                "False rejects",
-                "With the gate",
-                "False accepts",
-                "With the gate",
-            ],
-            [
-                [
-                    own.judge,
-                    percent(own.spoilt_share, digits=0),
-                    percent(own.false_rejects_ungated),
-                    percent(own.false_rejects),
-                    percent(own.false_accepts_ungated),
-                    percent(own.false_accepts),
-                ]
-                for own in returns.errors
-            ],
+            "The label is the 2013 paper's overall bin. Each signer's first three signatures are"
+            " left out, so that the gate has earlier ones to go by.",
+            ["Measure", "Result"],
+            [["Rank correlation", decimal(condition.utility_correlation)]],
         )
 
 
-def _marks(marks: Marks) -> Table:
-    return Table(
-        "Simple marks (protocol S)",
-        f"{marks.writers} writers sign with each mark five times, and then on another device.",
-        ["Measure", "Result"],
-        [
-            ["accepted within three tries", percent(marks.accepted)],
-            ["enrolled after five", percent(marks.enrolled)],
-            ["accepted within three on the other device", percent(marks.accepted_on_other_device)],
-        ],
-    )
-
-
-def _discard(judges: list[Discard]) -> Iterator[Table | Plot]:
+def _comparators(condition: Condition) -> _Parts:
+    if not (rows := condition.comparators):
+        return
     yield Table(
-        "False rejects removed by discarding (protocol D)",
-        "Each judge starts at 5% false rejects, and the signatures of lowest utility are dropped."
-        " The area is under the curve up to 20%, where discarding at random gives 1.00%.",
-        ["Judge", "At 10%", "At 20%", "Best possible at 10%", "Partial area"],
-        [
-            [
-                own.judge,
-                percent(own.fall_at_10),
-                percent(own.fall_at_20),
-                percent(own.best_fall_at_10),
-                percent(own.partial_area, digits=2),
-            ]
-            for own in judges
-        ],
-    )
-    curves = {own.judge: (own.discarded, own.errors) for own in judges}
-    note = "One curve for each judge. Lower is better."
-    yield Plot("Error versus discard", note, plots.error_versus_discard(curves))
-
-
-def _thresholds(rows: list[Threshold]) -> Table:
-    return Table(
-        "Choosing a threshold",
-        "What each --threshold costs in genuine signatures asked for again, and the share of each"
-        " judge's false rejects that it avoids.",
-        ["Threshold", "Asked again", *(f"Avoided: {judge}" for judge in rows[0].errors_avoided)],
-        [
-            [str(row.threshold), percent(row.requests), *map(percent, row.errors_avoided.values())]
-            for row in rows
-        ],
-    )
-
-
-def _takeover(takeover: Takeover) -> Table:
-    stuck = decimal(takeover.stuck, digits=0) if takeover.stuck else UNDEFINED
-    return Table(
-        "Takeover (protocol T)",
-        f"Of {takeover.signers} signers. One is taken over if their triplet ever holds a forgery."
-        " Nobody confirms a held signature.",
-        ["Measure", "Result"],
-        [
-            ["signers taken over by the odd forgeries", decimal(takeover.taken_over, digits=0)],
-            ["signers taken over by the even ones", decimal(takeover.taken_over_by_even, digits=0)],
-            ["signers whose triplet ever holds a copy", decimal(takeover.with_a_copy, digits=0)],
-            ["signers whose triplet stays in their first session", stuck],
-            ["genuine signatures not admitted", percent(takeover.genuine_not_admitted)],
-            ["genuine signatures that change the triplet", percent(takeover.triplet_changes)],
-        ],
-    )
-
-
-def _junk(junk: Junk) -> Table:
-    shares: dict[str, float | Estimate] = {
-        **junk.kinds,
-        "genuine": junk.genuine,
-        "genuine, one in each session": junk.genuine_once_a_visit,
-        "genuine, of the signer asked most": junk.worst_signer,
-        "genuine, as taken for a copy": junk.genuine_taken_for_copies,
-    }
-    return Table(
-        "Junk (protocol J)",
-        "Junk comes as a first signature, and spoilt captures after six good ones.",
-        ["Kind", "Not accepted"],
-        [[kind.replace("_", " "), percent(share)] for kind, share in shares.items()],
-    )
-
-
-def _comparators(accuracies: list[ComparatorAccuracy]) -> Iterator[Table | Plot]:
-    yield Table(
-        "The comparators on skilled forgeries",
-        "Five references, and one threshold for all signers.",
-        ["Comparator", "References", "EER"],
-        [[own.comparator, own.references, percent(own.eer)] for own in accuracies],
+        "Skilled forgeries",
+        "Each comparator verifies against five references, with one threshold for all signers.",
+        ["Comparator", "References", "Equal error rate"],
+        [[own.comparator, _plain(own.references), percent(own.eer)] for own in rows],
         labels=2,
     )
-    references = accuracies[0].references
     curves = {
         own.comparator: (own.false_accepts, own.false_rejects)
-        for own in accuracies
-        if own.references == references
+        for own in rows
+        if own.references == rows[0].references
     }
-    yield Plot("Detection error trade-off (DET)", f"References: {references}.", plots.det(curves))
+    note = f"The references are {rows[0].references}. Nearer the lower left corner is better."
+    yield Plot("Detection error trade-off (DET)", note, [plots.det(curves)])
+
+
+class _Topic(NamedTuple):
+    """A section of the report. `protocols` names the fields of a Condition that it shows."""
+
+    title: str
+    note: str
+    parts: Callable[[Condition], _Parts]
+    protocols: dict[str, str]
+    uses_pressure: bool = True
+    folded: bool = True
+
+
+_TOPICS = (
+    _Topic(
+        "Do requests help a verifier?",
+        "",
+        _return_visits,
+        {"returns": "Return visits"},
+        folded=False,
+    ),
+    _Topic("Choosing a threshold", "", _thresholds, {"thresholds": "Thresholds"}, folded=False),
+    _Topic(
+        "How good are the gate's triplets?",
+        "The gate's choice is compared with two that need no gate, with the 2006 paper's choice of"
+        " lowest COV, and with the gate's own rule when COV is left out of it.",
+        _triplets,
+        {"enrolment": "Enrolment"},
+    ),
+    _Topic(
+        "Can a forger take over a triplet?",
+        "",
+        _takeover,
+        {"takeover": "Takeover"},
+        uses_pressure=False,
+    ),
+    _Topic("Are junk and accidents refused?", "", _junk, {"junk": "Junk"}, uses_pressure=False),
+    _Topic(
+        "Are harmless differences accepted?",
+        "",
+        _fairness,
+        {"harmless": "Harmless changes", "devices": "Other devices", "marks": "Simple marks"},
+        uses_pressure=False,
+    ),
+    _Topic(
+        "Does utility predict errors?",
+        "This measures utility as a ranking. It is not what requests to sign again achieve.",
+        _utility,
+        {"discard": "Discarding", "utility_correlation": "The correlation with labels"},
+    ),
+    _Topic(
+        "How accurate are our comparators?",
+        "These two label signatures for training, and stand in for the papers' verifiers.",
+        _comparators,
+        {"comparators": "Skilled forgeries"},
+    ),
+)
+
+
+def gate_sections(condition: Condition) -> Iterator[Section]:
+    """Give a section for each topic that has results, or a reason for having none."""
+    for topic in _TOPICS:
+        skipped = {
+            title: condition.skipped[name]
+            for name, title in topic.protocols.items()
+            if name in condition.skipped
+        }
+        if (parts := list(topic.parts(condition))) or skipped:
+            yield Section(topic.title, topic.note, parts, skipped, topic.folded)
+
+
+def section_without_pressure(condition: Condition) -> Section:
+    """Repeat the parts that change when the pen's pressure is taken out of the corpus."""
+    return Section(
+        "The same without pen pressure",
+        "The gate ignores pressure, but the verifiers use it. These are their figures for a device"
+        " that reports none, such as a touch screen.",
+        [part for topic in _TOPICS if topic.uses_pressure for part in topic.parts(condition)],
+        {},
+    )

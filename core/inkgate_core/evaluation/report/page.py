@@ -1,54 +1,101 @@
 """Writes a report as one HTML page that loads nothing and runs no script."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator
 from html import escape
 
-from inkgate_core.evaluation.report.layout import Figure, Plot, Row, Section, Table
+from inkgate_core.evaluation.report.layout import (
+    Conclusion,
+    Figure,
+    Plot,
+    Report,
+    Row,
+    Section,
+    Table,
+)
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
-       max-width: 64rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h2 { margin-top: 3rem; border-bottom: 2px solid #1c2330 }
-h3 { margin: 2rem 0 0 }
+       max-width: 52rem; margin: 1.5rem auto 3rem; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1rem; font-weight: 400; color: #4a5568; margin: 0 }
+h2 { display: inline; font-size: 1.15rem }
+h3 { font-size: 1rem; margin: 1.25rem 0 0 }
 p { margin: .25rem 0 .75rem; color: #4a5568 }
-nav a { margin-right: 1.5rem; color: #0b63a8 }
-img { max-width: 100% }
+.headline { font-size: 1.5rem; font-weight: 700; line-height: 1.25; color: inherit }
+dl { display: grid; grid-template-columns: 10rem 1fr; gap: .6rem 1rem; margin: 1.25rem 0 }
+dt { font-weight: 600 }
+dd { margin: 0 }
+.warning { border-left: 4px solid #d98200; padding-left: .75rem }
+.scope { font-size: 14px; margin: 1.25rem 0 }
+details { border-top: 1px solid #c5ccd8 }
+details[open] { padding-bottom: 1.5rem }
+summary { padding: .7rem 0; cursor: pointer }
+img { width: 25rem; max-width: 100%; vertical-align: top }
 .scroll { overflow-x: auto }
-.skipped { border-left: 4px solid #d98200; padding-left: .75rem }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #dde2ea; text-align: right }
-td { white-space: nowrap }
-small { color: #5f6b7c }
+td { white-space: nowrap; vertical-align: top }
+small { color: #5f6b7c; font-size: 12px }
 thead th { border-bottom-color: #1c2330; vertical-align: bottom }
 .label { text-align: left; white-space: normal }
+.label:first-child { padding-left: 0 }
+@media (max-width: 40rem) {
+  .headline { font-size: 1.3rem }
+  dl { display: block }
+  dd { margin-bottom: .6rem }
+  table { width: 100%; font-size: 13px; line-height: 1.3 }
+  th, td { padding: .3rem .15rem }
+  th { font-size: 11px; font-weight: 600 }
+  small { display: block; font-size: 11px }
+}
 """
 
 
-def html_page(title: str, summary: str, sections: Sequence[Section]) -> str:
-    links = (f'<a href="#s{at}">{escape(section.title)}</a>' for at, section in enumerate(sections))
+def html_page(report: Report) -> str:
     lines = [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>",
-        f"<h1>{escape(title)}</h1><p>{escape(summary)}</p>",
-        "<p>Brackets hold 95% intervals, bootstrapped over signers.</p>",
-        f"<nav>{' '.join(links)}</nav>",
+        f"<title>{escape(report.title)}</title><style>{_STYLE}</style></head><body>",
+        f"<h1>{escape(report.title)}</h1>",
+        *_conclusion(report.conclusion),
+        f'<p class="scope">{escape(report.scope)} A dash is a figure that the corpus leaves'
+        " undefined.</p>",
+        *(line for section in report.sections for line in _section(section)),
     ]
-    for at, section in enumerate(sections):
-        lines.append(f'<h2 id="s{at}">{escape(section.title)}</h2><p>{escape(section.note)}</p>')
-        lines += (f'<p class="skipped">{escape(line)}</p>' for line in section.omissions())
-        for part in section.parts:
-            lines.append(f"<h3>{escape(part.title)}</h3><p>{escape(part.note)}</p>")
-            lines.append(_image(part) if isinstance(part, Plot) else _table(part))
     return "\n".join([*lines, "</body></html>\n"])
 
 
-def _image(plot: Plot) -> str:
-    source = f"data:image/svg+xml;base64,{b64encode(plot.svg).decode()}"
-    return f'<img alt="{escape(plot.title)}" src="{source}">'
+def _conclusion(conclusion: Conclusion) -> Iterator[str]:
+    yield f'<p class="headline">{escape(conclusion.headline)}</p><dl>'
+    for topic, finding in conclusion.findings.items():
+        yield f"<dt>{escape(topic)}</dt><dd>{escape(finding)}</dd>"
+    yield "</dl>"
+    yield from map(_warning, conclusion.caveats)
+
+
+def _section(section: Section) -> Iterator[str]:
+    yield "<details>" if section.folded else "<details open>"
+    yield f"<summary><h2>{escape(section.title)}</h2></summary>{_if_any('p', section.note)}"
+    yield from (_warning(f"{what}: not run, as {why}.") for what, why in section.skipped.items())
+    for part in section.parts:
+        yield _if_any("h3", part.title) + _if_any("p", part.note)
+        yield _images(part) if isinstance(part, Plot) else _table(part)
+    yield "</details>"
+
+
+def _if_any(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(text)}</{tag}>" if text else ""
+
+
+def _warning(text: str) -> str:
+    return f'<p class="warning">{escape(text)}</p>'
+
+
+def _images(plot: Plot) -> str:
+    sources = (f"data:image/svg+xml;base64,{b64encode(svg).decode()}" for svg in plot.images)
+    return "\n".join(f'<img alt="{escape(plot.title)}" src="{source}">' for source in sources)
 
 
 def _table(table: Table) -> str:

@@ -1,50 +1,76 @@
 """Puts an evaluation's results in the order of the report."""
 
 from inkgate_core.evaluation.evaluate import Evaluation
-from inkgate_core.evaluation.report.gate import gate_parts
-from inkgate_core.evaluation.report.layout import Section
+from inkgate_core.evaluation.report.conclusion import conclude
+from inkgate_core.evaluation.report.gate import gate_sections, section_without_pressure
+from inkgate_core.evaluation.report.layout import Report, Section, Table
 from inkgate_core.evaluation.report.papers import parts_2006, parts_2013
 
 _EXPERIMENTS = "The experiments"
+_WORDS = {
+    "Request": "The gate refuses a signature, and the till asks the customer to sign again.",
+    "Referred": "The gate has refused three tries in a row, and leaves the visit to staff.",
+    "Budget": "The share of tries that you are willing to ask for again. Set it with --budget.",
+    "Verifier": "A system that decides who signed. The gate itself never does.",
+    "DTW verifier": "Our verifier that aligns two signatures by dynamic time warping.",
+    "Independent verifier": "Our verifier that compares histograms of the pen's steps between"
+    " samples. It has no part in the gate or its training. In results.json it is 'step counts'.",
+    "False reject": "A verifier turns away a genuine signature.",
+    "False accept": "A verifier lets a forgery through.",
+    "Equal error rate": "The rate of both errors when a verifier is set to make them equal.",
+    "Pool": "A customer's recent signatures that the gate trusts, and compares new ones with.",
+    "Triplet": "The three signatures of the pool that a verifier enrols as its references.",
+    "Utility": "The gate's prediction of how well a signature will verify, from 1 to 4.",
+    "COV": "Coefficient of variation: how far a triplet's features spread around their mean.",
+}
 
 
-def summary(results: Evaluation) -> str:
-    """Say what was evaluated, and with which settings."""
-    corpora = " ".join(
-        f"{own.name}: signers {own.signers}, genuine signatures {own.genuine},"
-        f" forgeries {own.forgeries}."
-        for own in results.corpora
-    )
-    return (
-        f"{corpora} Run by inkgate {results.inkgate}, with threshold {results.policy.threshold} and"
-        f" strategy {results.policy.strategy}. A dash is a figure that the corpus leaves undefined."
-    )
-
-
-def sections(results: Evaluation) -> list[Section]:
-    gate = [
-        Section(
-            f"The gate, {'with' if condition.pressure else 'without'} pressure",
-            f"Quality model: {condition.model}.",
-            list(gate_parts(condition)),
-            {name.replace("_", " ").capitalize(): why for name, why in condition.skipped.items()},
-            detail=place > 0,
-        )
-        for place, condition in enumerate(results.protocols.conditions)
-    ]
+def build_report(results: Evaluation) -> Report:
+    """Build the report: the conclusion first, then the gate's protocols, then the papers."""
+    condition, *without_pressure = results.protocols.conditions
     first, second = results.paper_2006, results.paper_2013
-    return [
-        *gate,
+    sections = [
+        *gate_sections(condition),
+        *map(section_without_pressure, without_pressure),
         Section(
-            "Guest and Fairhurst 2006",
-            "Which three signatures to enrol from. Our comparators stand in for its two systems.",
+            "The 2006 paper's experiments",
+            "Guest and Fairhurst ask which three signatures to enrol from. Our two comparators"
+            " stand in for their two commercial verifiers.",
             list(parts_2006(first)) if first else [],
             first.skipped if first else {_EXPERIMENTS: results.skipped["paper_2006"]},
         ),
         Section(
-            "Guest and Henniger 2013",
-            "Utility from a signature's own features. The labels come from our comparators.",
+            "The 2013 paper's experiments",
+            "Guest and Henniger ask whether a signature's own features predict its utility, in four"
+            " bins from unacceptable to excellent. The labels come from our comparators.",
             list(parts_2013(second)) if second else [],
             second.skipped if second else {_EXPERIMENTS: results.skipped["paper_2013"]},
         ),
+        Section(
+            "Words used in this report",
+            "",
+            [Table("", "", ["Word", "Meaning"], list(_WORDS.items()), labels=2)],
+            {},
+        ),
     ]
+    title = f"Evaluation on {results.corpora[0].name}"
+    return Report(title, _scope(results), conclude(results), sections)
+
+
+def _scope(results: Evaluation) -> str:
+    corpora = " ".join(
+        f"{own.name} has {_counted(own.signers, 'signer', 'signers')},"
+        f" {_counted(own.genuine, 'genuine signature', 'genuine signatures')} and"
+        f" {_counted(own.forgeries, 'forgery', 'forgeries')}."
+        for own in results.corpora
+    )
+    return (
+        f"{corpora} inkgate {results.inkgate} ran with threshold {results.policy.threshold} and the"
+        f" {results.policy.strategy} strategy. Quality model:"
+        f" {results.protocols.conditions[0].model}. Brackets hold 95% intervals, bootstrapped over"
+        " signers."
+    )
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
