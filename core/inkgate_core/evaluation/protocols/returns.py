@@ -56,7 +56,7 @@ def first_tries_refused(subject: Subject) -> list[bool]:
     """Say for each return visit whether its first try is refused, and verify nothing."""
     session = max(subject.sessions) + 1
     return [
-        first_accepted(user.twin(), [subject.profiles[tries[0]]], session) is None
+        first_accepted(user.copy(), [subject.profiles[tries[0]]], session) is None
         for user in _after_first_visits(subject)
         for tries in _return_visits(subject)
     ]
