@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from inkgate_core.formats import inkml, iso, json_ink, mcyt, svc, table, terminals
 from inkgate_core.formats.columns import MAX_ROWS
 from inkgate_core.formats.files import MAX_FILE_BYTES
+from inkgate_core.formats.hints import HintedError
 from inkgate_core.formats.samples import Parsed
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.errors import InkgateError
@@ -51,7 +52,10 @@ def parse_json_ink(data: bytes | msgspec.Raw, reading: Reading | None = None) ->
     reading = reading or Reading()
     if len(data) > MAX_FILE_BYTES:
         raise InkgateError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    return _as_told(json_ink.parse_json(bytes(data), reading).ink, reading)
+    try:
+        return _as_told(json_ink.parse_json(bytes(data), reading).ink, reading)
+    except HintedError as error:
+        raise InkgateError(error.cause) from None
 
 
 def parse_file(data: bytes, reading: Reading | None = None) -> Parsed:

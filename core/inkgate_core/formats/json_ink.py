@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import MAX_ROWS, check_count
 from inkgate_core.formats.headings import heading_of, listed
+from inkgate_core.formats.hints import HintedError
 from inkgate_core.formats.samples import Parsed, Samples, to_ink
 from inkgate_core.formats.times import check_milliseconds, moment_ms
 from inkgate_core.reading import Reading
@@ -32,7 +33,7 @@ MAX_FIELDS = 200
 MAX_VALUES = 10 * MAX_ROWS
 HEX = re.compile(r"[0-9A-Fa-f]{1,4}")
 NEXO_LIFT = 0xFFFF
-SEVERAL_EVENTS = "holds several JSON events: give such a file to `inkgate replay`"
+SEVERAL_EVENTS = ("holds several JSON events", ": give such a file to `inkgate replay`")
 
 # Wide enough for nanoseconds since 1970. The contract's own bound is checked after conversion.
 _IN_RANGE = msgspec.Meta(ge=-9 * 10**18, le=9 * 10**18)
@@ -85,7 +86,7 @@ def _decode(data: bytes) -> Any:
         return msgspec.json.decode(data)
     except msgspec.DecodeError as error:
         if "trailing characters" in str(error) and re.search(rb"\}[ \r]*+\n\s*+\{", data):
-            raise InkgateError(SEVERAL_EVENTS) from None
+            raise HintedError(*SEVERAL_EVENTS) from None
         raise InkgateError(str(error).partition(" - at ")[0]) from None
     except UnicodeDecodeError:
         raise InkgateError("the JSON is not UTF-8") from None
@@ -113,7 +114,7 @@ def _unwrap(value: Any) -> tuple[Any, str, dict[str, Any]]:
             if not _has_columns(value[0]):
                 return value, path, device
             if len(value) > 1:
-                raise InkgateError(SEVERAL_EVENTS)
+                raise HintedError(*SEVERAL_EVENTS)
             value, path = value[0], f"{path}[0]"
         else:
             return value, path, device

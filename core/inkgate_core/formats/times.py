@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from inkgate_core.formats.headings import MS
+from inkgate_core.formats.hints import HintedError
 from inkgate_schemas.errors import InkgateError
 
 COUNTER_WRAP_MS = 2**16
@@ -46,7 +47,7 @@ def check_milliseconds(t: Sequence[float], lifted: Sequence[bool] | None) -> Non
     # Samples that share a timestamp share its step.
     usual = advancing[len(advancing) // 2] * len(advancing) / len(steps)
     if advancing.sum() / len(steps) < shortest or usual > longest:
-        raise InkgateError(
-            "the times do not look like milliseconds:"
-            " give --time-unit, or name their unit in the file, as in `t_s`"
+        raise HintedError(
+            "the times do not look like milliseconds: name their unit, as in `t_s`",
+            ", or give --time-unit",
         )

@@ -127,8 +127,10 @@ def test_no_samples_are_empty_ink(value):
     "shape", [strokes(clock=lambda ms: ms / 1000), COLUMNS | {"t": [t / 1000 for t in INK.t]}]
 )
 def test_seconds_are_asked_about_and_read_when_named(shape):
-    with pytest.raises(InkgateError, match="--time-unit"):
+    with pytest.raises(InkgateError, match=r"name their unit, as in `t_s`$"):
         read(shape)
+    with pytest.raises(InkgateError, match="--time-unit"):
+        parse_signature(json.dumps(shape).encode())
     assert read(shape, time_unit="s").t == pytest.approx(INK.t)
 
 
@@ -154,7 +156,7 @@ def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
         ({"x": [7351, 2], "y": [1]}, "`y` has 1 values but `x` has 2"),
         (COLUMNS | {"y_axis": "7351"}, r"\$.y_axis"),
         ({"SignaturePoint": [{"X": "7351G", "Y": "1"}]}, r"SignaturePoint\[0\]`: `x`"),
-        ([COLUMNS | {"signature_id": "s", "seq": 0}] * 2, "inkgate replay"),
+        ([COLUMNS | {"signature_id": "s", "seq": 0}] * 2, "several JSON events$"),
         ([{"x": 1, "y": 1, "signature_id": n} for n in (7351, 2)], "several signatures"),
         ("data:image/png;base64,7351", "not a list of strokes"),
         ({"7351": []}, "has no `points`"),

@@ -46,6 +46,15 @@ def test_an_error_names_the_field_and_quotes_no_ink(gateway, change, field):
     assert str(SECRET) not in json.dumps(problem) + gateway.log()
 
 
+def test_an_error_gives_advice_that_works_over_http(gateway):
+    seconds, steps = [n / 100 for n in range(30)], [*range(30)]
+    ink = {"x": steps, "y": steps, "stroke": [0] * 30}
+    status, problem, _ = gateway.sign("in-seconds", ink | {"t": seconds})
+    assert status == 400
+    assert problem["message"].endswith("name their unit, as in `t_s`")
+    assert gateway.sign("in-seconds", ink | {"t_s": seconds}).status == 200
+
+
 @pytest.mark.parametrize("body", [b"", b"{", b"\xff", b"[" * 100_000], ids=len)
 def test_a_body_that_is_no_json_object_is_invalid(gateway, body):
     assert gateway.call("/v1/signatures", gateway.token(), body).status == 400
