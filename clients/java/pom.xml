@@ -80,6 +80,11 @@
               <configLocation>google_checks.xml</configLocation>
               <violationSeverity>warning</violationSeverity>
               <includeTestSourceDirectory>true</includeTestSourceDirectory>
+              <testSourceDirectories>
+                <directory>src/test/java</directory>
+                <!-- The Python tests' rig has a Java class too. -->
+                <directory>../../tests/rig</directory>
+              </testSourceDirectories>
             </configuration>
             <executions>
               <execution>

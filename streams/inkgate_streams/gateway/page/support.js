@@ -1,5 +1,21 @@
 // The support page. Ids and labels come from outside, so they only ever become text nodes.
 
+/**
+ * The parts of the gateway's answers that the page reads. schemas/openapi.json has them in full.
+ *
+ * @typedef {"confirm" | "revoke" | "reset" | "erase"} Action
+ * @typedef {{ command: Action | "show", signature_id?: string }} Command
+ * @typedef {{ x: number[], y: number[], stroke: number[], y_axis: string }} Ink
+ * @typedef {Ink & { signature_id: string, device_id: string, captured_at: string }} Signature
+ * @typedef {{ received_at: string, device_id: string, signature_id: string, attempt: number,
+ *   decision: string, score: number | null, threshold: number, reasons: string[], notes: string[],
+ *   admitted: boolean, held: boolean }} Verdict
+ * @typedef {{ user_id: string, explanation: string[], triplet: { signatures: Signature[] } | null,
+ *   held: Signature[], pool: Signature[], verdicts: Verdict[] }} User
+ * @typedef {{ outcome: string, reason?: string | null, user?: User | null,
+ *   ink_gone_by?: string | null, gone_by?: string | null }} Result
+ */
+
 const SVG = "http://www.w3.org/2000/svg";
 const QUESTIONS = {
   confirm: "Confirm this signature? Do so only if other evidence shows that it is the customer's.",
@@ -7,31 +23,47 @@ const QUESTIONS = {
   reset: "Drop all of this customer's references, and enrol them afresh from their next signatures?",
   erase: "Erase all that is kept about this customer? This cannot be undone.",
 };
+/** @type {Record<string, string>} */
 const OUTCOMES = { applied: "Done.", unchanged: "Nothing had to change." };
 
-const byId = (id) => document.getElementById(id);
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+/** @param {string} id */
+const typedInto = (id) => /** @type {HTMLInputElement} */ (byId(id)).value;
+/** @param {string} time */
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 
+/** @type {User | null} */
 let shown = null;
 let lookups = 0;
 
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {(Node | string)[]} children
+ */
 function element(tag, ...children) {
   const made = document.createElement(tag);
   made.append(...children);
   return made;
 }
 
+/** @param {string} text */
 function tell(text, failed = false) {
   byId("status").textContent = text;
   byId("status").classList.toggle("failed", failed);
 }
 
-/** Send a command, and return its result or throw an error that can be shown. */
+/**
+ * Send a command, and return its result or throw an error that can be shown.
+ * @param {Command & { user_id: string }} command
+ * @returns {Promise<Result>}
+ */
 async function send(command) {
   const response = await fetch("v1/commands", {
     method: "POST",
     headers: {
-      Authorization: `Bearer ${byId("token").value.trim()}`,
+      Authorization: `Bearer ${typedInto("token").trim()}`,
       "Content-Type": "application/json",
     },
     body: JSON.stringify(command),
@@ -47,17 +79,24 @@ async function send(command) {
   return body;
 }
 
+/** @param {Result} result */
 function describe(result) {
   const receipt =
     result.gone_by &&
+    result.ink_gone_by &&
     `The last copy of the ink will be gone by ${when(result.ink_gone_by)},` +
       ` and the last record with the id by ${when(result.gone_by)}.`;
   return [result.reason ?? OUTCOMES[result.outcome], receipt].filter(Boolean).join(" ");
 }
 
+/** @param {Result} result */
 const failed = (result) => !(result.outcome in OUTCOMES);
 
-/** Show a customer, after a command if there is one. Only the newest look-up is shown. */
+/**
+ * Show a customer, after a command if there is one. Only the newest look-up is shown.
+ * @param {string} user_id
+ * @param {Command} [command]
+ */
 async function show(user_id, command) {
   const lookup = ++lookups;
   draw(null);
@@ -67,18 +106,24 @@ async function show(user_id, command) {
     done = command && (await send({ user_id, ...command }));
     const found = await send({ user_id, command: "show" });
     if (lookup !== lookups) return;
-    draw(found.user);
+    draw(found.user ?? null);
     if (done || !found.user) tell(describe(done ?? found), failed(done ?? found));
     else tell("");
   } catch (error) {
-    if (lookup === lookups) tell(done ? describe(done) : error.message, !done || failed(done));
+    const { message } = /** @type {Error} */ (error);
+    if (lookup === lookups) tell(done ? describe(done) : message, !done || failed(done));
   }
 }
 
+/**
+ * @param {Action} command
+ * @param {string} [signature_id]
+ */
 function act(command, signature_id) {
-  if (confirm(QUESTIONS[command])) show(shown.user_id, { command, signature_id });
+  if (shown && confirm(QUESTIONS[command])) show(shown.user_id, { command, signature_id });
 }
 
+/** @param {Ink} ink */
 function picture({ x, y, stroke, y_axis }) {
   const down = y_axis === "up" ? y.map((value) => -value) : y;
   const [left, top] = [Math.min(...x), Math.min(...down)];
@@ -96,23 +141,28 @@ function picture({ x, y, stroke, y_axis }) {
   return svg;
 }
 
-function figure(signature, labels) {
+/**
+ * @param {Signature} signature
+ * @param {Action[]} actions
+ */
+function figure(signature, actions) {
   const lines = [when(signature.captured_at), `Till ${signature.device_id}`, signature.signature_id];
-  const buttons = labels.map((label) => {
-    const button = element("button", label);
-    button.addEventListener("click", () => act(label.toLowerCase(), signature.signature_id));
+  const buttons = actions.map((action) => {
+    const button = element("button", action.charAt(0).toUpperCase() + action.slice(1));
+    button.addEventListener("click", () => act(action, signature.signature_id));
     return button;
   });
   const caption = element("figcaption", ...lines.map((line) => element("div", line)));
   return element("figure", picture(signature), caption, ...buttons);
 }
 
+/** @param {Verdict} verdict */
 function row(verdict) {
   const cells = [
     when(verdict.received_at),
     verdict.device_id,
     verdict.signature_id,
-    verdict.attempt,
+    String(verdict.attempt),
     verdict.decision,
     verdict.score === null ? "none" : `${verdict.score} (needs ${verdict.threshold})`,
     [...verdict.reasons, ...verdict.notes].join(", "),
@@ -121,21 +171,23 @@ function row(verdict) {
   return element("tr", ...cells.map((cell) => element("td", cell)));
 }
 
+/** @param {User | null} user */
 function draw(user) {
   shown = user;
   byId("record").hidden = !user;
   byId("name").textContent = user?.user_id ?? "";
+  /** @type {<Item>(id: string, items: Item[] | undefined, make: (item: Item) => Node) => void} */
   const fill = (id, items, make) => byId(id).replaceChildren(...(items ?? []).map(make));
   fill("explanation", user?.explanation, (line) => element("li", line));
-  fill("triplet", user?.triplet?.signatures, (one) => figure(one, ["Revoke"]));
-  fill("held", user?.held, (one) => figure(one, ["Confirm", "Revoke"]));
-  fill("pool", user?.pool, (one) => figure(one, ["Revoke"]));
+  fill("triplet", user?.triplet?.signatures, (one) => figure(one, ["revoke"]));
+  fill("held", user?.held, (one) => figure(one, ["confirm", "revoke"]));
+  fill("pool", user?.pool, (one) => figure(one, ["revoke"]));
   fill("verdicts", user?.verdicts.toReversed(), row);
 }
 
 byId("search").addEventListener("submit", (event) => {
   event.preventDefault();
-  show(byId("user").value);
+  show(typedInto("user"));
 });
 byId("reset").addEventListener("click", () => act("reset"));
 byId("erase").addEventListener("click", () => act("erase"));
