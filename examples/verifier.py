@@ -33,15 +33,15 @@ def distance_of(judged: JudgedSignature, references: Sequence[Ink]) -> float | N
 
 
 def matches(judged: JudgedSignature, distance: float) -> bool:
-    """A replayed capture is as close as can be, and proves nothing."""
+    """Say whether a signature matches. A replayed capture never does, however close it is."""
     return distance <= THRESHOLD and Note.COPY not in judged.notes
 
 
 class Rules:
-    """Which commands follow from each comparison.
+    """The rules that decide which commands follow from each comparison.
 
     A forger who tries often enough passes once, so it takes two matches in a row to overrule the
-    gate. A gate that is `confirm_only` holds every signature, doubtful or not, and there one does.
+    gate. A `confirm_only` gate holds every signature, doubtful or not, so there one match will do.
     """
 
     def __init__(self, confirm_only: bool) -> None:

@@ -148,7 +148,7 @@ export class InkgatePad extends Base {
   }
 }
 
-/** A browser fires once a frame, and tells only secure pages of the samples in between. */
+/** Return an event's samples. Only secure pages are told of those between two frames. */
 function sinceLastFrame(event: PointerEvent): PointerEvent[] {
   const samples = (event as Partial<PointerEvent>).getCoalescedEvents?.();
   return samples?.length ? samples : [event];

@@ -85,7 +85,7 @@ async function exchange(gateway: Gateway, body: Submission, signal: AbortSignal)
   return read(response, body.signature_id);
 }
 
-/** A proxy or a Wi-Fi login page can answer with any status, so the body must be the gateway's. */
+/** Read a response. A Wi-Fi login page can give any status, so the body is checked too. */
 async function read(response: Response, signatureId: string): Promise<Reply> {
   const { status, headers } = response;
   const body = ((await response.json().catch(() => null)) ?? {}) as Record<string, unknown>;

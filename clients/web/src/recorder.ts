@@ -107,8 +107,8 @@ function isWriting({ pointer, travelPx, startMs, endMs }: Contact): boolean {
 }
 
 /**
- * A hand writes one stroke at a time, so the signature is the series of contacts that never
- * overlap in time and together travel farthest. The contacts are in order of touching down.
+ * Choose the series of contacts that never overlap in time and together travel farthest, as a hand
+ * writes one stroke at a time. The contacts are in order of touching down.
  */
 function longestWriting(contacts: Contact[]): Contact[] {
   interface Series {

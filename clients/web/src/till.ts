@@ -148,7 +148,7 @@ export class Till {
     return answer(outcome, { signatureId: submission.signature_id, error });
   }
 
-  /** A listener that throws must stop neither the sale nor the queue, so it is called apart. */
+  /** Tell the listener of a problem. If it throws, the sale and the queue still go on. */
   readonly #report = (problem: string): void => {
     queueMicrotask(() => {
       (this.#options.onProblem ?? console.warn)(problem);

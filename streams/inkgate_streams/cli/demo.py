@@ -1,4 +1,4 @@
-"""`inkgate demo`."""
+"""`inkgate demo` shows the gate at work on synthetic signatures."""
 
 from collections import Counter, defaultdict
 from itertools import islice

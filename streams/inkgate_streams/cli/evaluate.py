@@ -1,4 +1,4 @@
-"""`inkgate evaluate`: whether the gate helps on a corpus, with the papers' experiments."""
+"""`inkgate evaluate` says whether the gate helps on a corpus, and writes a report."""
 
 import shutil
 import textwrap

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def on_kafka(work: Coroutine[Any, Any, T]) -> T:
-    """Run a command's work, with aiokafka's errors as one line and its own chatter off."""
+    """Run a command's coroutine, with aiokafka's logging off and its errors as one line."""
     import asyncio
     import logging
 

@@ -1,4 +1,4 @@
-"""`inkgate pad`."""
+"""`inkgate pad` serves a page to sign on."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`inkgate publish`."""
+"""`inkgate publish` sends signatures to Kafka as tills would."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -88,7 +88,7 @@ def _from_files(
     by: Granularity,
     problems: list[InkgateError],
 ) -> Iterator[list[PenSamples]]:
-    """Give the same events for the same files, so that sending them again changes nothing."""
+    """Yield each file's events. Their ids are stable, so sending them again changes nothing."""
     from inkgate_core.corpus import read_signers
 
     signers, unread = read_signers(paths, reading)

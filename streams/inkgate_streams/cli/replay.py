@@ -1,4 +1,4 @@
-"""`inkgate replay`."""
+"""`inkgate replay` runs a file of events through the embedded gate."""
 
 import sys
 from typing import Annotated

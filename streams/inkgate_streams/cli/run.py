@@ -1,4 +1,4 @@
-"""`inkgate run` and `inkgate topics create`."""
+"""`inkgate run` runs a worker, and `inkgate topics create` creates its topics."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`inkgate serve`."""
+"""`inkgate serve` runs the HTTP gateway."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`inkgate token`."""
+"""`inkgate token` issues and revokes the gateway's tokens."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`inkgate upgrade`."""
+"""`inkgate upgrade` converts what release 0.1 stored."""
 
 from functools import partial
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`inkgate user show`."""
+"""`inkgate user show` prints what is kept about a user."""
 
 from collections.abc import Iterator
 from typing import Annotated

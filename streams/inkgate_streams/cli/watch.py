@@ -1,4 +1,4 @@
-"""`inkgate watch`."""
+"""`inkgate watch` prints the output topics."""
 
 import sys
 from typing import Annotated, Any

@@ -11,7 +11,10 @@ from inkgate_schemas.results import JUDGE, Result, UserRecord
 
 
 class _Request(msgspec.Struct, frozen=True, gc=False):
-    """Callers choose their own command ids, so a result must match in more than its id."""
+    """The key that matches a result to its caller.
+
+    Callers choose their own command ids, so the id alone would not be enough.
+    """
 
     command_id: str | None
     user_id: str
@@ -47,7 +50,7 @@ class AwaitedResults:
                 self._parts.pop(request, None)
 
     def deliver(self, value: bytes) -> None:
-        """Take a record's value, which is decoded in full only if someone waits for it."""
+        """Hand a record of `results` to its callers. It is decoded in full only if one waits."""
         request = _REQUEST.decode(value)
         if request not in self._waiting:
             return
@@ -65,7 +68,7 @@ class AwaitedResults:
                 future.set_result(result)
 
     def fail(self, error: Exception) -> None:
-        """Raise an error in everyone who waits."""
+        """Raise an error in every caller that is waiting."""
         for futures in self._waiting.values():
             for future in futures:
                 if not future.done():

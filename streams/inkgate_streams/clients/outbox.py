@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
 
 
 class Outbox:
-    """Sends each event again until it is stored, which is safe because the gate drops repeats.
+    """A queue that sends each event again until it is stored. The gate drops any repeats.
 
     An event is given up only after `KEEP_FOR_S`, when the outbox is full or closed, or if the
     broker refuses it for good. Each such loss is logged, and counted in `dropped`.
@@ -67,7 +67,7 @@ class Outbox:
             failures = await self._send(entries)
             again = []
             for entry, error in zip(entries, failures, strict=True):
-                if error is not None and _may_pass(error, entry):
+                if error is not None and _should_retry(error, entry):
                     again.append(entry)
                 else:
                     self._size -= len(entry.value)
@@ -97,6 +97,6 @@ class Outbox:
             log.warning("Gave up on %d pen-sample events: %s", count, cause)
 
 
-def _may_pass(error: BaseException, entry: _Entry) -> bool:
-    is_passing = getattr(error, "retriable", False) or isinstance(error, errors.KafkaTimeoutError)
-    return is_passing and time.monotonic() < entry.posted_at + KEEP_FOR_S
+def _should_retry(error: BaseException, entry: _Entry) -> bool:
+    is_transient = getattr(error, "retriable", False) or isinstance(error, errors.KafkaTimeoutError)
+    return is_transient and time.monotonic() < entry.posted_at + KEEP_FOR_S

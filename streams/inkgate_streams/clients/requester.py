@@ -18,7 +18,10 @@ from inkgate_streams.settings import Connection
 
 
 class Requester:
-    """Follows `results` from before it sends anything. `reading` ends only if that fails."""
+    """A client that sends an event, and waits for its record on `results`.
+
+    It follows that topic from before it sends anything. The task `reading` ends only if that fails.
+    """
 
     def __init__(self, sender: Sender, log: Log) -> None:
         self.log = log

@@ -23,7 +23,10 @@ _VERDICT = Decoder(Verdict)
 
 @dataclass(frozen=True)
 class Answer:
-    """`verdict` is None if none came in time, and then the sale should go on."""
+    """What a till learns of a signature.
+
+    `verdict` is None if none came in time, and then the sale should go on.
+    """
 
     verdict: Verdict | None
 

@@ -21,7 +21,7 @@ from inkgate_streams.settings import Connection
 _ENROL_READY = Decoder(EnrolReady, MAX_RECORD_BYTES)
 _JUDGED = Decoder(JudgedSignature, MAX_RECORD_BYTES)
 # What one transaction wrote to two topics has reached a reader of both within this time.
-_PATIENCE_S = 30
+_MAX_TOPIC_LAG_S = 30
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,12 @@ class Verifier:
         """
         triplets = Triplets()
         # Since when every signature has been read, or None while one is in hand.
-        idle_since: float | None = None if from_start else time.monotonic() - _PATIENCE_S
+        idle_since: float | None = None if from_start else time.monotonic() - _MAX_TOPIC_LAG_S
 
         async def keep_triplets(log: Log, from_start: bool) -> None:
             async for record in log.read(from_start=from_start, follow=not from_start):
                 triplets.add(record)
-                if idle_since is not None and time.monotonic() - idle_since >= _PATIENCE_S:
+                if idle_since is not None and time.monotonic() - idle_since >= _MAX_TOPIC_LAG_S:
                     triplets.release(record.partition, record.timestamp)
 
         async with (
@@ -107,7 +107,7 @@ class Verifier:
                 async for record in judged_log.read(from_start=from_start, follow=follow):
                     idle_since, judged, value = None, _JUDGED.decode(record.value), None
                     if version := judged.triplet_version:
-                        value = await triplets.find(judged.user_id, version, _PATIENCE_S)
+                        value = await triplets.find(judged.user_id, version, _MAX_TOPIC_LAG_S)
                     if keeping.done():
                         keeping.result()
                     triplets.release(record.partition, record.timestamp)

@@ -53,10 +53,10 @@ def build_app(
         http.GET_TRIPLET: routes.triplet,
     }
     rates, metrics = Rates(settings.rate_limit), GatewayMetrics(registry or CollectorRegistry())
-    app = web.Application(middlewares=[_answering(settings.allowed_origins, metrics)])
+    app = web.Application(middlewares=[_common_middleware(settings.allowed_origins, metrics)])
     for route in http.ROUTES:
         path = route.path.replace("{user_id}", "{user_id:[^/]+}")
-        handler = _guarded(route, actions[route], logins, rates)
+        handler = _authorised(route, actions[route], logins, rates)
         app.router.add_route(route.method, path, handler, name=route.name)
 
     contract = openapi_document()
@@ -80,8 +80,8 @@ def build_app(
     return app
 
 
-def _guarded(route: http.Route, action: Action, logins: Logins, rates: Rates) -> Handler:
-    """Check the token, its rate and its role before any of the body is read."""
+def _authorised(route: http.Route, action: Action, logins: Logins, rates: Rates) -> Handler:
+    """Wrap an action in checks of the token, its rate and its role, before any body is read."""
 
     async def handler(request: web.Request) -> web.Response:
         login = await logins.log_in(request.headers.get("Authorization", ""))
@@ -95,6 +95,7 @@ def _guarded(route: http.Route, action: Action, logins: Logins, rates: Rates) ->
 
 
 async def _read_body(request: web.Request, login: Login, rates: Rates) -> bytes:
+    """Read a JSON body within the limits on its size and time, and charge it to the token."""
     encoding = request.headers.get("Content-Encoding", "identity")
     if request.content_type != "application/json" or encoding != "identity":
         raise ProblemError(415)
@@ -118,14 +119,14 @@ async def _read_body(request: web.Request, login: Login, rates: Rates) -> bytes:
     return bytes(body)
 
 
-def _answering(origins: frozenset[str], metrics: GatewayMetrics) -> Middleware:
-    """Give every request an answer in the contract's form, for the listed origins alone."""
+def _common_middleware(origins: frozenset[str], metrics: GatewayMetrics) -> Middleware:
+    """Make the middleware that adds the common and CORS headers, and counts each request."""
 
     @web.middleware
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         began, origin = time.monotonic(), request.headers.get("Origin")
         if request.method != "OPTIONS" or "Access-Control-Request-Method" not in request.headers:
-            response = await _handled(request, handler)
+            response = await _respond(request, handler)
         elif origin in origins:
             response = web.Response(status=204, headers=_PREFLIGHT_HEADERS)
         else:
@@ -142,7 +143,8 @@ def _answering(origins: frozenset[str], metrics: GatewayMetrics) -> Middleware:
     return answer
 
 
-async def _handled(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _respond(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Run a handler, and turn any error into a response in the contract's form."""
     try:
         return await handler(request)
     except ProblemError as error:

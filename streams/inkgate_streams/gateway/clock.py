@@ -1,4 +1,4 @@
-"""The embedded gate's time, which a wall clock that is briefly far wrong cannot move."""
+"""The embedded gate's clock, which ignores a wall clock that is briefly far wrong."""
 
 import time
 
@@ -9,7 +9,10 @@ _CREDIBLE_LEAP_MS = 30 * DAY_MS
 
 
 class GuardedClock:
-    """Follows the wall clock, except that a leap which could expire users must last an hour."""
+    """A clock that follows the wall clock, but believes a jump of over 30 days only after an hour.
+
+    A jump that long could expire users.
+    """
 
     def __init__(self, stored_ms: int, wall_ms: int) -> None:
         self._believed_ms = stored_ms or wall_ms

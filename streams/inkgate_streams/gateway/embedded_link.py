@@ -1,4 +1,4 @@
-"""The embedded gate behind a gateway. Events that arrive together share one write to the disk."""
+"""The gateway's link to a gate in its own process."""
 
 import asyncio
 import time
@@ -28,7 +28,10 @@ _TICK_S = 1
 
 
 class EmbeddedLink:
-    """Runs the gate on the event loop. Requests gather while it works, and form the next batch."""
+    """A link that runs the gate on the event loop.
+
+    Requests that arrive while it works form the next batch, and share one write to the disk.
+    """
 
     def __init__(self, gate: EmbeddedGate) -> None:
         self._gate = gate
@@ -49,7 +52,7 @@ class EmbeddedLink:
             return await result
 
     async def run(self) -> None:
-        """Judge what waits, let time pass, and rid the files of what was erased."""
+        """Judge waiting events, run the gate's timers, and purge erased ink from the files."""
         tasks = [asyncio.create_task(work) for work in (self._judge(), self._tick(), self._purge())]
         try:
             await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""The workers behind a gateway. It sends to their two inputs, and reads only `results`."""
+"""The gateway's link to workers on Kafka. It sends to their inputs, and reads `results`."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ _PROBE_TIMEOUT_S = 3
 
 
 class KafkaLink:
-    """Turns the broker's faults into refusals, and watches whether it can be reached."""
+    """A link that turns Kafka's errors into HTTP errors, and probes whether the broker is up."""
 
     def __init__(self, requester: Requester) -> None:
         self._requester = requester

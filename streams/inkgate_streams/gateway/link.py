@@ -1,4 +1,4 @@
-"""The gateway's way to a gate, which is either in this process or behind a broker."""
+"""The interface between the gateway and a gate, which is in this process or behind Kafka."""
 
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Link(Protocol):
-    """A gate that answers events with their results."""
+    """A connection to a gate, which answers each event with its result."""
 
     async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result | None:
         """Return an event's result, or None if it is stored but has none in time.

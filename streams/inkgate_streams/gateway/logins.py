@@ -1,4 +1,4 @@
-"""Finds out who holds a bearer token."""
+"""Authenticates requests by their bearer tokens."""
 
 import time
 from typing import Any
@@ -22,7 +22,7 @@ _OWN = Provider(jwks="the key file", issuer=tokens.ISSUER, audience=tokens.AUDIE
 
 
 class Login(msgspec.Struct, frozen=True, gc=False):
-    """What a verified token says. With a `user`, it is good for that user alone."""
+    """The claims of a verified token. With a `user`, it is good for that user alone."""
 
     token_id: str
     name: Id
@@ -33,7 +33,7 @@ class Login(msgspec.Struct, frozen=True, gc=False):
 
 
 class Logins:
-    """Accepts tokens that were signed with the gateway's own key, or by the provider."""
+    """The authenticator, which accepts tokens signed by the gateway's key or by the provider."""
 
     def __init__(
         self,
@@ -78,7 +78,10 @@ class Logins:
         return login
 
     async def _verify(self, token: str) -> Login:
-        """The header only picks the key. The key alone decides the algorithm."""
+        """Check a token's signature and claims.
+
+        Its header only picks the key. The key alone decides the algorithm.
+        """
         try:
             header = jwt.get_unverified_header(token)
             if header.get("alg") == tokens.ALGORITHM and self._key:

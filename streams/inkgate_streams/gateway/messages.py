@@ -1,4 +1,4 @@
-"""What a customer is told, in their language, from catalogues that operators can add to."""
+"""The messages for customers, in their language, from catalogues that operators can add to."""
 
 import re
 from functools import lru_cache
@@ -19,7 +19,7 @@ _Catalogue = dict[str, Annotated[str, msgspec.Meta(min_length=1)]]
 
 
 class Messages:
-    """The catalogues: those in a folder, each named after its language, over the English one."""
+    """The message catalogues: one file for each language in a folder, with English as fallback."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._catalogues = [(DEFAULT_LANGUAGE, ENGLISH)]

@@ -1,4 +1,4 @@
-"""The gateway's refusals, and their form on the wire."""
+"""The gateway's HTTP errors, and their JSON responses."""
 
 import re
 
@@ -12,7 +12,7 @@ _NAME = re.compile(r"(?:^|: |required field |` has no )`(\w+)`(?!,)")
 
 
 class ProblemError(Exception):
-    """A request that is refused. The message must hold no ink."""
+    """An error that refuses a request with an HTTP status. Its message must hold no ink."""
 
     def __init__(
         self, status: int, message: str = "", field: str | None = None, retry_after_s: int = 1
@@ -23,7 +23,7 @@ class ProblemError(Exception):
         self.retry_after_s = retry_after_s
 
     def response(self) -> web.Response:
-        """Word the refusal."""
+        """Make the HTTP response for this error."""
         problem = Problem(ERRORS[self.status][0], str(self), self.field)
         response = json_response(problem, self.status)
         if self.status == 401:
@@ -34,7 +34,7 @@ class ProblemError(Exception):
 
 
 def invalid(error: Exception, within: str = "") -> ProblemError:
-    """Turn a decoder's error into a refusal, with the path of the field that it speaks of."""
+    """Turn a decoder's error into a 400 that gives the path of the field at fault."""
     path, name = _PATH.search(str(error)), _NAME.search(str(error))
     field = f"{within}{path[1] if path else ''}{f'.{name[1]}' if name else ''}".lstrip(".")
     return ProblemError(400, f"{within}: {error}" if within else str(error), field or None)

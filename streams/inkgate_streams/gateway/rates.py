@@ -11,7 +11,7 @@ BYTES_PER_REQUEST = 2**16
 
 
 class Rates:
-    """For each busy token, the time at which its bucket will be empty again."""
+    """A rate limiter. For each busy token it keeps the time at which its bucket will be empty."""
 
     def __init__(self, per_second: float) -> None:
         self._interval_s = 1 / per_second

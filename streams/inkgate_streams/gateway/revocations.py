@@ -19,7 +19,7 @@ _CHECK_EVERY_S = 0.05
 
 
 class Revocation(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """Revokes one token, or all that were issued under a name up to a time in Unix seconds."""
+    """A line of the file: one token, or all issued under a name up to a time in Unix seconds."""
 
     token_id: str | None = None
     name: str | None = None
@@ -27,7 +27,7 @@ class Revocation(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
 
 
 def token_id(token: str, claims: dict[str, Any]) -> str:
-    """Name a token by its `jti`, or by the part that is signed and so cannot be respelled."""
+    """Give a token's id, which is its `jti`, or else the hash of its signed part."""
     return str(claims.get("jti") or hashlib.sha256(token.rpartition(".")[0].encode()).hexdigest())
 
 

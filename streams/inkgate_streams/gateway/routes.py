@@ -1,4 +1,4 @@
-"""What each route of the contract does, once its caller has logged in."""
+"""The handlers of the /v1 routes, which run once the caller has been authenticated."""
 
 import hashlib
 import secrets
@@ -76,6 +76,7 @@ class Routes:
         raise ProblemError(404, "The user has no triplet", "user_id")
 
     async def _show(self, request: web.Request, login: Login, triplet_only: bool) -> UserRecord:
+        """Fetch the record of the user in the path, by sending a `show` command."""
         user_id = request.match_info["user_id"]
         if len(user_id) > MAX_ID_LENGTH or not request.raw_path.isascii():
             message = f"`user_id` must be percent-encoded, and at most {MAX_ID_LENGTH} characters"
@@ -94,6 +95,7 @@ class Routes:
     def _answer(
         self, sent: SignatureRequest, verdict: BriefVerdict, languages: str
     ) -> web.Response:
+        """Make a till's response from a verdict, with the message in the customer's language."""
         answer = SignatureAnswer(
             sent.signature_id, verdict.decision, verdict.reason, None, verdict.attempt
         )
@@ -113,6 +115,7 @@ class Routes:
 
 
 def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
+    """Turn a till's request into one pen-sample event that holds the whole signature."""
     try:
         ink = parse_json_ink(sent.ink)
     except InkgateError as error:
@@ -141,7 +144,7 @@ def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
 
 
 def _guest_key(device_id: str, signature_id: str) -> str:
-    """Spread guests over the partitions, and keep one till's ids apart from another's."""
+    """Make a guest's key, which spreads guests over partitions and keeps tills' ids apart."""
     return "guest-" + hashlib.blake2b(encode((device_id, signature_id)), digest_size=16).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Puts an application on a port, with TLS wherever others could listen in."""
+"""The gateway's HTTP server, which requires TLS on any address but loopback."""
 
 import logging
 import ssl

@@ -1,4 +1,4 @@
-"""A gateway's process, from its start to a signal to stop."""
+"""Runs a gateway's process, from its start until a signal stops it."""
 
 import asyncio
 import logging
@@ -77,7 +77,7 @@ async def run_gateway(
 
 
 def _allow_many_connections() -> None:
-    """Each connection is an open file, and the usual soft limit is 1,024 of those."""
+    """Raise the limit on open files, as each connection is one and the usual limit is 1,024."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

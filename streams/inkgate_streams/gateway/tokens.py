@@ -67,7 +67,7 @@ def issue_token(
 
 
 def _create_key(path: Path) -> None:
-    """The file appears whole and private, and of two processes that race, one key wins."""
+    """Create a key file that appears whole and private. If two processes race, one key wins."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
         draft.write(new_key() + b"\n")

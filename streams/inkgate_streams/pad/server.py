@@ -1,4 +1,4 @@
-"""Serves the pad's page beside a gateway, and is the page's back end, as a shop's would be."""
+"""Serves the pad's page beside a gateway, with the routes that a shop's back end would have."""
 
 import secrets
 from contextlib import AbstractAsyncContextManager
@@ -34,7 +34,7 @@ HEADERS = {
 
 
 class BackEnd:
-    """What the pad's one user may do, once the page has shown the passcode.
+    """The routes for the pad's one user, each of which needs the passcode.
 
     The page gets only a till's token: one that could erase could also confirm a held signature.
     """

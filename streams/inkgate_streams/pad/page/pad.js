@@ -454,7 +454,7 @@ var Till = class {
     __privateAdd(this, _forwarder);
     __privateAdd(this, _last, { digest: NaN, id: "", attempt: 1 });
     __privateAdd(this, _guest, { attempt: 0, askedAtMs: 0, sessionId: void 0 });
-    /** A listener that throws must stop neither the sale nor the queue, so it is called apart. */
+    /** Tell the listener of a problem. If it throws, the sale and the queue still go on. */
     __privateAdd(this, _report2, (problem) => {
       queueMicrotask(() => {
         (__privateGet(this, _options).onProblem ?? console.warn)(problem);

@@ -21,7 +21,7 @@ import javax.net.ssl.SSLSocketFactory;
 
 /** Posts signatures to the gateway, one try at a time. */
 final class Gateway {
-  /** A till's threads never keep its program alive. */
+  /** Makes daemon threads, so that a till never keeps its program alive. */
   static final ThreadFactory DAEMONS =
       work -> {
         Thread thread = new Thread(work, "inkgate");
@@ -31,7 +31,7 @@ final class Gateway {
 
   private static final int MAX_RESPONSE_BYTES = 64 * 1024;
 
-  /** A connection's own time-outs cover neither the name look-up, the upload nor a slow body. */
+  /** Runs posts apart, as a connection's time-outs miss the look-up, upload and a slow body. */
   private static final ExecutorService REQUESTS = Executors.newCachedThreadPool(DAEMONS);
 
   private final URL endpoint;

@@ -105,8 +105,8 @@ public final class Recorder {
   }
 
   /**
-   * A hand writes one stroke at a time, so the signature is the series of contacts that never
-   * overlap in time and together travel farthest. The contacts are in order of touching down.
+   * Chooses the series of contacts that never overlap in time and together travel farthest, as a
+   * hand writes one stroke at a time. The contacts are in order of touching down.
    */
   private static List<Contact> longestWriting(List<Contact> contacts) {
     // For each contact: the travel of the best series that ends with it, and the contact before.

@@ -37,7 +37,7 @@ final class Reply {
     return new Reply(Kind.UNAVAILABLE, new JsonObject(), error, 0);
   }
 
-  /** A proxy or a Wi-Fi login page can answer with any status, so the body is checked too. */
+  /** Reads a response. A Wi-Fi login page can give any status, so the body is checked too. */
   static Reply read(int status, String text, long retryAfterMs, String signatureId) {
     JsonObject body = objectIn(text);
     if (signatureId.equals(text(body, "signature_id"))) {

@@ -140,7 +140,7 @@ public final class Till implements Closeable {
     }
   }
 
-  /** The result is at least 1, because a connection takes 0 for no limit. */
+  /** Returns the milliseconds left, and at least 1, as a connection takes 0 for no limit. */
   private static int msUntil(long deadlineNs) {
     return (int) Math.max(1, NANOSECONDS.toMillis(deadlineNs - System.nanoTime()));
   }
@@ -163,7 +163,7 @@ public final class Till implements Closeable {
     return new Answer(outcome, id, null, null, error);
   }
 
-  /** A listener that throws must stop neither the sale nor the queue. */
+  /** Tells the listener of a problem. If it throws, the sale and the queue still go on. */
   private void report(String problem) {
     try {
       listener.onProblem(problem);
