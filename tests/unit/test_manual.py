@@ -1,7 +1,9 @@
 """The manual agrees with the code. `python -m tests.unit.test_manual` rewrites docs/settings.md."""
 
+import os
 import re
 import subprocess
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +14,7 @@ from inkgate_core.policy import Policy
 from inkgate_core.reading import Reading
 from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import PenSamples
+from inkgate_schemas.topics import TOPICS
 from inkgate_streams.settings import (
     Connection,
     Delivery,
@@ -27,6 +30,19 @@ from tests.programs import REPOSITORY
 from tests.rig.processes import INKGATE, environment
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/*.md")]
+TOP_FOLDERS = (
+    ".ci",
+    "clients",
+    "core",
+    "deploy",
+    "docs",
+    "examples",
+    "schemas",
+    "streams",
+    "tests",
+)
+# The pages have their readers write these.
+READERS_FILES = {"my_verifier.py"}
 SETTINGS = REPOSITORY / "docs/settings.md"
 GROUPS = {
     "Judging and enrolling": (Policy, Scoring),
@@ -75,6 +91,37 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_path_that_a_page_names_exists(page):
+    """A path may leave out its first folders, as `stages/quality.py` does."""
+    text = re.sub(r"\]\([^)]*\)", "]", page.read_text("utf-8"))
+    in_a_top_folder = rf"(?:{'|'.join(map(re.escape, TOP_FOLDERS))})/[\w./-]*"
+    named = re.findall(rf"(?<![\w./-])({in_a_top_folder}|[\w/]+\.py\b)", text)
+    missing = {path.rstrip("./") for path in named} - READERS_FILES - endings_of_paths()
+    assert not missing
+
+
+@cache
+def endings_of_paths():
+    paths = [
+        Path(folder, name).relative_to(REPOSITORY).parts
+        for top in TOP_FOLDERS
+        for folder, folders, files in os.walk(REPOSITORY / top)
+        if "node_modules" not in folder
+        for name in (".", *folders, *files)
+    ]
+    return {"/".join(parts[start:]) for parts in paths for start in range(len(parts))}
+
+
+def test_each_name_in_the_walkthrough_is_in_a_file_that_its_step_links():
+    text = (REPOSITORY / "docs/walkthrough.md").read_text("utf-8")
+    for step in re.findall(r"(?m)^\d+\. .*(?:\n +.*)*", text):
+        linked = [REPOSITORY / path for path in re.findall(r"\]\(\.\./([^)]+)\)", step)]
+        source = "".join(path.read_text("utf-8") for path in linked if path.is_file())
+        names = set(re.findall(r"`([A-Za-z_]+)`", step)) - {topic.name for topic in TOPICS}
+        assert {name for name in names if name not in source} == set()
 
 
 @pytest.mark.parametrize("page", ["architecture", "formats", "quality"])

@@ -119,7 +119,8 @@ def test_a_signer_without_the_session_is_named_and_the_others_are_chosen_for():
 
 def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
     ours = save_corpus("<b>[red]ours", range(8), forgeries=6)
-    result = inkgate("evaluate", ours, save_corpus("theirs", range(8, 14), forgeries=6))
+    theirs = save_corpus("theirs", range(8, 14), forgeries=6)
+    result = inkgate("evaluate", ours, theirs, "--budget", 0.1)
     results = json.loads(Path("inkgate-evaluation/results.json").read_bytes())
     page = Path("inkgate-evaluation/report.html").read_text("utf-8")
 

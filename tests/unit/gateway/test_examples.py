@@ -12,7 +12,7 @@ from tests.rig.gateway import EMPTY
 def test_the_curl_example_gets_an_answer(gateway, tmp_path):
     program("curl")
     (tmp_path / "till-3.token").write_text(gateway.token(name="till-3") + "\n")
-    example = examples("docs/tills.md", "sh")[0].replace("http://127.0.0.1:8480", gateway.url)
+    example = examples("docs/tills.md", "sh")[1].replace("http://127.0.0.1:8480", gateway.url)
     answer = json.loads(subprocess.check_output(["sh", "-c", example], cwd=tmp_path))
     assert (answer["signature_id"], answer["decision"]) == ("s42", "reacquire")
 
