@@ -31,25 +31,26 @@ class Policy(Struct, frozen=True, kw_only=True):
         Meta(description="Admit no signature from a till without a confirm, not even the first."),
     ] = False
     pool_size: Annotated[
-        int, Meta(ge=3, le=32, description="Admitted signatures remembered for each user.")
+        int, Meta(ge=3, le=32, description="How many signatures a user's pool holds.")
     ] = 12
     max_held: Annotated[
-        int, Meta(ge=0, le=32, description="Attempts of one user that await a repeat or a confirm.")
+        int, Meta(ge=0, le=32, description="How many signatures are held for one user.")
     ] = 10
     hold_hours: Annotated[
-        float, Meta(gt=0, le=24 * 365, description="How long such a signature is held.")
+        float, Meta(gt=0, le=24 * 365, description="How long a held signature can be confirmed.")
     ] = 720
     strategy: Annotated[
         str, Meta(description="How the triplet is chosen: rolling, or one that `select` lists.")
     ] = ROLLING
     hysteresis: Annotated[
-        float, Meta(ge=0, le=10, description="How reluctant `rolling` is to change a triplet.")
+        float,
+        Meta(ge=0, le=10, description="How much better a triplet must be for `rolling` to switch."),
     ] = 0.3
     cov_features: Annotated[
         int,
-        Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="Features in a triplet's COV."),
+        Meta(ge=MIN_COV_FEATURES, le=MAX_COV_FEATURES, description="How many features a COV sums."),
     ] = DEFAULT_COV_FEATURES
-    strategy_seed: Annotated[int, Meta(description="Seed of the random strategies.")] = 0
+    strategy_seed: Annotated[int, Meta(description="The seed of the random strategies.")] = 0
 
     def __post_init__(self) -> None:
         if self.confirm_only and not self.max_held:

@@ -27,7 +27,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     """What a file does not say about itself."""
 
     format: Annotated[
-        Format | None, Meta(description="The files' format, if not to be told from their content.")
+        Format | None, Meta(description="The files' format. By default it is detected.")
     ] = None
     sample_rate_hz: Annotated[
         SampleRate | None, Meta(description="The pad's sample rate, for files without time.")
@@ -40,13 +40,13 @@ class Reading(Struct, frozen=True, kw_only=True):
     ] = None
     byte_order: Annotated[
         Literal["little", "big"] | None,
-        Meta(description="Of point arrays, if not to be told from their content."),
+        Meta(description="The byte order of point arrays. By default it is detected."),
     ] = None
     time_unit: Annotated[
         Literal["s", "ms", "us", "ns"] | None,
-        Meta(description="Of times in CSV or JSON, if their name has none. Default: ms."),
+        Meta(description="The unit of times whose file names none. The default is ms."),
     ] = None
     decimal_mark: Annotated[
         Literal["point", "comma"] | None,
-        Meta(description="Of a CSV file's numbers, if not to be told from their content."),
+        Meta(description="The decimal mark in CSV files. By default it is detected."),
     ] = None

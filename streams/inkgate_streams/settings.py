@@ -25,7 +25,7 @@ class Connection(Struct, frozen=True, kw_only=True):
 
     broker: Annotated[
         str,
-        Meta(description="HOST:PORT, or several with commas."),
+        Meta(description="A broker's HOST:PORT, or several with commas."),
     ] = "127.0.0.1:9092"
     prefix: Annotated[
         str,
@@ -49,7 +49,8 @@ class Connection(Struct, frozen=True, kw_only=True):
     ] = "SCRAM-SHA-512"
     sasl_username: Annotated[str | None, Meta(description="Log in by SASL as this user.")] = None
     sasl_password: Annotated[
-        str | None, Meta(description="Give it as a variable: others can see a command line.")
+        str | None,
+        Meta(description="The password. Give it as a variable, which others cannot see."),
     ] = None
     sasl_token_file: Annotated[
         str | None, Meta(description="For OAUTHBEARER: a file with the token, read at each login.")
@@ -58,7 +59,9 @@ class Connection(Struct, frozen=True, kw_only=True):
         str | None,
         Meta(description="For OAUTHBEARER: where the username and password obtain a token."),
     ] = None
-    sasl_token_scope: Annotated[str | None, Meta(description="The scope to ask for there.")] = None
+    sasl_token_scope: Annotated[
+        str | None, Meta(description="For OAUTHBEARER: the scope to ask for.")
+    ] = None
 
     def __post_init__(self) -> None:
         sources = bool(self.sasl_token_file) + bool(self.sasl_token_url)
@@ -110,7 +113,7 @@ class Lifetimes(Struct, frozen=True, kw_only=True):
 
     signature_timeout_s: Annotated[
         float,
-        Meta(ge=0.1, le=3600, description="Silence after which a signature counts as unfinished."),
+        Meta(ge=0.1, le=3600, description="A signature with no event for this long is unfinished."),
     ] = 420
     expiry_days: Annotated[
         float, Meta(gt=0, le=36_500, description="A user unseen for this long is erased.")
@@ -127,14 +130,14 @@ class Worker(Struct, frozen=True, kw_only=True):
         "127.0.0.1"
     )
     metrics_port: Annotated[
-        int, Meta(ge=0, le=65_535, description="Their port; 0 takes any free one.")
+        int, Meta(ge=0, le=65_535, description="Port for metrics; 0 takes any free one.")
     ] = 9464
     session_timeout_s: Annotated[
         float,
-        Meta(ge=1, le=300, description="Silence after which a worker loses its partitions."),
+        Meta(ge=1, le=300, description="A worker that is silent this long loses its partitions."),
     ] = 8
     standbys: Annotated[
-        int, Meta(ge=0, le=8, description="Other workers that keep each partition ready to take.")
+        int, Meta(ge=0, le=8, description="How many other workers keep a copy of a partition.")
     ] = 1
     stuck_after_s: Annotated[
         float, Meta(ge=2, description="A partition that is stuck for this long fails /healthz.")
@@ -165,8 +168,12 @@ class Provider(Struct, frozen=True, kw_only=True):
     jwks: Annotated[
         str | None, Meta(description="HTTPS address or file of an identity provider's keys.")
     ] = None
-    issuer: Annotated[str | None, Meta(description="The `iss` that its tokens must have.")] = None
-    audience: Annotated[str, Meta(description="The `aud` that they must have.")] = "inkgate"
+    issuer: Annotated[
+        str | None, Meta(description="The `iss` that the provider's tokens must have.")
+    ] = None
+    audience: Annotated[
+        str, Meta(description="The `aud` that the provider's tokens must have.")
+    ] = "inkgate"
     name_claim: Annotated[str, Meta(description="The claim with the holder's name.")] = "sub"
     role_claim: Annotated[str, Meta(description="The claim with the role, or a list.")] = "role"
     user_claim: Annotated[str, Meta(description="The claim that binds a token to a user.")] = "user"
@@ -201,11 +208,11 @@ class Gateway(Struct, frozen=True, kw_only=True):
         Meta(ge=0.1, description="Requests a second for each token, in bursts of ten times that."),
     ] = 50
     answer_timeout_s: Annotated[
-        float, Meta(gt=0, le=60, description="Wait for a verdict, after which the answer is 202.")
+        float, Meta(gt=0, le=60, description="How long to wait for a verdict before answering 202.")
     ] = 1.5
     metrics_host: Annotated[str, Meta(description="Address for metrics.")] = "127.0.0.1"
     metrics_port: Annotated[
-        int, Meta(ge=0, le=65_535, description="Their port; 0 takes any free one.")
+        int, Meta(ge=0, le=65_535, description="Port for metrics; 0 takes any free one.")
     ] = 0
 
     def __post_init__(self) -> None:
@@ -228,7 +235,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
         str | None, Meta(description="Address of a gateway to use in place of the broker.")
     ] = None
     token: Annotated[
-        str | None, Meta(description="Its token. Give it as a variable, which others cannot see.")
+        str | None, Meta(description="A token for it. Use the variable, which others cannot see.")
     ] = None
     timeout_s: Annotated[float, Meta(gt=0, description="How long to wait for the result.")] = 30
 

@@ -60,7 +60,7 @@ def settings_page():
     lines = [
         "# Settings\n",
         "Each setting is an option and a variable: `--pool-size 8` is `INKGATE_POOL_SIZE=8`.",
-        "An option wins over a variable. `inkgate COMMAND --help` lists all of a command's.",
+        "An option wins over a variable. `inkgate COMMAND --help` lists a command's options.",
     ]
     for title, groups in GROUPS.items():
         lines += [f"\n## {title}\n", "| Option | Default | Range | Meaning |", "|---|---|---|---|"]
