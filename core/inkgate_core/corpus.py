@@ -10,10 +10,10 @@ Three layouts are read, from a folder or a zip:
 import logging
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from inkgate_core.formats import load_signatures
 from inkgate_core.formats.files import File, natural_order, printable
@@ -23,6 +23,8 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
 log = logging.getLogger(__name__)
+
+Content = TypeVar("Content")
 
 SVC_NAME = re.compile(r"(?:U(\d{1,9})S|USER(\d{1,9})_)(\d{1,9})\.\w+", re.IGNORECASE)
 MCYT_NAME = re.compile(r"(\d{4})([vf])(\d\d)\.fpg", re.IGNORECASE)
@@ -69,6 +71,17 @@ class Place(NamedTuple):
     number: int = 0
 
 
+class _Found(NamedTuple, Generic[Content]):
+    """What is needed of a file to name it and to put it in order."""
+
+    forged: bool
+    session: int
+    number: int
+    stem: str
+    name: str
+    content: Content
+
+
 def read_corpus(path: Path, reading: Reading | None = None) -> Corpus:
     """Read a folder or a zip. A file that cannot be read is left out, with a warning."""
     if not path.is_dir() and path.suffix.lower() != ".zip":
@@ -93,18 +106,47 @@ def read_signers(
 
     Files whose path names no signer belong to one whose id is "", in the order given.
     """
-    found: dict[PurePosixPath, list[tuple[Place, File, Ink]]] = {}
-    problems = []
+    problems: list[InkgateError] = []
+    read = ((file, (ink, file.labels)) for file, ink in readable(paths, reading, problems))
+    signers = []
+    for signer_id, entries in by_signer(read):
+        signer = Signer(signer_id)
+        for specimen_id, session, forged, (ink, labels) in entries:
+            specimen = Specimen(specimen_id, ink, session, labels)
+            (signer.forgeries if forged else signer.genuine).append(specimen)
+        signers.append(signer)
+    return signers, problems
+
+
+def readable(
+    paths: Iterable[Path], reading: Reading | None, problems: list[InkgateError]
+) -> Iterator[tuple[File, Ink]]:
+    """Read one file at a time, and add to `problems` those that cannot be read."""
     for file, ink in load_signatures(paths, reading):
         if isinstance(ink, InkgateError):
             problems.append(ink)
         else:
-            place = place_of(file.inner)
-            found.setdefault(place.signer, []).append((place, file, ink))
+            yield file, ink
+
+
+def by_signer(
+    files: Iterable[tuple[File, Content]],
+) -> Iterator[tuple[str, list[tuple[str, int, bool, Content]]]]:
+    """Sort files by signer, each with whatever the caller keeps of its content.
+
+    Each signer's id comes with a row for each signature: its id, its session, whether it is
+    forged, and that content. Genuine signatures come first, in signing order.
+    """
+    found: dict[PurePosixPath, list[_Found[Content]]] = {}
+    for file, content in files:
+        signer, forged, session, number = place_of(file.inner)
+        own = _Found(forged, session, number, file.inner.stem, file.name, content)
+        found.setdefault(signer, []).append(own)
     # Two parts of a corpus may each have a signer U1.
     short = len({folder.name for folder in found}) == len(found)
-    signers = [_signer(f.name if short else "/".join(f.parts), found[f], short) for f in found]
-    return sorted(signers, key=lambda signer: natural_order(signer.id)), problems
+    ids = {folder: printable(folder.name if short else "/".join(folder.parts)) for folder in found}
+    for folder in sorted(found, key=lambda folder: natural_order(ids[folder])):
+        yield ids[folder], _in_signing_order(found[folder], short)
 
 
 def place_of(inner: PurePosixPath) -> Place:
@@ -128,15 +170,18 @@ def place_of(inner: PurePosixPath) -> Place:
     return Place(PurePosixPath(*folders), forged, session)
 
 
-def _signer(name: str, files: list[tuple[Place, File, Ink]], short: bool) -> Signer:
-    signer = Signer(printable(name))
-    sessions = sorted({place.session for place, _, _ in files if not place.forged})
-    # A shell lists U7S10 before U7S2, but such names give the order of signing.
-    files = sorted(files, key=lambda entry: (entry[0].session, entry[0].number))
-    stems_differ = short and len({file.inner.stem for _, file, _ in files}) == len(files)
-    for place, file, ink in files:
-        named = place.number and stems_differ
-        specimen_id = printable(file.inner.stem) if named else file.name
-        specimen = Specimen(specimen_id, ink, bisect_left(sessions, place.session) + 1, file.labels)
-        (signer.forgeries if place.forged else signer.genuine).append(specimen)
-    return signer
+def _in_signing_order(
+    files: list[_Found[Content]], short: bool
+) -> list[tuple[str, int, bool, Content]]:
+    sessions = sorted({file.session for file in files if not file.forged})
+    stems_differ = short and len({file.stem for file in files}) == len(files)
+    return [
+        (
+            printable(file.stem) if file.number and stems_differ else file.name,
+            bisect_left(sessions, file.session) + 1,
+            file.forged,
+            file.content,
+        )
+        # A shell lists U7S10 before U7S2, but such names give the order of signing.
+        for file in sorted(files, key=lambda file: (file.forged, file.session, file.number))
+    ]

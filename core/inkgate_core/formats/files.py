@@ -1,9 +1,10 @@
 """Finds the files under a path, be it a file, a folder or a zip, and bounds what is read."""
 
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
@@ -21,7 +22,10 @@ NOT_SIGNATURES = re.compile(
 
 
 class File(NamedTuple):
-    """`name` is for people to read, and `inner` is the path within the folder or zip."""
+    """A signature file that was found under a path.
+
+    `name` is for people to read, and `inner` is the path within the folder or zip.
+    """
 
     name: str
     inner: PurePosixPath
@@ -39,21 +43,23 @@ def find_files(path: Path) -> Iterator[tuple[File, Callable[[], bytes]]]:
     Each comes with a function that reads it, to be called before the next file is asked for.
     """
     if path.is_dir():
-        found = {PurePosixPath(p.relative_to(path).as_posix()): p for p in path.rglob("*")}
-        for inner in _wanted([inner for inner, file in found.items() if file.is_file()]):
-            yield _file(str(found[inner]), inner), partial(read_file, found[inner])
+        for inner in _wanted(_names_under(path)):
+            yield _file(str(path / inner), PurePosixPath(inner)), partial(read_file, path / inner)
     elif path.suffix.lower() == ".zip":
         with _open_zip(path) as archive:
-            members = {PurePosixPath(m.filename.replace("\\", "/")): m for m in archive.infolist()}
-            for inner in _wanted([inner for inner, m in members.items() if not m.is_dir()]):
+            members = {
+                str(PurePosixPath(member.filename.replace("\\", "/"))): member
+                for member in archive.infolist()
+            }
+            for inner in _wanted(inner for inner, m in members.items() if not m.is_dir()):
                 read = partial(_read_member, archive, members[inner])
-                yield _file(f"{path}/{inner}", inner), read
+                yield _file(f"{path}/{inner}", PurePosixPath(inner)), read
     else:
         yield _file(str(path), PurePosixPath(path.name)), partial(read_file, path)
 
 
 def natural_order(name: object) -> list[tuple[int, str]]:
-    """A sort key that compares runs of digits as numbers."""
+    """Give a sort key that compares runs of digits as numbers."""
     parts = re.split(r"([0-9]+)", str(name).casefold())
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
 
@@ -67,9 +73,17 @@ def _file(name: str, inner: PurePosixPath) -> File:
     return File(printable(name), inner)
 
 
-def _wanted(paths: list[PurePosixPath]) -> list[PurePosixPath]:
-    kept = (path for path in paths if not any(map(NOT_SIGNATURES.fullmatch, path.parts)))
-    return sorted(kept, key=lambda path: (natural_order(path), path))
+def _names_under(folder: Path) -> Iterator[str]:
+    """Give each file's path within a folder, as text, which takes far less memory than a Path."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if (file := Path(parent, name)).is_file():
+                yield file.relative_to(folder).as_posix()
+
+
+def _wanted(paths: Iterable[str]) -> list[str]:
+    kept = (path for path in paths if not any(map(NOT_SIGNATURES.fullmatch, path.split("/"))))
+    return sorted(kept, key=lambda path: (natural_order(path), path.split("/")))
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

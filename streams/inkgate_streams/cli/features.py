@@ -2,7 +2,9 @@
 
 import csv
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated
 
 import orjson
@@ -10,7 +12,8 @@ import typer
 
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.cli.batch import exit_with, traces_of
+from inkgate_schemas.ink import Ink
+from inkgate_streams.cli.batch import exit_with
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 LEADING_COLUMNS = ("signer", "signature_id", "session", "forged", "length_unit")
@@ -27,8 +30,7 @@ def features(
     ] = False,
 ) -> None:
     """Write the static and dynamic features of signatures as CSV or JSON."""
-    from inkgate_core.corpus import read_signers
-    from inkgate_core.features import FEATURES, all_features
+    from inkgate_core.features import FEATURES
     from inkgate_core.features.feature import markdown_table
 
     if list_only:
@@ -37,21 +39,57 @@ def features(
     if not paths:
         raise InkgateError("name at least one signature file, folder or zip")
 
-    signers, problems = read_signers(paths, reading)
+    problems: list[InkgateError] = []
     columns = [*LEADING_COLUMNS, *(feature.name for feature in FEATURES)]
     table = csv.writer(sys.stdout, lineterminator="\n")
     if not as_json:
         table.writerow(columns)
-    for signer in signers:
-        for forged, specimens in ((False, signer.genuine), (True, signer.forgeries)):
-            for specimen, trace in traces_of(specimens, problems):
-                names, unit = (signer.id, specimen.id), "mm" if trace.units_per_mm else "device"
-                rest = (specimen.session, forged, unit, *all_features(trace).tolist())
-                if as_json:
-                    typer.echo(orjson.dumps(dict(zip(columns, (*names, *rest), strict=True))))
-                else:
-                    table.writerow((*map(_as_text, names), *rest))
+    for row in _rows(paths, reading, problems):
+        if as_json:
+            typer.echo(orjson.dumps(dict(zip(columns, row, strict=True))))
+        else:
+            table.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
     exit_with(problems)
+
+
+def _rows(
+    paths: list[Path], reading: Reading, problems: list[InkgateError]
+) -> Iterator[tuple[object, ...]]:
+    """Give each signature's row, by signer.
+
+    Names and order are known only once every file has been read. So that memory stays flat, the
+    features wait in a temporary file until then.
+    """
+    from inkgate_core.corpus import by_signer, readable
+
+    with TemporaryFile() as waiting:
+
+        def set_aside(ink: Ink) -> int:
+            offset = waiting.tell()
+            waiting.write(orjson.dumps(_measured(ink)) + b"\n")
+            return offset
+
+        offsets = ((file, set_aside(ink)) for file, ink in readable(paths, reading, problems))
+        for signer_id, signatures in by_signer(offsets):
+            for signature_id, session, forged, offset in signatures:
+                waiting.seek(offset)
+                measured = orjson.loads(waiting.readline())
+                if isinstance(measured, str):
+                    problems.append(InkgateError(f"{signature_id}: {measured}"))
+                else:
+                    yield signer_id, signature_id, session, forged, *measured
+
+
+def _measured(ink: Ink) -> list[object] | str:
+    """Give the unit of length and the features, or the reason why there are none."""
+    from inkgate_core.features import all_features
+    from inkgate_core.trace import UnusableInkError, clean
+
+    try:
+        trace = clean(ink)
+    except UnusableInkError as error:
+        return str(error)
+    return ["mm" if trace.units_per_mm else "device", *all_features(trace).tolist()]
 
 
 def _as_text(name: str) -> str:
