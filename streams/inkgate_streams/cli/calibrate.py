@@ -12,6 +12,7 @@ from inkgate_core.training.calibration import LEAST_REQUESTS, Asked, Calibration
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Verdict
+from inkgate_streams.cli.budget import Budget
 from inkgate_streams.cli.delivery import as_text
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection
@@ -39,9 +40,7 @@ def calibrate(
             " standard input. Without it, the broker's are read."
         ),
     ] = None,
-    budget: Annotated[
-        float, typer.Option(help="The share of first tries to ask for again, up to 0.5.")
-    ] = DEFAULT_BUDGET,
+    budget: Budget = DEFAULT_BUDGET,
     out: Annotated[
         Path, typer.Option(help="The file for --devices. Other limits in it are kept.")
     ] = Path("devices.json"),
@@ -49,8 +48,6 @@ def calibrate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:
     """Find each device model's threshold for a budget, and who is asked to sign again most."""
-    if not 0 < budget <= 0.5:
-        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.05 for 5%")
     from inkgate_core.quality.devices import load_devices, save_devices
 
     known = load_devices(out) if out.is_file() and out.stat().st_size else {}

@@ -11,7 +11,7 @@ import typer
 
 from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.reading import Reading
-from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.budget import Budget
 from inkgate_streams.cli.delivery import as_text
 from inkgate_streams.cli.progress import progress_bars
 from inkgate_streams.settings import Scoring
@@ -33,9 +33,7 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The folder for results.json and report.html.")] = Path(
         "inkgate-evaluation"
     ),
-    budget: Annotated[
-        float, typer.Option(help="The share of first tries to find a threshold for, up to 0.5.")
-    ] = DEFAULT_BUDGET,
+    budget: Budget = DEFAULT_BUDGET,
     refit: Annotated[
         bool,
         typer.Option(help="Cross-validate on the corpus, or measure the shipped model as it is."),
@@ -49,8 +47,6 @@ def evaluate(
 
     A model that is given with --model is measured as it is, without refitting.
     """
-    if not 0 < budget <= 0.5:
-        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.05 for 5%")
     from inkgate_core.corpus import read_corpus
 
     first, second = read_corpus(corpus, reading), read_corpus(other, reading) if other else None

@@ -9,6 +9,7 @@ import typer
 from inkgate_core.policy import DEFAULT_BUDGET
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.budget import Budget
 from inkgate_streams.cli.progress import progress_bars
 
 
@@ -16,9 +17,7 @@ def train(
     reading: Reading,
     corpus: Annotated[Path, typer.Argument(help="A folder or zip: SVC, MCYT or plain layout.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("model.json"),
-    budget: Annotated[
-        float, typer.Option(help="The share of first tries to ask for again, up to 0.5.")
-    ] = DEFAULT_BUDGET,
+    budget: Budget = DEFAULT_BUDGET,
     verifier: Annotated[
         str | None, typer.Option(help="Your verifier as a plug-in: MODULE:NAME.")
     ] = None,
@@ -27,8 +26,6 @@ def train(
     ] = None,
 ) -> None:
     """Train a quality model on a corpus of genuine signatures and forgeries."""
-    if not 0 < budget <= 0.5:
-        raise InkgateError("--budget is a share above 0 and up to 0.5, such as 0.05 for 5%")
     if verifier and scores:
         raise InkgateError("give --verifier or --scores, not both")
     if not out.parent.is_dir():
