@@ -43,7 +43,7 @@ class Entry:
 
     @cached_property
     def place(self) -> Place:
-        """What its path says of it."""
+        """The signer, session and number that the file's path gives."""
         return place_of(self.inner)
 
     @property
@@ -110,7 +110,10 @@ def _entries(path: Path, inner: PurePosixPath, is_folder: bool) -> Iterator[Entr
 
 
 def _members(path: Path, folder: PurePosixPath) -> Iterator[Entry]:
-    """A zip of a folder has that folder around its customers' folders."""
+    """List a zip's signature files, by their paths from the customers' folders down.
+
+    A zip of a folder has that folder around its customers' folders.
+    """
     is_wrapped = len({file.inner.parts[0] for file, _ in find_files(path)}) == 1
     for file, read in find_files(path):
         skipped = is_wrapped and len(place_of(file.inner).signer.parts) > 1

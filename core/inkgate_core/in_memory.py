@@ -1,4 +1,7 @@
-"""One user at the gate, in memory: the very functions that the stream's stages call."""
+"""This runs the gate for one user in memory, with the functions that the stages call.
+
+`inkgate select` and the evaluation use it.
+"""
 
 from dataclasses import dataclass, field
 
@@ -25,6 +28,7 @@ class InMemoryUser:
     profiles: dict[str, Profile] = field(default_factory=dict)
 
     def sign(self, number: int, profile: Profile, session: int) -> VerdictBody:
+        """Judge a signature, and enrol from it if it is admitted."""
         arrival = Arrival(str(number), 0, 0, str(session), profile)
         verdict = judge(self.history, arrival, self.profiles, self.policy, self.model)
         self.profiles[arrival.signature_id] = profile
@@ -34,7 +38,7 @@ class InMemoryUser:
 
     @property
     def triplet(self) -> tuple[int, ...]:
-        """Empty until the user is enrolled."""
+        """The numbers of the triplet's signatures, which is empty until the user is enrolled."""
         return tuple(map(int, self.enrolment.triplet or ()))
 
     def copy(self) -> "InMemoryUser":

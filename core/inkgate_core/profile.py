@@ -1,4 +1,4 @@
-"""All that the gate needs to know of one signature, worked out once from its ink."""
+"""A profile holds all that the gate needs to know of one signature, measured once from its ink."""
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +13,7 @@ from inkgate_core.description import character
 from inkgate_core.description.fidelity import COARSE_MS, Measures, measure_capture, size_of
 from inkgate_core.description.sketch import Bytes, path_of, sketch_of
 from inkgate_core.features.table_2006 import measure_2006
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Indices, UnusableInkError, repair, resampled
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason
@@ -55,7 +55,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def intricacy(self) -> float:
-        """From 0 to 1: how hard the signature is to write twice alike, beside a full name."""
+        """How hard the signature is to write twice alike, from 0 to a full name's 1."""
         return min(1.0, self.sweeps / _SWEEPS_OF_A_NAME)
 
 
@@ -66,11 +66,13 @@ def describe(ink: Ink) -> Profile:
     except UnusableInkError as error:
         return Profile(error.reason)
     least_size = _LEAST_SIZE_MM * (units_per_mm or 1 / _LARGEST)
-    strokes, size, sweeps, features = _inspect(t_ms, x, y, starts, units_per_mm or 1.0, least_size)
+    strokes, size, sweeps, features = _measure_character(
+        t_ms, x, y, starts, units_per_mm or 1.0, least_size
+    )
     if not len(strokes):
         return Profile(Reason.TOO_SIMPLE, sweeps=sweeps)
     capture = measure_capture(t_ms, x, y, starts, strokes, size, tick_ms, sweeps)
-    series, histogram, outline, path, sketch = _for_comparing(t_ms, x, y, starts, strokes)
+    series, histogram, outline, path, sketch = _prepare_for_comparison(t_ms, x, y, starts, strokes)
     return Profile(
         capture=capture,
         is_coarse=tick_ms >= COARSE_MS,
@@ -88,17 +90,14 @@ def describe(ink: Ink) -> Profile:
 
 # Passing arrays between Python and a kernel costs as much as most measures do, hence so few.
 @kernel
-def _inspect(
+def _measure_character(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, units_per_mm: float, least_size: float
 ) -> tuple[Indices, float, float, NDArray[np.float32]]:
     """Give the strokes, the size, the sweeps and the features. A dot or a line has no strokes."""
     length, breadth = character.extents(x, y)
     size = size_of(t_ms[-1], length, breadth)
     even_ms, even_x, even_y, _, even_starts = resampled(t_ms, x, y, starts)
-    exact = measure_2006(even_ms, even_x, even_y, even_starts, units_per_mm)
-    features = np.empty(len(exact), np.float32)
-    for k in range(len(exact)):
-        features[k] = min(max(exact[k], -_LARGEST), _LARGEST)
+    features = _as_float32(measure_2006(even_ms, even_x, even_y, even_starts, units_per_mm))
     strokes = character.strokes_without_dots(x, y, starts, length, breadth)
     sweeps = character.sweeps(even_x, even_y, even_starts, size)
     if size < least_size or not len(strokes) or character.is_jitter(t_ms, x, y, size, sweeps):
@@ -108,10 +107,19 @@ def _inspect(
     return strokes, size, sweeps, features
 
 
+@subroutine
+def _as_float32(exact: Floats) -> NDArray[np.float32]:
+    features = np.empty(len(exact), np.float32)
+    for k in range(len(exact)):
+        features[k] = min(max(exact[k], -_LARGEST), _LARGEST)
+    return features
+
+
 @kernel
-def _for_comparing(
+def _prepare_for_comparison(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, strokes: Indices
 ) -> tuple[Series, Histogram, Series, Bytes, Bytes]:
+    """Give the series, the histogram, the outline, the path and the sketch."""
     motion, path = follow_pen(t_ms, x, y, starts), path_of(t_ms, x, y)
     return (
         live_series(motion),

@@ -1,4 +1,7 @@
-"""Settings for reading signature files. Apart from the parsers, so that `--help` stays quick."""
+"""These are the settings for reading signature files.
+
+They stand apart from the parsers, so that `--help` stays quick.
+"""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -24,7 +27,7 @@ class Format(StrEnum):
 
 
 class Reading(Struct, frozen=True, kw_only=True):
-    """What a file does not say about itself."""
+    """The settings that supply what a file does not say about itself."""
 
     format: Annotated[
         Format | None, Meta(description="The files' format. By default it is detected.")

@@ -1,4 +1,7 @@
-"""The enrolment strategies of Guest and Fairhurst 2006, by name. `selection.py` applies them."""
+"""These are the enrolment strategies of Guest and Fairhurst 2006, by name.
+
+`enrolment/selection.py` applies them.
+"""
 
 from typing import Literal, NamedTuple
 

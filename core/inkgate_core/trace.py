@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_DURATION_MS
@@ -84,7 +84,7 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
 
 def resample(samples: Trace) -> Trace:
     """Interpolate each stroke at 100 Hz. Pen lifts keep their duration, and hold no samples."""
-    t_ms, x, y, places, starts = resampled(
+    t_ms, x, y, places, starts = _resampled(
         samples.t_ms, samples.x, samples.y, samples.stroke_starts
     )
     pressure = samples.pressure
@@ -93,7 +93,7 @@ def resample(samples: Trace) -> Trace:
     return Trace(t_ms, x, y, pressure, starts, samples.units_per_mm, samples.tick_ms)
 
 
-@kernel
+@subroutine
 def stroke_end(stroke_starts: Indices, stroke: int, count: int) -> int:
     """Give the index after a stroke's last sample, in a signature of `count` samples."""
     return int(stroke_starts[stroke + 1]) if stroke + 1 < len(stroke_starts) else count
@@ -138,7 +138,7 @@ def _repaired(
     return t_ms, x, y, starts[:strokes], kept, tick_ms
 
 
-@kernel
+@subroutine
 def _without_echoes(clock: Floats, x: Floats, y: Floats, stroke: Floats) -> Indices:
     """List the samples, less any that goes back to an earlier time and place of its stroke."""
     kept, count = np.empty(len(x), np.int64), 0
@@ -154,7 +154,7 @@ def _without_echoes(clock: Floats, x: Floats, y: Floats, stroke: Floats) -> Indi
     return kept[:count]
 
 
-@kernel
+@subroutine
 def _tick(t_ms: Floats, stroke: Floats) -> float:
     """Give the 20th percentile, in whole ms, of the advances of time within strokes, or 0."""
     counts, total = np.zeros(int(_LONGEST_TICK_MS) + 1, np.int64), 0
@@ -170,7 +170,7 @@ def _tick(t_ms: Floats, stroke: Floats) -> float:
     return float(tick_ms)
 
 
-@kernel
+@subroutine
 def _from_zero(values: Floats, sign: float) -> Floats:
     least = sign * values[0]
     for value in values:
@@ -181,7 +181,7 @@ def _from_zero(values: Floats, sign: float) -> Floats:
     return shifted
 
 
-@kernel
+@subroutine
 def _unwound(clock: Floats) -> Floats:
     """Give times from 0, to the microsecond, that never fall."""
     t_ms = np.empty(len(clock))
@@ -197,7 +197,7 @@ def _unwound(clock: Floats) -> Floats:
     return t_ms
 
 
-@kernel
+@subroutine
 def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
     """Space out samples that were stamped together, at no more than the device's usual interval.
 
@@ -228,7 +228,7 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
         first = after
 
 
-@kernel
+@subroutine
 def _usual_step(t_ms: Floats, stroke: Floats) -> float:
     """Give the mean interval within strokes, with pauses cut to the longest tick of a clock."""
     contact_ms, steps = 0.0, 0
@@ -239,7 +239,7 @@ def _usual_step(t_ms: Floats, stroke: Floats) -> float:
     return contact_ms / steps if contact_ms > 0 else STEP_MS
 
 
-@kernel
+@subroutine
 def resampled(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats, Indices]:
@@ -267,3 +267,6 @@ def resampled(
             new_y[k] = y[i] + share * (y[after] - y[i])
             places[k] = i + share
     return new_t, new_x, new_y, places, new_starts
+
+
+_resampled = kernel(resampled)

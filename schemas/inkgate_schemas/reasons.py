@@ -38,6 +38,9 @@ class Reason(StrEnum):
     INTERNAL = "internal"
 
 
+# These say nothing of how a customer signs: they had not finished signing, or had not begun.
+NO_ATTEMPT = frozenset({Reason.ABANDONED, Reason.UNFINISHED, Reason.EMPTY})
+
 # The keys are reasons and `refer`. One that ends in `.finger` or `.pen` is for that pointer.
 ENGLISH: dict[str, str] = json.loads((files(__package__) / "catalogues/en.json").read_bytes())
 

@@ -1,4 +1,4 @@
-"""Local deviation: how far a signature's oddest movement is from all that its signer has made.
+"""Local deviation measures how far a signature's oddest movement is from its signer's movements.
 
 A knock that is soft enough to pass for writing barely moves a distance that averages over the whole
 signature. Here the worst moment counts, and counts for more if the pen was moving fast.
@@ -10,7 +10,7 @@ import numpy as np
 
 from inkgate_core.comparison.outline import POINTS, RADIUS_LEVELS, SPEED, SPEED_LEVELS, X, Y
 from inkgate_core.comparison.warping import Series
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 
 # A movement runs this many points of an outline to each side of its middle.
 SPAN = 3
@@ -53,7 +53,7 @@ def local_deviation(outline: Series, others: Series) -> float:
     return math.sqrt(worst) / RADIUS_LEVELS
 
 
-@kernel
+@subroutine
 def _squared_gap(outline: Series, i: int, others: Series, other: int, j: int) -> float:
     """Compare two movements by their place, the way there, the way on, and any excess of speed."""
     total = 0.0

@@ -4,8 +4,8 @@ import numpy as np
 
 from inkgate_core.comparison.motion import Motion, motion_of, slope, smooth
 from inkgate_core.comparison.verifier import Comparator
-from inkgate_core.comparison.warping import Series, warp
-from inkgate_core.jit import kernel
+from inkgate_core.comparison.warping import Packed, Series, pack, steps_in, warp_packed
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Trace
 
 CHANNELS = 8
@@ -20,13 +20,13 @@ _LEVELS = 24
 _AT_REST = 0.1
 
 
-@kernel
+@subroutine
 def live_series(motion: Motion) -> Series:
     """Give the time functions that the gate keeps. They need no pressure, so devices can mix.
 
     The first four are two vectors, position and direction, so that the series can be turned.
     """
-    functions = _time_functions(motion)
+    functions = _time_functions(motion, CHANNELS)
     for i in range(len(motion.x)):
         functions[0, i], functions[1, i] = motion.x[i], motion.y[i]
     return _standardised(functions, LIVE_STRIDE, 2)
@@ -34,12 +34,21 @@ def live_series(motion: Motion) -> Series:
 
 def full_series(samples: Trace) -> Series:
     """Give the time functions at 100 Hz, with pressure and its slope where there is any."""
-    motion = motion_of(samples)
-    functions = _time_functions(motion)
+    motion, pressure = motion_of(samples), np.empty(0)
     if samples.pressure is not None:
         pressure = np.interp(motion.places, np.arange(len(samples.x)), samples.pressure)
-        pressure = smooth(pressure * motion.contact)
-        functions = np.vstack([functions, pressure, slope(pressure)])
+        pressure *= motion.contact
+    return _full_series(motion, pressure)
+
+
+@kernel
+def _full_series(motion: Motion, pressure: Floats) -> Series:
+    functions = _time_functions(motion, CHANNELS + 2 if len(pressure) else CHANNELS)
+    if len(pressure):
+        smoothed = smooth(pressure)
+        slopes = slope(smoothed)
+        for i in range(len(pressure)):
+            functions[CHANNELS, i], functions[CHANNELS + 1, i] = smoothed[i], slopes[i]
     return _standardised(functions, 1, 0)
 
 
@@ -50,18 +59,25 @@ def dtw_distance(a: Series, b: Series) -> float:
     It is 0 for a copy, about 0.2 between one person's signatures and 0.6 between strangers'.
     """
     channels = min(len(a), len(b))
-    window = int(BAND * max(a.shape[1], b.shape[1])) + 2
-    cost = warp(a[:channels], b[:channels], window)
-    return float(cost / ((a.shape[1] + b.shape[1]) * _LEVELS * np.sqrt(channels)))
+    return packed_dtw_distance(pack(a[:channels]), pack(b[:channels]), channels)
+
+
+@subroutine
+def packed_dtw_distance(a: Packed, b: Packed, channels: int) -> float:
+    """Do what `dtw_distance` does, for packed series."""
+    window = int(BAND * max(steps_in(a), steps_in(b))) + 2
+    cost = warp_packed(a, b, window)
+    return float(cost / ((steps_in(a) + steps_in(b)) * _LEVELS * np.sqrt(channels)))
 
 
 DTW = Comparator("dtw", full_series, dtw_distance)
 
 
-@kernel(vectorised=True)
-def _time_functions(motion: Motion) -> Floats:
+@subroutine(vectorised=True)
+def _time_functions(motion: Motion, rows: int) -> Floats:
+    """Give an array of so many rows, of which the first CHANNELS are filled."""
     y, vx, vy, ax, ay = motion.y, motion.vx, motion.vy, motion.ax, motion.ay
-    functions = np.empty((CHANNELS, len(y)))
+    functions = np.empty((rows, len(y)))
     height, rise, cosine, sine = functions[0], functions[1], functions[2], functions[3]
     speed, turning = functions[4], functions[5]
     for i in range(len(y)):
@@ -76,7 +92,7 @@ def _time_functions(motion: Motion) -> Floats:
     return functions
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _standardised(functions: Floats, stride: int, vectors: int) -> Series:
     """Average each `stride` steps, or more to keep within MAX_STEPS, and take z-scores.
 
@@ -105,7 +121,7 @@ def _standardised(functions: Floats, stride: int, vectors: int) -> Series:
     return series
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _average(values: Floats, width: float, means: Floats) -> None:
     """Average runs of `width` values. Offsets from the first keep a constant exactly zero."""
     origin = values[0]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inkgate_core.comparison.motion import Motion, motion_of
 from inkgate_core.comparison.verifier import Comparator
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats
 
 Histogram = NDArray[np.uint16]
@@ -22,7 +22,7 @@ BINS = 3 * _CELLS
 _WHOLE = 2**16 - 1
 
 
-@kernel
+@subroutine
 def histogram_of(motion: Motion) -> Histogram:
     """Give the share of time in contact that falls in each bin. The shares sum to _WHOLE."""
     contact = motion.contact
@@ -52,7 +52,7 @@ def histogram_distance(a: Histogram, b: Histogram) -> float:
     return total / _WHOLE
 
 
-@kernel
+@subroutine
 def turned_histogram(histogram: Histogram, angle: float) -> Histogram:
     """Turn a histogram anticlockwise by the whole number of directions nearest to an angle."""
     shift = int(np.rint(angle / (2 * np.pi) * _DIRECTIONS)) * _MAGNITUDES
@@ -62,10 +62,11 @@ def turned_histogram(histogram: Histogram, angle: float) -> Histogram:
     return turned
 
 
-HISTOGRAM = Comparator("histogram", lambda pen: histogram_of(motion_of(pen)), histogram_distance)
+_histogram_of = kernel(histogram_of)
+HISTOGRAM = Comparator("histogram", lambda pen: _histogram_of(motion_of(pen)), histogram_distance)
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _polar(x: Floats, y: Floats, contact: Floats) -> tuple[NDArray[np.uint32], Floats]:
     """Share each vector among the four nearest cells, so that a small change moves little of it.
 

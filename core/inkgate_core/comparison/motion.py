@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import STEP_MS, Floats, Indices, Trace
 
 # Longer lifts are hesitation, and shorter ones would look like flicks of the pen.
@@ -15,7 +15,10 @@ USUAL_LIFT_MS = 140.0
 
 
 class Motion(NamedTuple):
-    """Columns at 100 Hz, low-passed at about 15 Hz. The pen crosses each lift in a straight line.
+    """The pen's position, velocity and acceleration through one signature.
+
+    Each is a column at 100 Hz, low-passed at about 15 Hz. The pen crosses each lift in a straight
+    line.
 
     A signer who joins two strokes one day and lifts the pen the next thus moves alike on both.
     Velocities and accelerations are per step, in units of the mean speed. `contact` is 1 on the
@@ -34,10 +37,10 @@ class Motion(NamedTuple):
 
 def motion_of(samples: Trace) -> Motion:
     """Follow the pen through a trace, which need not have been resampled."""
-    return follow_pen(samples.t_ms, samples.x, samples.y, samples.stroke_starts)
+    return _follow_pen(samples.t_ms, samples.x, samples.y, samples.stroke_starts)
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def slope(values: Floats) -> Floats:
     """Give central differences, and one-sided ones at the ends."""
     count = len(values)
@@ -49,7 +52,7 @@ def slope(values: Floats) -> Floats:
     return slopes
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def smooth(values: Floats) -> Floats:
     """Apply a binomial filter of five steps, holding the values at the ends."""
     count = len(values)
@@ -66,7 +69,7 @@ def smooth(values: Floats) -> Floats:
     return smoothed
 
 
-@kernel
+@subroutine
 def follow_pen(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> Motion:
     """Do what `motion_of` does, for a kernel that has the trace's columns."""
     path_x, path_y, contact, places = _bridged(t_ms, x, y, starts)
@@ -81,7 +84,10 @@ def follow_pen(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> Motion:
     return Motion(path_x, path_y, vx, vy, slope(vx), slope(vy), smooth(contact), places)
 
 
-@kernel
+_follow_pen = kernel(follow_pen)
+
+
+@subroutine
 def _times_lifts(t_ms: Floats, starts: Indices) -> bool:
     """Tell whether any lift lasts longer than two samples do."""
     longest_ms = 0.0
@@ -90,7 +96,7 @@ def _times_lifts(t_ms: Floats, starts: Indices) -> bool:
     return bool(longest_ms * len(t_ms) > 2 * t_ms[-1])
 
 
-@kernel
+@subroutine
 def _bridged(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats]:

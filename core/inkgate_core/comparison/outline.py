@@ -1,4 +1,4 @@
-"""A signature's outline: the path that the pen took, at even steps of length.
+"""A signature's outline is the path that the pen took, at even steps of length.
 
 Time plays no part in where the points lie, dots are left out, and two outlines are turned to match
 before they are compared. Pace, pauses, the device's clock and the angle therefore change nothing.
@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from inkgate_core.comparison.warping import Series, warp
-from inkgate_core.jit import kernel
+from inkgate_core.comparison.simd import WIDTH
+from inkgate_core.comparison.warping import Packed, Series, as_one, warp_packed
+from inkgate_core.jit import subroutine
 from inkgate_core.trace import Floats, Indices
 
 POINTS = 96
@@ -26,7 +27,7 @@ _OVERSAMPLING = 4
 _TINY = 1e-100
 
 
-@kernel
+@subroutine
 def outline_of(t_ms: Floats, x: Floats, y: Floats, strokes: Indices) -> Series:
     """Follow the given strokes, each a row of its first sample and its end, and the lifts between.
 
@@ -52,7 +53,7 @@ def outline_of(t_ms: Floats, x: Floats, y: Floats, strokes: Indices) -> Series:
     return outline
 
 
-@kernel
+@subroutine
 def angle_between(outline: Series, other: Series) -> float:
     """Give the anticlockwise angle, in radians, that best turns an outline onto another."""
     along = across = 0
@@ -63,7 +64,7 @@ def angle_between(outline: Series, other: Series) -> float:
     return math.atan2(across, along)
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def turn(series: Series, angle: float) -> None:
     """Turn an outline or a live series anticlockwise. The first four rows are two vectors."""
     cosine, sine = math.cos(angle), math.sin(angle)
@@ -74,33 +75,32 @@ def turn(series: Series, angle: float) -> None:
             xs[k], ys[k] = byte(cosine * x - sine * y), byte(sine * x + cosine * y)
 
 
-@kernel
-def outline_distance(outline: Series, other: Series) -> float:
-    """Give the DTW distance between two outlines that face the same way, in radii.
+@subroutine
+def pack_outline(outline: Series) -> Packed:
+    """Pack each two points' positions and headings as one step, which quarters the cost of DTW."""
+    packed = np.zeros((SPEED, POINTS // 2 + 2 * WIDTH), np.int32)
+    for row in range(SPEED):
+        for k in range(POINTS // 2):
+            packed[row, WIDTH + k] = as_one(outline[row, 2 * k], outline[row, 2 * k + 1])
+    return packed
+
+
+@subroutine
+def outline_distance(outline: Packed, other: Packed) -> float:
+    """Give the DTW distance between two packed outlines that face the same way, in radii.
 
     It is about 0.09 between one person's signatures, and 0.3 between strangers'.
     """
-    cost = warp(_in_twos(outline), _in_twos(other), _BAND)
-    return cost / (math.sqrt(2) * POINTS * RADIUS_LEVELS)
+    return warp_packed(outline, other, _BAND) / (math.sqrt(2) * POINTS * RADIUS_LEVELS)
 
 
-@kernel
-def _in_twos(outline: Series) -> Series:
-    """Make one step of each two points, which leaves a quarter of the alignments to weigh."""
-    steps = np.empty((2 * SPEED, POINTS // 2), np.int8)
-    for row in range(SPEED):
-        for k in range(POINTS // 2):
-            steps[row, k], steps[SPEED + row, k] = outline[row, 2 * k], outline[row, 2 * k + 1]
-    return steps
-
-
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def byte(value: float) -> int:
     """Round a number to the nearest that a signed byte holds."""
     return int(np.rint(min(max(value, -127), 127)))
 
 
-@kernel
+@subroutine
 def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count: int) -> Floats:
     """Give rows of time, x, y and contact, for points spread evenly along the path."""
     samples, lengths, total = np.empty(len(x), np.int64), np.zeros(len(x)), 0
@@ -129,7 +129,7 @@ def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count
     return rows
 
 
-@kernel
+@subroutine
 def _standardise(points: np.ndarray) -> None:
     """Centre complex points, and scale them to a root-mean-square radius of 1."""
     total, squares = 0j, _TINY
@@ -142,7 +142,7 @@ def _standardise(points: np.ndarray) -> None:
         points[k] *= math.sqrt(POINTS / squares)
 
 
-@kernel
+@subroutine
 def _fill_path(points: np.ndarray, outline: Series) -> None:
     """Write positions and headings. A heading shrinks where the pen turns straight back."""
     steps, lengths, mean = np.empty(POINTS, np.complex128), np.empty(POINTS), _TINY
@@ -157,7 +157,7 @@ def _fill_path(points: np.ndarray, outline: Series) -> None:
         outline[HEADING_X, k], outline[HEADING_Y, k] = byte(heading.real), byte(heading.imag)
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _median_where(values: Floats, weights: Floats) -> float:
     """Give the median of the values whose weight is 1 and not 0, by counting those below each."""
     total, median = 0.0, 1e300

@@ -5,15 +5,19 @@ all earlier ones, so a newcomer's pairs are simply appended. A pool's table has 
 enrolment's has the first two.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
-from inkgate_core.jit import kernel
+from inkgate_core.jit import subroutine
+from inkgate_core.trace import Indices
 
 Pairs = NDArray[np.float32]
 
 BY_DTW, BY_HISTOGRAM, BY_OUTLINE = 0, 1, 2
 POOL_KINDS, ENROLMENT_KINDS = 3, 2
+_PAIR = {kinds: np.dtype((np.float32, (kinds,))) for kinds in (POOL_KINDS, ENROLMENT_KINDS)}
 # By DTW, 99% of one person's pairs are closer than this, and hardly any two people's are.
 CONSISTENT = 0.38
 # Someone who signs this many times with no three so close is erratic by nature, and must still
@@ -38,23 +42,23 @@ def faces_alike(angle_deg: float, other_deg: float) -> bool:
 
 def unpack(table: bytes, kinds: int) -> Pairs:
     """View a table as one row for each pair."""
-    return np.ndarray((len(table) // (4 * kinds), kinds), np.float32, table)
+    return np.frombuffer(table, _PAIR[kinds])
 
 
-@kernel
+@subroutine
 def between(table: Pairs, earlier: int, later: int, kind: int) -> float:
     """Look up one distance, by the places of two signatures."""
     return float(table[later * (later - 1) // 2 + earlier, kind])
 
 
-@kernel
+@subroutine
 def farthest(table: Pairs, first: int, second: int, third: int, kind: int) -> float:
     """Give the largest distance among three signatures, whose places rise."""
     with_third = max(between(table, first, third, kind), between(table, second, third, kind))
     return max(between(table, first, second, kind), with_third)
 
 
-@kernel
+@subroutine
 def agreement_limit(count: int) -> float:
     """Give the DTW distance within which a first triplet must agree, among so many signatures."""
     return CONSISTENT if count < _PATIENCE else LOOSELY_CONSISTENT
@@ -75,17 +79,10 @@ def with_inserted(table: bytes, row: bytes, kinds: int, place: int) -> bytes:
 
 def without(table: bytes, kinds: int, place: int, count: int) -> bytes:
     """Take one of `count` signatures out of a table."""
-    return _without(unpack(table, kinds), place, count).tobytes()
+    return unpack(table, kinds).take(_pairs_without(place, count), axis=0).tobytes()
 
 
-@kernel
-def _without(table: Pairs, place: int, count: int) -> Pairs:
-    left = np.empty(((count - 1) * max(count - 2, 0) // 2, table.shape[1]), np.float32)
-    at = 0
-    for later in range(count):
-        for earlier in range(later):
-            if earlier != place and later != place:
-                for kind in range(table.shape[1]):
-                    left[at, kind] = between(table, earlier, later, kind)
-                at += 1
-    return left
+@cache
+def _pairs_without(place: int, count: int) -> Indices:
+    later, earlier = np.tril_indices(count, -1)
+    return np.flatnonzero((later != place) & (earlier != place))

@@ -1,7 +1,7 @@
-"""Sixteen numbers that kernels handle as one. LLVM maps them to any CPU's vector unit.
+"""These SIMD operations act on vectors of eight numbers, which LLVM maps to any CPU's registers.
 
 The compiler's own vectoriser gives up on a loop in which each turn needs the last, as in DTW. These
-operations exist only inside kernels, and check no bounds: callers pad their arrays by WIDTH.
+operations exist only in compiled code, and check no bounds: callers pad their arrays by WIDTH.
 """
 
 import math
@@ -13,7 +13,7 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
-WIDTH = 16
+WIDTH = 8
 _WHOLE = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _SUMS = ir.VectorType(_WHOLE, WIDTH)
@@ -21,6 +21,8 @@ _PAIRS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
 
 class _Vector(types.Type):
+    """The numba type of a vector, of floats or of whole numbers."""
+
     pass
 
 
@@ -33,7 +35,7 @@ def _model(manager: Any, kind: _Vector) -> Any:
 
 
 def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """A definition takes the types of the arguments, and gives the signature and the emitter."""
+    """Declare an operation, which maps its arguments' types to a signature and a code emitter."""
     return intrinsic(definition)
 
 
@@ -43,11 +45,6 @@ def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
 
 def _constants(values: Iterable[int]) -> Any:
     return ir.Constant(_SUMS, list(values))
-
-
-def _repeated(builder: Any, vector: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(vector, None), value, _WHOLE(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_SUMS, None))
 
 
 @_operation
@@ -64,13 +61,24 @@ def infinities(_: Any) -> Any:
 
 @_operation
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read array[index : index + WIDTH], from an array of int32."""
+    """Read array[index : index + WIDTH], counting through all rows of int32 or float32."""
+    kind, vector = (_floats, _FLOATS) if array.dtype == types.float32 else (_sums, _SUMS)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
-        return builder.load(_address(builder, source, values[1], _SUMS), align=4)
+        return builder.load(_address(builder, source, values[1], vector), align=4)
 
-    return _sums(array, types.intp), emit
+    return kind(array, types.intp), emit
+
+
+@_operation
+def backwards(_: Any, vector: Any) -> Any:
+    """Reverse the order of the elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.shuffle_vector(values[0], values[0], _constants(reversed(range(WIDTH))))
+
+    return vector(vector), emit
 
 
 @_operation
@@ -91,21 +99,15 @@ def add_squared_gaps(_: Any, total: Any, here: Any, there: Any) -> Any:
 
 
 @_operation
-def root_within(_: Any, square: Any, first: Any, width: Any) -> Any:
-    """Give √square in each element k where 0 ≤ first + 2k < width, and infinity in the others."""
+def root(_: Any, square: Any) -> Any:
+    """Give the square root of each element of a sum."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
         sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")  # type: ignore[no-untyped-call]
-        start, end = (_repeated(builder, _SUMS, builder.trunc(v, _WHOLE)) for v in values[1:])
-        places = builder.add(start, _constants(range(0, 2 * WIDTH, 2)))
-        return builder.select(
-            builder.icmp_unsigned("<", places, end),
-            builder.call(sqrt, [builder.sitofp(values[0], _FLOATS)]),
-            ir.Constant(_FLOATS, [math.inf] * WIDTH),
-        )
+        return builder.call(sqrt, [builder.sitofp(values[0], _FLOATS)])
 
-    return _floats(_sums, types.intp, types.intp), emit
+    return _floats(_sums), emit
 
 
 @_operation
@@ -113,7 +115,7 @@ def shifted(_: Any, vector: Any, last: Any) -> Any:
     """Drop the first element, and append a number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        appended = _repeated(builder, _FLOATS, values[1])
+        appended = builder.insert_element(ir.Constant(_FLOATS, None), values[1], _WHOLE(0))
         return builder.shuffle_vector(values[0], appended, _constants(range(1, WIDTH + 1)))
 
     return _floats(_floats, types.float32), emit

@@ -1,4 +1,4 @@
-"""What a verifier must do, and how a distance between two signatures makes one."""
+"""This module defines what a verifier must do, and makes one from any distance between two inks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,10 +1,14 @@
-"""Character: how much writing there is, at any size or angle."""
+"""Character measures how much writing a signature holds, at any size or angle.
+
+Its unit is the sweep: a run of the pen one way along an axis. This module also recognises ink that
+is only a dot or a straight line.
+"""
 
 import math
 
 import numpy as np
 
-from inkgate_core.jit import kernel
+from inkgate_core.jit import subroutine
 from inkgate_core.trace import Floats, Indices, stroke_end
 
 # A line has 1 sweep, a tick 2, a loop 3, and most signatures 7 or more. With fewer than this, ink
@@ -30,7 +34,7 @@ _BOWED, _STRAIGHT, _RULED = 0.1, 0.035, 0.002
 _MOST_SWEEPS_OF_A_BOW = 1.5
 
 
-@kernel
+@subroutine
 def extents(x: Floats, y: Floats) -> tuple[float, float]:
     """Give the ink's length along its main axis, and its standard deviation across that axis."""
     mean_x = mean_y = xx = yy = xy = 0.0
@@ -49,7 +53,7 @@ def extents(x: Floats, y: Floats) -> tuple[float, float]:
     return high - low, across
 
 
-@kernel
+@subroutine
 def strokes_without_dots(
     x: Floats, y: Floats, starts: Indices, length: float, breadth: float
 ) -> Indices:
@@ -64,7 +68,7 @@ def strokes_without_dots(
     return strokes[:count]
 
 
-@kernel
+@subroutine
 def bounds(x: Floats, y: Floats, first: int, end: int) -> tuple[float, float, float, float]:
     """Give the left, right, bottom and top of a run of samples."""
     left, right, bottom, top = x[first], x[first], y[first], y[first]
@@ -78,7 +82,7 @@ def bounds(x: Floats, y: Floats, first: int, end: int) -> tuple[float, float, fl
     return left, right, bottom, top
 
 
-@kernel
+@subroutine
 def sweeps(x: Floats, y: Floats, starts: Indices, size: float) -> float:
     """Count a resampled trace's runs one way along an axis, averaged over four axes 45° apart."""
     least = _REVERSAL * size
@@ -98,7 +102,7 @@ def sweeps(x: Floats, y: Floats, starts: Indices, size: float) -> float:
     return min(count / _AXES, len(x) / _QUICKEST_SWEEP)
 
 
-@kernel
+@subroutine
 def is_straight(x: Floats, y: Floats, strokes: Indices, sweeps: float) -> bool:
     """Tell whether the strokes that are no dots make one line, even if bowed or gone over again."""
     written = np.empty((2, len(x)))
@@ -113,7 +117,7 @@ def is_straight(x: Floats, y: Floats, strokes: Indices, sweeps: float) -> bool:
     return breadth <= limit * length
 
 
-@kernel
+@subroutine
 def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) -> bool:
     """Tell whether raw samples are mere noise round a dot, which looks intricate once enlarged."""
     unit, before, moves, wandering = size, 0.0, 0, 0

@@ -1,4 +1,4 @@
-"""Fidelity: whether the capture follows one pen closely. Lengths are shares of the ink's size.
+"""Fidelity measures how closely a capture follows one pen. Lengths are shares of the ink's size.
 
 The measures need no units and hold at any angle. `quality/devices.py` has their limits.
 """
@@ -6,7 +6,7 @@ The measures need no units and hold at any angle. `quality/devices.py` has their
 import math
 
 from inkgate_core.description.character import bounds
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import STEP_MS, Floats, Indices, stroke_end
 from inkgate_schemas.reasons import Reason
 
@@ -34,7 +34,7 @@ STRAY_JUMP = 0.1
 _USUAL_ASPECT, _USUAL_LONGEST_MS = 12.0, 8000.0
 
 
-@kernel
+@subroutine
 def size_of(duration_ms: float, length: float, breadth: float) -> float:
     """Give the ink's length, or of a long line of writing the part that is a signature's."""
     return min(length, max(_USUAL_ASPECT * breadth, length * _USUAL_LONGEST_MS / (duration_ms + 1)))
@@ -60,12 +60,12 @@ def measure_capture(
     return step_ms, gap_share, stray, _worst_jolt(t_ms, x, y, starts, size)
 
 
-@kernel
+@subroutine
 def _length(x: Floats, y: Floats, a: int, b: int) -> float:
     return math.sqrt((x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2)
 
 
-@kernel
+@subroutine
 def _slow_steps(
     t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
 ) -> tuple[float, float]:
@@ -83,7 +83,7 @@ def _slow_steps(
     return contact_ms / max(1, len(x) - len(starts)), gaps_ms / contact_ms
 
 
-@kernel
+@subroutine
 def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
     """Give the farthest that the ink goes in one quick step and comes back in another.
 
@@ -101,7 +101,7 @@ def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
     return worst
 
 
-@kernel
+@subroutine
 def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
     """Give the sharpest jolt, reduced if the signature has many such changes of course.
 
@@ -126,7 +126,7 @@ def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
     return peak * min(1.0, _LARGEST_USUAL_CHANGE * count / (_JOLT_RATIO * total))
 
 
-@kernel
+@subroutine
 def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float:
     """Give the change of velocity at b, in length per step, by the clock or as if it ticked evenly.
 
@@ -142,7 +142,7 @@ def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float
     return min(_gap(timed_first, timed_second), _gap(even_first, even_second)) / math.sqrt(steps)
 
 
-@kernel
+@subroutine
 def _gap(first: complex, second: complex) -> float:
     """Give the distance between two velocities, less any change of speed alone.
 
@@ -156,7 +156,7 @@ def _gap(first: complex, second: complex) -> float:
     return math.sqrt(max(0.0, fast - 2 * stretch * along + stretch**2 * slow))
 
 
-@kernel
+@subroutine
 def _dots(x: Floats, y: Floats, starts: Indices, strokes: Indices) -> float:
     """Give how far the dots go beyond what writing has, where 1 is the most that it has."""
     left, right, bottom, top = bounds(x, y, strokes[0, 0], strokes[0, 1])

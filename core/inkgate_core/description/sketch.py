@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inkgate_core.comparison.motion import smooth
-from inkgate_core.jit import kernel
+from inkgate_core.jit import subroutine
 from inkgate_core.trace import Floats, Indices, stroke_end
 
 Bytes = NDArray[np.uint8]
@@ -20,7 +20,7 @@ SKETCH_BYTES = 4 * SKETCH_POINTS
 _MARGIN_MS = 30.0
 
 
-@kernel
+@subroutine
 def path_of(t_ms: Floats, x: Floats, y: Floats) -> Bytes:
     """Give a row of x and y at even steps of time, smoothed, in 255ths of the ink's longer side."""
     count = 2 * PATH_STEPS
@@ -41,7 +41,7 @@ def path_of(t_ms: Floats, x: Floats, y: Floats) -> Bytes:
     return path
 
 
-@kernel
+@subroutine
 def sketch_of(path: Bytes, t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> Bytes:
     """Give a row of step, x and y for points spread evenly over the time on the pad.
 

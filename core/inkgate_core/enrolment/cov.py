@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Indices
 
 Triplet = tuple[int, int, int]
@@ -83,7 +83,7 @@ def _search(by_feature: Floats, sign: float) -> Triplet:
     return best
 
 
-@kernel
+@subroutine
 def _least_cov(first: Floats, second: Floats) -> float:
     """Bound the COV of any triplet that holds these two, which spares most of a long search."""
     total = 0.0
@@ -94,12 +94,12 @@ def _least_cov(first: Floats, second: Floats) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _cov_of_three(a: float, b: float, c: float) -> float:
     return _cov((a + b + c) * (1 / 3), ((a - b) ** 2 + (b - c) ** 2 + (a - c) ** 2) * (1 / 6))
 
 
-@kernel
+@subroutine
 def _cov(mean: float, variance: float) -> float:
     deviation = math.sqrt(variance)
     return 100.0 * deviation / max(abs(mean), deviation, _TINY)

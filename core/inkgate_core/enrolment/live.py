@@ -1,4 +1,4 @@
-"""One user's enrolment as a stream sees it: a bounded list of candidates, and the triplet."""
+"""Live enrolment keeps a bounded list of each user's candidates, and the triplet among them."""
 
 from functools import cache
 
@@ -40,9 +40,10 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
 
 
 class Enrolment(Struct, omit_defaults=True):
-    """The lists run in the order of the pool, and `pairs` is their table.
+    """One user's candidates, and the triplet that has been chosen among them.
 
-    `simple` names the candidates that are simple marks.
+    The lists run in the order of the pool, and `pairs` is their table. `simple` names the
+    candidates that are simple marks.
     """
 
     ids: list[str] = []
@@ -204,7 +205,10 @@ def _roll(enrolment: Enrolment, features: Floats, columns: Indices, hysteresis: 
 
 
 def _features(enrolment: Enrolment) -> Floats:
-    """Releases only append features, so candidates from any two share the shorter list."""
+    """Give a row of features for each candidate.
+
+    Releases only append features, so candidates from any two share the shorter list.
+    """
     size = min(map(len, enrolment.features))
     packed = b"".join([features[:size] for features in enrolment.features])
     return np.ndarray((len(enrolment.ids), size // 4), np.float32, packed).astype(np.float64)
@@ -212,7 +216,10 @@ def _features(enrolment: Enrolment) -> Floats:
 
 @cache
 def _scale_free(count: int) -> Indices:
-    """A pool mixes devices, so lengths in their units cannot be compared."""
+    """List the columns, among the first so many, of the features that need no unit of length.
+
+    A pool mixes devices, so lengths in their units cannot be compared.
+    """
     return np.flatnonzero([feature.is_scale_free for feature in FEATURES_2006[:count]])
 
 

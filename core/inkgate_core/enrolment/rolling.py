@@ -1,4 +1,4 @@
-"""The default strategy: a consistent triplet that follows the signer's hand as it drifts.
+"""The default strategy chooses a consistent triplet, and renews it as the signer's hand drifts.
 
 Rows of `features`, and places in the table of pairs, run in order of admission. In that table,
 signatures that face different ways are far apart.
@@ -19,7 +19,7 @@ from inkgate_core.comparison.pairs import (
     farthest,
 )
 from inkgate_core.enrolment.cov import Triplet, triplet_cov
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Indices
 
 # With the cost of age, a signature further back than this never wins.
@@ -34,7 +34,7 @@ _AGE_WEIGHT = 0.06
 _DRIFT_SHARE = 0.75
 
 
-@kernel
+@subroutine
 def cost(features: Floats, columns: Indices, table: Pairs, triplet: Triplet) -> float:
     """Weigh a triplet's COV, its farthest pairs and its age."""
     first, second, third = triplet
@@ -92,7 +92,7 @@ def follow(
     return challenger if gain > hysteresis or drift > 1 + _DRIFT_SHARE * hysteresis else current
 
 
-@kernel
+@subroutine
 def _drift(table: Pairs, triplet: Triplet, kind: int, newest: int) -> float:
     """Give the newcomer's mean distance to a triplet, over the mean distance within it."""
     first, second, third = triplet

@@ -13,6 +13,7 @@ ENROLLING_RUNS_PERCENT = 85
 
 
 def farthest_pair(distances: Floats, triplet: Sequence[int]) -> float:
+    """Give the largest distance among a triplet's signatures."""
     first, second, third = triplet
     return float(max(distances[first, second], distances[first, third], distances[second, third]))
 

@@ -41,7 +41,7 @@ MAX_SIGNER_SIGNATURES = 500
 
 
 class Census(Struct, frozen=True):
-    """What a corpus holds that could be used."""
+    """The counts of a corpus's usable signers and signatures."""
 
     name: str
     signers: int
@@ -50,7 +50,10 @@ class Census(Struct, frozen=True):
 
 
 class Evaluation(Struct, kw_only=True):
-    """Every result. `skipped` says why a paper's are None. In JSON, an undefined figure is null."""
+    """All the results of evaluating a corpus.
+
+    `skipped` says why a paper's are None. In JSON, an undefined figure is null.
+    """
 
     format: int = RESULTS_FORMAT
     inkgate: str

@@ -77,9 +77,10 @@ class Curve(Struct):
 
 
 class Paper2006(Struct):
-    """`rows` use `cov_features` features, and `curves` each of `feature_counts`.
+    """The results of the 2006 paper's experiments.
 
-    `skipped` says why any strategies have no row.
+    `rows` use `cov_features` features, and `curves` each of `feature_counts`. `skipped` says why
+    any strategies have no row.
     """
 
     cov_features: int

@@ -34,6 +34,8 @@ class LabelledSigner:
 
 
 class LabelledCorpus(NamedTuple):
+    """A corpus whose genuine signatures have their features and utility bins."""
+
     name: str
     signers: list[LabelledSigner]
 
@@ -78,7 +80,10 @@ class Accuracy(Struct):
 
 
 class Paper2013(Struct):
-    """`correlations` are of the first corpus, strongest first. `skipped` gives reasons."""
+    """The results of the 2013 paper's experiments.
+
+    `correlations` are of the first corpus, strongest first. `skipped` gives reasons.
+    """
 
     labels: list[Labels]
     correlations: list[Correlation]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inkgate_core.features.feature import Feature, Source
 from inkgate_core.features.table_2006 import LEAST_SIDE, TIE, correlation, ratio
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Indices, Trace, stroke_end
 
 # The longer side of the redrawn image. A fixed size frees its features from the device's units.
@@ -79,7 +79,7 @@ def _redraw(x: Floats, y: Floats, stroke_starts: Indices) -> NDArray[np.bool_]:
     return image
 
 
-@kernel
+@subroutine
 def _pixel(place: float) -> int:
     return int(place * (IMAGE_PIXELS - 1) + 0.5 + TIE)
 

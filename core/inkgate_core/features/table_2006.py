@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from inkgate_core.features.feature import Feature, Source
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import STEP_MS, Floats, Indices, Trace, stroke_end
 
 # An exact zero would count the device's resolution, so "still" is a share of the mean speed.
@@ -63,16 +63,16 @@ FEATURES_2006 = tuple(
 
 def features_2006(trace: Trace) -> Floats:
     """Return the values of `FEATURES_2006`. All are finite, whatever the trace."""
-    return measure_2006(*trace[:3], trace.stroke_starts, trace.units_per_mm or 1.0)
+    return _measure_2006(*trace[:3], trace.stroke_starts, trace.units_per_mm or 1.0)
 
 
-@kernel
+@subroutine
 def measure_2006(
     t_ms: Floats, x: Floats, y: Floats, stroke_starts: Indices, units_per_mm: float
 ) -> Floats:
     """Do what `features_2006` does, for a kernel that has the trace's columns."""
     values = np.zeros(33)
-    width, height, midpoint, above_bottom, moment = _outline(x, y)
+    width, height, midpoint, above_bottom, moment = _extents(x, y)
     least_side = LEAST_SIDE * max(width, height)
     wide, high = max(width, least_side), max(height, least_side)
 
@@ -128,7 +128,10 @@ def measure_2006(
     return values
 
 
-@kernel
+_measure_2006 = kernel(measure_2006)
+
+
+@subroutine
 def ratio(numerator: float, denominator: float) -> float:
     """Divide by a quantity that is never negative, giving 0 where it is 0."""
     return numerator / denominator if denominator > TINY else 0.0
@@ -150,8 +153,8 @@ def correlation(a: Floats, b: Floats, noise: float) -> float:
     return ratio(ab, math.sqrt(aa * bb)) if min(aa, bb) > len(a) * noise**2 else 0.0
 
 
-@kernel
-def _outline(x: Floats, y: Floats) -> tuple[float, float, float, float, float]:
+@subroutine
+def _extents(x: Floats, y: Floats) -> tuple[float, float, float, float, float]:
     """Return width, height, mean y, its height above the bottom, and the first moment."""
     left = right = x[0]
     bottom = top = y[0]
@@ -169,7 +172,7 @@ def _outline(x: Floats, y: Floats) -> tuple[float, float, float, float, float]:
     return right - left, top - bottom, mean_y, mean_y - bottom, distance / len(x)
 
 
-@kernel
+@subroutine
 def _steps(
     x: Floats, y: Floats, stroke_starts: Indices, midpoint: float
 ) -> tuple[Floats, Floats, Floats, float]:
@@ -187,7 +190,7 @@ def _steps(
     return vx, vy, speed, crossings
 
 
-@kernel
+@subroutine
 def _peaks(velocity: Floats, tie: float) -> tuple[float, float, float, float, float]:
     """Return mean |velocity|, its minimum, max |velocity|, and τ of its minimum and maximum."""
     if len(velocity) == 0:
@@ -203,7 +206,7 @@ def _peaks(velocity: Floats, tie: float) -> tuple[float, float, float, float, fl
     return total / len(velocity), low, max(high, -low), low_at, high_at
 
 
-@kernel
+@subroutine
 def _directions(velocity: Floats, still: float) -> tuple[float, float, float, float]:
     """Return the time going back, the time going on, the still steps, and τ of the first move."""
     back = on = 0

@@ -117,7 +117,10 @@ def _binary_format(data: bytes) -> Format | None:
 
 
 def _is_point_array(data: bytes) -> bool:
-    """A point array has no header, so look for a pen lift, or else for one smooth stroke."""
+    """Tell whether a file is a point array.
+
+    That format has no header, so this looks for a pen lift, or else for one smooth stroke.
+    """
     if b"\xff\xff\xff\xff" in data:
         return True
     if len(data) % 4 or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or not CONTROL.search(data):

@@ -113,7 +113,10 @@ def _match_axes(stroke: _Stroke, first: Context) -> None:
 
 
 def _contact(stroke: _Stroke) -> list[bool]:
-    """The tip switch tells contact. So does the pressure, in a trace that may hold hovering."""
+    """Tell which samples were made with the pen on the pad.
+
+    The tip switch tells contact. So does the pressure, in a trace that may hold hovering.
+    """
     channels = stroke.channels
     states = channels.get("S")
     if (

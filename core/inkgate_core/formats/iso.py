@@ -22,14 +22,17 @@ FRAME_MARK = b"inkgate1"
 
 
 class Axis(msgspec.Struct, array_like=True):
-    """The device's value is `origin + step * stored`."""
+    """The scale of one channel. The device's value is `origin + step * stored`."""
 
     origin: float
     step: float
 
 
 class Frame(msgspec.Struct, array_like=True):
-    """What the standard has no field for. inkgate keeps it in the record's extended data."""
+    """The details of a signature for which the standard has no field.
+
+    inkgate keeps them in the record's extended data.
+    """
 
     axes: dict[str, Axis]
     units_per_mm: UnitsPerMm | None

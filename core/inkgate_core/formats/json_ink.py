@@ -288,7 +288,7 @@ def _places(
 
 
 def _is_nexo(columns: dict[str, list[Any]], path: str) -> bool:
-    """Whether x and y are hexadecimal. Outside `SignaturePoint`, only a letter shows that."""
+    """Tell whether x and y are hexadecimal. Outside `SignaturePoint`, only a letter shows that."""
     if not isinstance(columns["x"][0], str):
         return False
     values = [*columns["x"], *columns["y"]]

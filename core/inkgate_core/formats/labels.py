@@ -11,7 +11,10 @@ from inkgate_schemas.errors import InkgateError
 
 
 class Labels(msgspec.Struct, frozen=True, gc=False):
-    """The fields have the contract's names, and are checked only by those who use them."""
+    """The ids, date and device that are given for one signature.
+
+    The fields have the contract's names, and are checked only by those who use them.
+    """
 
     user_id: Any = None
     signature_id: Any = None

@@ -1,4 +1,4 @@
-"""Admission: which signatures become references, and which are held.
+"""Admission decides which signatures become references, and which are held.
 
 It is stricter than acceptance. Each function changes a user's history in place, and reads no clock.
 """
@@ -16,7 +16,10 @@ from inkgate_core.quality.history import Held, History, Member
 
 
 def is_trusted(comparison: Comparison | None, max_novelty: float) -> bool:
-    """A user's first signatures are taken on trust. Later ones must be close to the pool."""
+    """Tell whether a signature may become a reference without a `confirm`.
+
+    A user's first signatures are taken on trust. Later ones must be close to the pool.
+    """
     consistency = comparison.consistency if comparison else None
     return not consistency or not consistency.established or consistency.novelty <= max_novelty
 

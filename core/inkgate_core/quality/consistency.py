@@ -1,4 +1,4 @@
-"""Consistency: how a signature's movement compares with its signer's pool.
+"""Consistency measures how a signature's movement compares with that of its signer's pool.
 
 It gives the measures from which utility is predicted, and the novelty that decides admission.
 Unlike likeness, both count timing, as verifiers do and as forgers find hard.
@@ -22,7 +22,7 @@ from inkgate_core.comparison.pairs import (
     farthest,
     unpack,
 )
-from inkgate_core.jit import kernel
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.profile import Profile
 from inkgate_core.quality.history import History
 from inkgate_core.trace import Floats, Indices
@@ -43,11 +43,11 @@ _HISTOGRAM_POWER, _OUTLINE_POWER = 0.25, 0.3
 _SPACING_POWER = 0.65
 # A hand that has drifted repeats itself as well as it ever did, and forgers seldom do. So novelty
 # is discounted where this many held signatures are within so many spacings.
-_BACKERS, _BACKING_SPACINGS, _BACKED = 3, 1.15, 0.9
+_REPEATS, _REPEAT_SPACINGS, _REPEAT_DISCOUNT = 3, 1.15, 0.9
 
 
 class Consistency(Struct, frozen=True, gc=False):
-    """A signature against a pool that is not empty.
+    """How consistent a signature is with a pool that is not empty.
 
     `measures` holds the values of MEASURES. The pool is `established` once three of its members
     agree, and `novelty` decides admission from then on. `outline_spacing` is the median distance
@@ -64,59 +64,71 @@ def consistency_with(
     history: History, members: Sequence[Profile], profile: Profile, session: int, pairs: Pairs
 ) -> Consistency:
     """Measure a signature of the given session, from its pairs with all that the history keeps."""
-    sessions = np.array([member.session for member in history.pool] + [session])
-    strokes = np.array([member.strokes for member in members] + [profile.strokes])
-    table = unpack(history.pairs, POOL_KINDS)
-    values, novelty, established, spacing = _measure(pairs, table, sessions, strokes)
-    usual_steps = median([len(member.series) for member in members])
-    duration_change = abs(math.log(len(profile.series) / usual_steps))
-    return Consistency(
-        dict(zip(MEASURES, (*values, duration_change), strict=True)), novelty, established, spacing
-    )
-
-
-@kernel
-def _measure(
-    pairs: Pairs, table: Pairs, sessions: Indices, strokes: Indices
-) -> tuple[tuple[float, float, float, float, float], float, bool, float]:
-    """Give the fields of a Consistency. The signature comes last in `sessions` and `strokes`."""
-    count = len(sessions) - 1
+    count, table = len(members), unpack(history.pairs, POOL_KINDS)
     nearest = _nearest_references(pairs, count)
-    distance, histogram, stroke_change = _means(pairs, strokes, nearest)
-    measures = (
-        _log(distance),
-        _log(_spread(table, count)),
-        _new_session(sessions),
-        stroke_change,
-        _log(histogram),
-    )
-    return (
+    spread = _spacing_by(table, BY_DTW, count, count) if count > 1 else _USUAL_SPREAD
+    measures = {
+        "log_distance": _log_mean(pairs, BY_DTW, nearest),
+        "log_spread": _log(spread),
+        "new_session": _new_session(session, [member.session for member in history.pool]),
+        "stroke_change": _stroke_change(profile, [members[k] for k in nearest.tolist()]),
+        "log_histogram_distance": _log_mean(pairs, BY_HISTOGRAM, nearest),
+        "duration_change": _duration_change(profile, members),
+    }
+    return Consistency(
         measures,
-        _novelty(pairs, table, count, nearest),
-        _has_consistent_triplet(table, count),
-        _spacing(_column(table, BY_OUTLINE), count, 1),
+        novelty=_novelty(pairs, table, count, nearest),
+        established=_has_consistent_triplet(table, count),
+        outline_spacing=_spacing_by(table, BY_OUTLINE, count, 1),
     )
+
+
+def _new_session(session: int, sessions: list[int]) -> float:
+    """Give how much more of the signature's pairs than of the pool's own span two sessions.
+
+    People vary more between visits than within one. For someone who signs once a visit this is 0,
+    as the pool's spread already shows it.
+    """
+    count = len(sessions)
+    own = count - sessions.count(session)
+    pooled = count * count - sum(map(sessions.count, sessions))
+    return own / count - pooled / max(1, count * (count - 1))
+
+
+def _stroke_change(profile: Profile, references: Sequence[Profile]) -> float:
+    """Give the mean size of the log ratio of strokes to those of some references."""
+    changes = [abs(math.log(profile.strokes / other.strokes)) for other in references]
+    return sum(changes) / len(changes)
+
+
+def _duration_change(profile: Profile, members: Sequence[Profile]) -> float:
+    """Give the size of the log ratio of duration to the pool's median."""
+    return abs(math.log(len(profile.series) / median([len(one.series) for one in members])))
 
 
 @kernel
 def _nearest_references(pairs: Pairs, count: int) -> Indices:
     """List the members that are of the same style as the nearest one, nearest first."""
-    distances = _column(pairs[:count], BY_DTW)
-    order = _nearest_first(distances)
-    while distances[order[count - 1]] > _SAME_STYLE * distances[order[0]]:
+    # An insertion sort: pools are small, and numba takes seconds to compile NumPy's.
+    order = np.empty(count, np.int64)
+    for k in range(count):
+        at = k
+        while at and pairs[order[at - 1], BY_DTW] > pairs[k, BY_DTW]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = k
+    while pairs[order[count - 1], BY_DTW] > _SAME_STYLE * pairs[order[0], BY_DTW]:
         count -= 1
     return order[:count]
 
 
 @kernel
-def _means(pairs: Pairs, strokes: Indices, places: Indices) -> tuple[float, float, float]:
-    """Give the mean DTW and histogram distances to some members, and the change in strokes."""
-    distance = histogram = stroke_change = 0.0
+def _log_mean(pairs: Pairs, kind: int, places: Indices) -> float:
+    """Give the logarithm of the mean distance, of one kind, to some members."""
+    total = 0.0
     for k in places:
-        distance += pairs[k, BY_DTW]
-        histogram += pairs[k, BY_HISTOGRAM]
-        stroke_change += abs(math.log(strokes[-1] / strokes[k]))
-    return distance / len(places), histogram / len(places), stroke_change / len(places)
+        total += pairs[k, kind]
+    return _log(total / len(places))
 
 
 @kernel
@@ -128,53 +140,9 @@ def _novelty(pairs: Pairs, table: Pairs, count: int, nearest: Indices) -> float:
     for k in near:
         novelty += fused[k] / len(near) / spacing**_SPACING_POWER
     held = fused[count:]
-    if len(held) >= _BACKERS and _mean_of_least(held, _BACKERS) < _BACKING_SPACINGS * spacing:
-        novelty *= _BACKED
+    if len(held) >= _REPEATS and _mean_of_least(held, _REPEATS) < _REPEAT_SPACINGS * spacing:
+        novelty *= _REPEAT_DISCOUNT
     return novelty
-
-
-@kernel
-def _fused(pairs: Pairs) -> Floats:
-    fused = np.empty(len(pairs))
-    for k in range(len(pairs)):
-        weight = pairs[k, BY_HISTOGRAM] ** _HISTOGRAM_POWER * pairs[k, BY_OUTLINE] ** _OUTLINE_POWER
-        fused[k] = pairs[k, BY_DTW] * weight
-    return fused
-
-
-@kernel
-def _spread(table: Pairs, count: int) -> float:
-    """Give the median, over members, of their mean DTW distance to the others."""
-    return _spacing(_column(table, BY_DTW), count, count) if count > 1 else _USUAL_SPREAD
-
-
-@kernel
-def _spacing(distances: Floats, count: int, neighbours: int) -> float:
-    """Give the median, over members, of their mean distance to so many nearest others."""
-    means, own = np.zeros(count), np.empty(count - 1)
-    for member in range(count if count > 1 else 0):
-        for k in range(count - 1):
-            earlier, later = (k, member) if k < member else (member, k + 1)
-            own[k] = distances[later * (later - 1) // 2 + earlier]
-        means[member] = _mean_of_least(own, neighbours)
-    order = _nearest_first(means)
-    return float(means[order[count // 2]] + means[order[(count - 1) // 2]]) / 2
-
-
-@kernel
-def _new_session(sessions: Indices) -> float:
-    """Give how much more of the signature's pairs than of the pool's own span two sessions.
-
-    People vary more between visits than within one. For someone who signs once a visit this is 0,
-    as the pool's spread already shows it.
-    """
-    count = len(sessions) - 1
-    own = pooled = 0
-    for later in range(count):
-        own += sessions[later] != sessions[count]
-        for earlier in range(later):
-            pooled += sessions[later] != sessions[earlier]
-    return own / count - pooled / max(1, count * (count - 1) // 2)
 
 
 @kernel
@@ -188,38 +156,60 @@ def _has_consistent_triplet(table: Pairs, count: int) -> bool:
 
 
 @kernel
-def _column(pairs: Pairs, kind: int) -> Floats:
-    column = np.empty(len(pairs))
+def _spacing_by(table: Pairs, kind: int, count: int, neighbours: int) -> float:
+    """Give the pool's `_spacing` by one kind of distance."""
+    distances = np.empty(len(table))
+    for k in range(len(table)):
+        distances[k] = table[k, kind]
+    return _spacing(distances, count, neighbours)
+
+
+@subroutine
+def _spacing(distances: Floats, count: int, neighbours: int) -> float:
+    """Give the median, over members, of their mean distance to so many nearest others."""
+    if count < 2:
+        return 0.0
+    means, own = np.empty(count), np.empty(count - 1)
+    for member in range(count):
+        for k in range(count - 1):
+            earlier, later = (k, member) if k < member else (member, k + 1)
+            own[k] = distances[later * (later - 1) // 2 + earlier]
+        means[member] = _mean_of_least(own, neighbours)
+    _sort_least(means, count // 2 + 1)
+    return float(means[count // 2] + means[(count - 1) // 2]) / 2
+
+
+@subroutine
+def _fused(pairs: Pairs) -> Floats:
+    """Combine each pair's three distances into one."""
+    fused = np.empty(len(pairs))
     for k in range(len(pairs)):
-        column[k] = pairs[k, kind]
-    return column
+        weight = pairs[k, BY_HISTOGRAM] ** _HISTOGRAM_POWER * pairs[k, BY_OUTLINE] ** _OUTLINE_POWER
+        fused[k] = pairs[k, BY_DTW] * weight
+    return fused
 
 
-@kernel
+@subroutine
 def _mean_of_least(values: Floats, count: int) -> float:
-    total = 0.0
-    if count >= len(values):
-        for value in values:
-            total += value
-        return total / len(values)
-    for k in _nearest_first(values)[:count]:
-        total += values[k]
-    return total / count
+    """Give the mean of so many of the least values, which it moves to the front."""
+    if count < len(values):
+        _sort_least(values, count)
+    least, total = values[:count], 0.0
+    for value in least:
+        total += value
+    return total / len(least)
 
 
-@kernel
-def _nearest_first(values: Floats) -> Indices:
-    """An insertion sort: pools are small, and numba takes seconds to compile NumPy's."""
-    order = np.empty(len(values), np.int64)
-    for k in range(len(values)):
-        at = k
-        while at and values[order[at - 1]] > values[k]:
-            order[at] = order[at - 1]
-            at -= 1
-        order[at] = k
-    return order
+@subroutine
+def _sort_least(values: Floats, count: int) -> None:
+    """Move so many of the least values to the front, in rising order."""
+    for k in range(count):
+        least = values[k]
+        for later in range(k + 1, len(values)):
+            least, values[later] = min(least, values[later]), max(least, values[later])
+        values[k] = least
 
 
-@kernel
+@subroutine
 def _log(distance: float) -> float:
     return math.log(max(distance, COPY))

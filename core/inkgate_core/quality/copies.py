@@ -1,4 +1,4 @@
-"""Recognising one capture that is sent again: moved, resampled, slowed, jittered or retimed.
+"""This recognises a capture that is sent again: moved, resampled, slowed, jittered or retimed.
 
 A copy's path runs through all the points of its original's sketch, once it is moved, turned and
 scaled, and its clock shifted and scaled. A copy with quite another clock still has its samples
@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from inkgate_core.description.sketch import PATH_STEPS, SKETCH_BYTES, SKETCH_POINTS, Bytes
-from inkgate_core.jit import kernel
+from inkgate_core.description.sketch import PATH_STEPS, SKETCH_BYTES, SKETCH_POINTS
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats
 
 Points = NDArray[np.complex128]
@@ -26,21 +26,20 @@ _WIDEST = 8.0
 _LEAST_SHIFT = 1.5
 
 
-@kernel
 def is_among(path: bytes, sketch: bytes, sketches: bytes, intricacy: float) -> bool:
     """Tell whether a signature is a copy of one of those whose sketches are packed end to end.
 
     A hand repeats a simple mark closely, so the limits shrink with `intricacy`.
     """
-    known = np.frombuffer(sketches, np.uint8)
-    return (
-        _least_shift(np.frombuffer(sketch, np.uint8), known) < _LEAST_SHIFT * intricacy
-        or _least_gap(np.frombuffer(path, np.uint8), known) < _LEAST_GAP * intricacy
+    return bool(sketches) and (
+        _least_shift(sketch, sketches) < _LEAST_SHIFT * intricacy
+        or _least_gap(path, sketches) < _LEAST_GAP * intricacy
     )
 
 
 @kernel
-def _least_shift(sketch: Bytes, sketches: Bytes) -> float:
+def _least_shift(sketch: bytes, sketches: bytes) -> float:
+    """Give the least mean distance between this sketch's samples and those of any other."""
     least = math.inf
     for start in range(0, len(sketches), SKETCH_BYTES):
         shift = 0.0
@@ -51,7 +50,7 @@ def _least_shift(sketch: Bytes, sketches: Bytes) -> float:
 
 
 @kernel
-def _least_gap(packed_path: Bytes, sketches: Bytes) -> float:
+def _least_gap(packed_path: bytes, sketches: bytes) -> float:
     """Fit each sketch's points to the path in space, and their steps in time, by turns."""
     path = np.empty(PATH_STEPS, np.complex128)
     for step in range(PATH_STEPS):
@@ -84,7 +83,7 @@ def _least_gap(packed_path: Bytes, sketches: Bytes) -> float:
     return least
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _follow(path: Points, steps: Floats, found: Points, velocities: Points) -> None:
     """Look up where the path is at each step, and how it moves there."""
     for one in range(len(steps)):
@@ -95,7 +94,7 @@ def _follow(path: Points, steps: Floats, found: Points, velocities: Points) -> N
             found[one, k] = path[step] + (place - step) * velocity
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _align(points: Points, found: Points, gaps: Points) -> None:
     """Turn and scale centred points, which is to multiply them, and note the gaps that remain."""
     for one in range(len(points)):
@@ -108,7 +107,7 @@ def _align(points: Points, found: Points, gaps: Points) -> None:
             gaps[one, k] = found[one, k] - factor * points[one, k]
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _retime(steps: Floats, velocities: Points, gaps: Points) -> None:
     """Shift and scale time by one Gauss-Newton step, to close the gaps along the path."""
     for one in range(len(steps)):
@@ -123,7 +122,7 @@ def _retime(steps: Floats, velocities: Points, gaps: Points) -> None:
             steps[one, k] += (pull - rate * first) / weight + rate * steps[one, k]
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _centre(points: Points) -> None:
     for one in range(len(points)):
         total = 0j
@@ -133,7 +132,7 @@ def _centre(points: Points) -> None:
             points[one, k] -= total * (1 / SKETCH_POINTS)
 
 
-@kernel
+@subroutine
 def _radius(points: Points) -> float:
     """Give the root-mean-square radius, or less for a long line of writing.
 
@@ -146,6 +145,6 @@ def _radius(points: Points) -> float:
     return math.sqrt(min(squares, _WIDEST**2 * across) / SKETCH_POINTS)
 
 
-@kernel(vectorised=True)
+@subroutine(vectorised=True)
 def _square(point: complex) -> float:
     return point.real**2 + point.imag**2

@@ -1,4 +1,4 @@
-"""The gate's rule for one signature: ask again only when signing again can help.
+"""The gate's rule for one signature is to ask again only when signing again can help.
 
 `judge` changes a user's history in place, and reads no clock.
 """
@@ -23,11 +23,9 @@ from inkgate_core.quality.history import Held, History
 from inkgate_core.quality.model import Model
 from inkgate_core.quality.scoring import QualityScore, score_signature
 from inkgate_schemas.events import Decision
-from inkgate_schemas.reasons import Note, Reason
+from inkgate_schemas.reasons import NO_ATTEMPT, Note, Reason
 
 MAX_REQUESTS_IN_A_ROW = 2
-# The customer had not finished signing, or had not begun.
-_NO_ATTEMPT = (Reason.ABANDONED, Reason.UNFINISHED, Reason.EMPTY)
 
 
 class Arrival(Struct, frozen=True, gc=False):
@@ -51,7 +49,7 @@ class Arrival(Struct, frozen=True, gc=False):
 
 
 class VerdictBody(Struct, frozen=True, gc=False):
-    """What a verdict says, and what enrolment must hear of.
+    """A verdict without the ids and times that the stages add, and its candidates for enrolment.
 
     `attempt` counts this signature and those in a row before it that were not accepted.
     """
@@ -83,7 +81,7 @@ def judge(
     profile = arrival.profile or Profile(arrival.fault)
     history.trim(policy.pool_size)
     expire_held(history, arrival.received_at_ms, policy)
-    is_attempt = profile.fault not in _NO_ATTEMPT and not arrival.queued
+    is_attempt = profile.fault not in NO_ATTEMPT and not arrival.queued
     if is_attempt:
         history.update_session(arrival.captured_at_ms, arrival.session_id)
 
@@ -162,14 +160,17 @@ def _decide(quality: QualityScore, attempt: int) -> Decision:
 def _is_worth_keeping(
     profile: Profile, arrival: Arrival, quality: QualityScore, history: History
 ) -> bool:
-    """A signature is kept if it could become a reference, or a later try could repeat it."""
+    """Tell whether a signature could become a reference, or a later try could repeat it."""
     if profile.fault or quality.is_copy or quality.fault is Reason.STRAY_TOUCH:
         return False
     return not arrival.guest and arrival.signature_id not in history.kept()
 
 
 def _may_join(comparison: Comparison | None, quality: QualityScore, model: Model) -> bool:
-    """A signature that is unlike an established pool is held, however well it repeats."""
+    """Tell whether a signature is admitted to the pool at once.
+
+    A signature that is unlike an established pool is held, however well it repeats.
+    """
     if quality.is_repeat and comparison and comparison.is_established:
         return False
     return quality.is_accepted and is_trusted(comparison, model.max_novelty)

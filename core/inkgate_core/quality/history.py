@@ -1,4 +1,4 @@
-"""What the gate remembers of one user. It holds no ink, and names profiles by signature id."""
+"""A history is what the gate stores of one user. It holds no ink, and names profiles by id."""
 
 from msgspec import Struct
 
@@ -41,10 +41,11 @@ class Held(Struct, frozen=True, array_like=True, gc=False):
 
 
 class History(Struct, omit_defaults=True):
-    """`pool` runs in order of writing, and `held` in order of arrival.
+    """One user's pool, held signatures, sketches and current session.
 
-    `pairs` is the pool's table of distances. `session` counts from 1, and `requests` is the
-    number of signatures in a row, in this session, that were not accepted.
+    `pool` runs in order of writing, and `held` in order of arrival. `pairs` is the pool's table of
+    distances. `session` counts from 1, and `requests` is the number of signatures in a row, in this
+    session, that were not accepted.
     """
 
     pool: list[Member] = []
@@ -66,6 +67,8 @@ class History(Struct, omit_defaults=True):
 
     def newer_than(self, written_at_ms: int) -> list[str]:
         """List the signatures of the pool that were written after a time."""
+        if self.pool and self.pool[-1].written_at_ms <= written_at_ms:
+            return []
         return [one.signature_id for one in self.pool if one.written_at_ms > written_at_ms]
 
     def starts_session(self, captured_at_ms: int, session_id: str | None) -> bool:

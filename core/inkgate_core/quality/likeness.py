@@ -1,4 +1,4 @@
-"""Likeness: whether ink has the form of its signer's, judged by how much that person varies.
+"""Likeness measures whether ink has the form of its signer's, given how much that person varies.
 
 This alone decides whether a customer with a pool is asked again. It compares outlines, so it is
 blind to pace, pauses, dots and angle. A likeness of 1 is as near as the person's own signatures
@@ -11,7 +11,6 @@ from statistics import median
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import BY_OUTLINE
 from inkgate_core.quality.distances import Distances
 from inkgate_core.quality.history import Member
 
@@ -34,8 +33,9 @@ class Spreads(Struct, frozen=True, gc=False):
 
     def if_coarse(self, is_coarse: bool) -> "Spreads":
         """Widen the spreads for a comparison with a coarse capture."""
-        factor = _ALLOWANCE_IF_COARSE if is_coarse else 1
-        return Spreads(self.outline * factor, self.deviation * factor)
+        if not is_coarse:
+            return self
+        return Spreads(self.outline * _ALLOWANCE_IF_COARSE, self.deviation * _ALLOWANCE_IF_COARSE)
 
 
 def spreads_of(pool: Sequence[Member], outline_spacing: float) -> Spreads | None:
@@ -56,7 +56,7 @@ def shrunk(own: Spreads | None, usual: Spreads) -> Spreads:
 
 def to_pool(distances: Distances, pooled: int, spreads: Spreads) -> float:
     """Give the lesser of two likenesses: of the whole outline, and of its oddest movement."""
-    nearest = min(distances.pairs[:pooled, BY_OUTLINE].tolist(), default=math.inf)
+    nearest = min(distances.by_outline[:pooled], default=math.inf)
     return _likeness(nearest, distances.deviation, spreads)
 
 
@@ -75,7 +75,7 @@ def to_attempts(
 
     The spreads for a `repeat` apply if that attempt is nearer than all of the pool.
     """
-    by_outline = distances.pairs[:, BY_OUTLINE].tolist()
+    by_outline = distances.by_outline
     nearest = min(by_outline[place] for place in places)
     if nearest <= min(by_outline[:pooled], default=math.inf):
         spreads = Spreads(

@@ -45,7 +45,9 @@ class Provenance(Struct, frozen=True, kw_only=True):
 
 
 class Model(Struct, frozen=True, kw_only=True, dict=True):
-    """`first` predicts utility from character, and `later` from consistency with the pool.
+    """The fitted numbers by which the gate scores and admits signatures.
+
+    `first` predicts utility from character, and `later` from consistency with the pool.
 
     Utility is the expected bin, from 1 to 4, and from 0 to 1 for a faulty capture. `knots` turn it
     into the score of a signature that has no pool to go by. For other signatures, `likeness_knots`
@@ -77,11 +79,12 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def sha256(self) -> str:
+        """The hash of the model's contents."""
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
 
     @cached_property
     def name(self) -> str:
-        """What verdicts call this model."""
+        """The name by which verdicts refer to this model."""
         return f"v{self.format}-{self.sha256[:12]}"
 
     @cached_property

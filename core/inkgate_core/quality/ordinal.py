@@ -19,7 +19,7 @@ class Term(Struct, frozen=True):
 
 
 class OrdinalModel(Struct, frozen=True):
-    """P(bin ≤ bins[k]) = logistic(cuts[k] − linear score).
+    """A proportional-odds regression: P(bin ≤ bins[k]) = logistic(cuts[k] − linear score).
 
     `bins` holds only those seen in training. Each method takes `values` with a row for each
     signature and a column for each term.
@@ -34,6 +34,7 @@ class OrdinalModel(Struct, frozen=True):
         return [names.index(term.name) for term in self.terms]
 
     def linear(self, values: Floats) -> Floats:
+        """Give the linear score: the sum of the terms."""
         score = np.zeros(len(values))
         for term, column in zip(self.terms, values.T, strict=True):
             score += term.weight * (column.clip(term.low, term.high) - term.mean) / term.scale
@@ -45,7 +46,9 @@ class OrdinalModel(Struct, frozen=True):
         return np.asarray(np.diff(at_most, prepend=0.0, append=1.0))
 
     def expected_bin(self, values: Floats) -> Floats:
+        """Give the mean of the bins, weighted by their probabilities."""
         return np.asarray(self.probabilities(values) @ self.bins)
 
     def likeliest_bin(self, values: Floats) -> Indices:
+        """Give the most probable bin."""
         return np.asarray(np.take(self.bins, self.probabilities(values).argmax(axis=1)))

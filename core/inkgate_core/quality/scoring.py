@@ -4,6 +4,8 @@ The score says whether signing again could help. The utility says how well the s
 to verify. A signature written slowly scores well and has a low utility.
 """
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,7 +22,7 @@ _COMPONENTS = ("fidelity", "character", "consistency")
 
 
 class QualityScore(Struct, frozen=True, kw_only=True, gc=False):
-    """How good a signature is. If it is not accepted, `reason` is the cause.
+    """A signature's score, utility and components. If it is not accepted, `reason` is the cause.
 
     `fault` is a fault that no earlier signature excuses. A signature `is_repeat` if only a recent
     attempt lifts its score to the threshold. Each component runs from 1 to 100, and is None where
@@ -70,7 +72,7 @@ def score_signature(
         else:
             return _score_sound(profile, comparison, model, threshold, components)
     elif fault is Reason.TOO_SIMPLE:
-        utility = round(profile.sweeps / LEAST_SWEEPS, _DECIMALS)
+        utility = _utility_of_a_mark(profile)
         components["character"] = score_at(utility, model.knots)
     return QualityScore(
         utility=utility,
@@ -95,16 +97,14 @@ def _score_sound(
     if not profile.is_simple:
         # A person's style is no reason to ask again: the next signature would share it.
         utility = max(utility, model.least_adequate)
-    score, by_attempts = score_at(utility, model.knots), 1
+    score = score_at(utility, model.knots)
     if comparison and comparison.consistency:
         by_pool = components["consistency"] = _score_by_pool(comparison, model)
         predicted = expected_utility(model.later, comparison.consistency.measures)
         # Until three signatures agree, the earlier ones may be the poor ones.
         score = by_pool if comparison.is_established else max(by_pool, score)
         utility = predicted if comparison.is_established else max(predicted, utility)
-    held = [*range(len(comparison.pool), len(comparison.kept))] if comparison else []
-    if comparison and held and not comparison.is_scribble():
-        by_attempts = _score_by_attempts(comparison, held, model)
+    by_attempts = _score_by_held(comparison, model) if comparison else 1
     return QualityScore(
         utility=round(utility, _DECIMALS),
         score=max(score, by_attempts),
@@ -117,8 +117,13 @@ def _score_sound(
 
 def _utility_alone(profile: Profile, model: Model) -> float:
     if profile.is_simple:
-        return round(profile.sweeps / LEAST_SWEEPS, _DECIMALS)
+        return _utility_of_a_mark(profile)
     return round(expected_utility(model.first, character_of(profile)), _DECIMALS)
+
+
+def _utility_of_a_mark(profile: Profile) -> float:
+    """Give the utility of a dot, a line or a simple mark, which is below 1."""
+    return round(profile.sweeps / LEAST_SWEEPS, _DECIMALS)
 
 
 def _is_habit(
@@ -139,6 +144,14 @@ def _score_by_pool(comparison: Comparison, model: Model) -> int:
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)
 
 
-def _score_by_attempts(comparison: Comparison, places: list[int], model: Model) -> int:
+def _score_by_held(comparison: Comparison, model: Model) -> int:
+    """Score a signature by the held ones. A scribble earns nothing by being repeated."""
+    held = range(len(comparison.pool), len(comparison.kept))
+    if not held or comparison.is_scribble():
+        return 1
+    return _score_by_attempts(comparison, held, model)
+
+
+def _score_by_attempts(comparison: Comparison, places: Sequence[int], model: Model) -> int:
     likeness = comparison.likeness_to_attempts(places, model.usual_spreads)
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)

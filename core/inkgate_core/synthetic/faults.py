@@ -9,12 +9,12 @@ from inkgate_schemas.ink import Ink
 
 
 def cut_short(ink: Ink, rng: np.random.Generator) -> Ink:
-    """Only the first 40% of the samples."""
+    """Keep only the first 40% of the samples."""
     return select(ink, np.arange(max(1, round(0.4 * len(ink.x)))))
 
 
 def sparse(ink: Ink, rng: np.random.Generator) -> Ink:
-    """Only every eighth sample."""
+    """Keep only every eighth sample."""
     return select(ink, np.arange(rng.integers(min(8, len(ink.x))), len(ink.x), 8))
 
 
@@ -56,7 +56,7 @@ def no_timing(ink: Ink, rng: np.random.Generator) -> Ink:
 
 
 def shifted_copy(ink: Ink, rng: np.random.Generator) -> Ink:
-    """The same capture, replayed later and elsewhere on the pad."""
+    """Replay the same capture, later and elsewhere on the pad."""
     points = points_of(ink)
     moved = redraw(ink, points + np.round(0.1 * size_of(points) * _any_direction(rng)))
     if ink.t is None:

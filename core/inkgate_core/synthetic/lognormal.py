@@ -19,7 +19,10 @@ MEDIAN = 1.35
 
 
 class Plan(NamedTuple):
-    """For each movement: its target, its turn in radians, its time and whether the pen is down."""
+    """The movements that make a signature.
+
+    For each movement: its target, its turn in radians, its time and whether the pen is down.
+    """
 
     target: Points
     turn: Floats

@@ -19,7 +19,7 @@ FORGERY_SPREAD = np.array([0.22, 0.24, 0.45, 0.35, 0.25])[:, None]
 
 
 class SyntheticSigner:
-    """Signs like a person on a 100 Hz tablet: about 185 samples in 6 strokes, y up.
+    """An invented person who signs on a 100 Hz tablet: about 185 samples in 6 strokes, y up.
 
     `length` multiplies the name's length: 30 takes about a minute to sign. The same arguments
     always give the same ink.

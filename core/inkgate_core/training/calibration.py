@@ -4,12 +4,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from inkgate_schemas.events import Decision, Verdict
-from inkgate_schemas.reasons import Note, Reason
+from inkgate_schemas.reasons import NO_ATTEMPT, Note, Reason
 
 # A threshold is set only from enough tries that about this many lie within the budget.
 LEAST_REQUESTS = 5
-# These say nothing of how a customer signs: nobody had finished, or the gate itself failed.
-_NO_ATTEMPT = {Reason.ABANDONED, Reason.UNFINISHED, Reason.EMPTY, Reason.INTERNAL}
 
 
 class DeviceResult(NamedTuple):
@@ -48,7 +46,7 @@ class Calibration:
 
     def add(self, verdict: Verdict) -> None:
         """Count one verdict. In shadow mode, it counts by the decision that was withheld."""
-        if not _NO_ATTEMPT.isdisjoint(verdict.reasons):
+        if Reason.INTERNAL in verdict.reasons or NO_ATTEMPT.intersection(verdict.reasons):
             return
         is_asked = (verdict.shadow_decision or verdict.decision) is not Decision.ACCEPT
         reason = next(iter(verdict.reasons), Reason.LOW_QUALITY) if is_asked else None

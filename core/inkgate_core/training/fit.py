@@ -87,7 +87,7 @@ def fit_model(
 
 
 def _usual_spreads(comparisons: Sequence[Comparison]) -> Spreads:
-    spreads = [(own.outline, own.deviation) for one in comparisons if (own := one.spreads())]
+    spreads = [(own.outline, own.deviation) for one in comparisons if (own := one.spreads)]
     return Spreads(*map(_rounded, np.median(spreads, axis=0).tolist()))
 
 

@@ -18,7 +18,7 @@ from inkgate_schemas.errors import InkgateError
 
 
 class OwnVerifier(NamedTuple):
-    """A name for the model's provenance, and the scorer of any signer."""
+    """A user's own verifier: its name for the model's provenance, and its scorer of any signer."""
 
     name: str
     scorer_for: Callable[[Signer], Scorer]
@@ -93,7 +93,10 @@ def _checked(text: str, column: str) -> float:
 
 
 def _looking_up(scores: dict[tuple[str, str], float], signer: Signer, path: Path) -> Scorer:
-    """A pair may be listed in either order. Listed in both, each order keeps its own score."""
+    """Make a signer's scorer from a file's scores.
+
+    A pair may be listed in either order. Listed in both, each order keeps its own score.
+    """
     ids = [specimen.id for specimen in signer.genuine + signer.forgeries]
     matrix = np.zeros((len(ids), len(ids)))
     for i, j in permutations(range(len(ids)), 2):

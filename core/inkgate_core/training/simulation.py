@@ -1,4 +1,4 @@
-"""A corpus's signer taken through admission alone, which needs no model, to give training data."""
+"""This takes a corpus's signer through admission alone, with no model, to give training data."""
 
 import math
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ class DescribedSigner:
             if count in FIRST_VISITS
             for specimen in genuine[max(count, first_session % len(genuine)) :]
         ]
-        return [comparison for comparison in tried if comparison and comparison.spreads()]
+        return [comparison for comparison in tried if comparison and comparison.spreads]
 
     def _compare(self, specimen: Specimen, history: History) -> Comparison | None:
         return compare(self.profiles[specimen.id], specimen.session, history, self.profiles)

@@ -1,4 +1,4 @@
-"""What the gate learns to predict: the paper's utility bin, lowered where a verifier would balk.
+"""The gate learns to predict the paper's utility bin, lowered where a verifier would reject.
 
 The paper's bins say how well a signature stands apart from forgeries. A till also needs to know
 whether its owner would be turned away, which is what a repeat request can prevent.

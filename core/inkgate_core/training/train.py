@@ -1,4 +1,4 @@
-"""From a corpus to a quality model."""
+"""This trains a quality model on a corpus."""
 
 from inkgate_core.corpus import Corpus, Signer
 from inkgate_core.policy import DEFAULT_BUDGET
@@ -52,10 +52,12 @@ def train(
 
 
 def can_be_labelled(signer: Signer) -> bool:
+    """Tell whether a signer has enough genuine signatures and forgeries for utility labels."""
     return can_label(len(signer.genuine), len(signer.forgeries))
 
 
 def too_few_signers(found: int, needed: int) -> str:
+    """Word the error for a corpus in which too few signers can be labelled."""
     return (
         f"the corpus is too small: it needs {needed} signers with {MIN_GENUINE} genuine"
         f" signatures and {MIN_FORGERIES} forgeries each, and has {found}"

@@ -25,11 +25,8 @@ def demo(
     from inkgate_schemas import topics
     from inkgate_streams.embedded import EmbeddedGate
     from inkgate_streams.simulation import GENUINE, simulate
-    from inkgate_streams.warm_up import warm_up
 
     console = Console(highlight=False, markup=False)
-    with console.status("Compiling kernels, which is slow only the first time"):
-        warm_up(policy)
     gate = EmbeddedGate(policy, scoring.load())
     attempts = list(islice(simulate(customers=customers, tills=6, seed=seed), signatures))
     kinds = {(a.events[0].user_id, a.events[0].signature_id): a.kind for a in attempts}

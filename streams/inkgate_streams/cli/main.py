@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import logging
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -82,8 +83,19 @@ def _options(
     """Hold the options that come before a command."""
 
 
+def _report_compiling() -> None:
+    """Show on standard error the line that the core logs when it starts to compile."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("inkgate: %(message)s"))
+    log = logging.getLogger("inkgate_core.jit")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
 def main() -> None:
     """Run a command, and turn an error that is the user's to fix into one line."""
+    _report_compiling()
     try:
         app()
     except (InkgateError, OSError) as error:

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from inkgate_core.comparison.dtw import CHANNELS, DTW, MAX_STEPS, live_series
-from inkgate_core.comparison.histograms import HISTOGRAM, histogram_of
-from inkgate_core.comparison.motion import motion_of
+from inkgate_core.comparison.dtw import CHANNELS, DTW, MAX_STEPS
+from inkgate_core.comparison.histograms import HISTOGRAM
 from inkgate_core.comparison.verifier import VerifierPlugin, verify
 from inkgate_core.comparison.warping import warp
+from inkgate_core.profile import describe
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.trace import repair
 from inkgate_schemas.ink import Ink
@@ -71,11 +71,11 @@ def test_pressure_counts_only_where_both_signatures_have_it():
 def test_a_steady_line_to_the_right_fills_only_the_first_direction():
     steps = list(range(50))
     ink = Ink(t=[10 * i for i in steps], x=steps, y=[0] * 50, stroke=[0] * 50)
-    early, late, _ = histogram_of(motion_of(repair(ink))).reshape(3, 12, 4) / 65535
+    early, late, _ = HISTOGRAM.prepare(repair(ink)).reshape(3, 12, 4) / 65535
     assert (early + late)[0].tolist() == pytest.approx([0, 0.4, 0.1, 0], abs=1e-3)
     assert (early + late)[1:].sum() == 0
 
 
 def test_a_long_signature_is_squeezed_so_that_its_comparisons_are_bounded():
     minute = SyntheticSigner(1, length=30, sample_rate_hz=333).sign(0, 0)
-    assert live_series(motion_of(repair(minute))).shape == (CHANNELS, MAX_STEPS)
+    assert len(describe(minute).series) == CHANNELS * MAX_STEPS

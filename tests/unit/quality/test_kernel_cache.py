@@ -10,11 +10,12 @@ import pytest
 from inkgate_core import jit
 
 SCRIPT = """
-import os, numba
+import logging, os, sys, numba
 if os.geteuid() == 0:
     # Root can write anywhere. Compiling first loads what nobody else may be able to read.
     numba.njit(lambda: 0)()
     os.setuid(65534)
+logging.basicConfig(level="INFO", stream=sys.stdout, format="%(message).9s")
 from tiny.outer import outer
 print(outer(), "cached" if outer.stats.cache_hits else "compiled")
 """
@@ -49,19 +50,19 @@ def run(folder):
 
 
 def test_an_edit_to_a_kernel_in_another_file_is_never_missed(folder):
-    assert [run(folder), run(folder)] == ["1 compiled", "1 cached"]
+    assert [run(folder), run(folder)] == ["compiling\n1 compiled", "1 cached"]
     write_kernel(folder, "inner", "2")
-    assert run(folder) == "2 compiled"
+    assert run(folder) == "compiling\n2 compiled"
 
 
 def test_a_read_only_package_is_cached_in_the_users_home(folder):
     (folder / "tiny").chmod(0o555)
-    assert [run(folder), run(folder)] == ["1 compiled", "1 cached"]
+    assert [run(folder), run(folder)] == ["compiling\n1 compiled", "1 cached"]
     assert {path.relative_to(folder).parts[0] for path in folder.rglob("*.nbi")} == {"home"}
 
 
 def test_kernels_run_where_nothing_can_be_written(folder):
     for name in ("tiny", "home"):
         (folder / name).chmod(0o555)
-    assert run(folder) == "1 compiled"
+    assert run(folder) == "compiling\n1 compiled"
     assert not list(folder.rglob("*.nbi"))

@@ -68,7 +68,7 @@ def run_protocols(
     def subjects_of(own: Sequence[Compared]) -> list[Subject]:
         return [_subject(*one, policy) for one in zip(own, described, models, strict=True)]
 
-    # The gate ignores pressure, so what needs no judge is measured once.
+    # The gate ignores pressure, so what needs no verifier is measured once.
     subjects = subjects_of(bare)
     unjudged = Condition(pressure=False, model=source)
     protocols: _Protocols = {

@@ -25,6 +25,8 @@ Chooser = Callable[[int], tuple[int, ...]]
 
 
 class _Trial(NamedTuple):
+    """The outcome of enrolling one signer from one triplet, and of verifying later signatures."""
+
     triplets: list[tuple[int, ...]]
     failed: list[bool]
     genuine: Floats
@@ -84,7 +86,10 @@ def _agreement(own: list[_Trial], others: list[_Trial]) -> Estimate:
 
 
 def _trial(subject: Subject, judge: str, limit: float, chooser: Chooser) -> _Trial:
-    """A triplet that fails to enrol still verifies, so that failing cannot improve the EER."""
+    """Enrol from a triplet, and verify the signatures that follow.
+
+    A triplet that fails to enrol still verifies, so that failing cannot improve the EER.
+    """
     matrix = subject.judges[judge]
     triplets, failed, genuine, forged = [], [], [np.empty(0)], [np.empty(0)]
     for count in CHECKPOINTS:

@@ -33,7 +33,10 @@ def junk(subjects: list[Subject]) -> Junk:
 
 
 def soft_knock(ink: Ink, rng: np.random.Generator) -> Ink:
-    """The pen swings out by 30% of the signature's size and back, smoothly, in 100 to 200 ms."""
+    """Spoil a signature with a smooth knock.
+
+    The pen swings out by 30% of the signature's size and back, smoothly, in 100 to 200 ms.
+    """
     points, t_ms = points_of(ink), times_of(ink)
     peak_ms = t_ms[int(len(t_ms) * rng.uniform(0.2, 0.8))]
     phase = np.clip((t_ms - peak_ms) / rng.uniform(100, 200), -0.5, 0.5)

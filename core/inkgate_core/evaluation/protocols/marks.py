@@ -40,7 +40,10 @@ def read_marks(path: Path) -> list[Mark]:
 
 
 def marks(drawings: Sequence[Mark], policy: Policy, model: Model) -> Marks:
-    """Each writer signs with each symbol: five times on one device, then on another."""
+    """Measure how often simple marks are accepted and enrolled.
+
+    Each writer signs with each symbol: five times on one device, then on another.
+    """
     devices = sorted({mark.device for mark in drawings})
     tries: dict[tuple[int | str, str], dict[str, list[Profile]]] = {}
     for mark in (mark for mark in drawings if mark.symbol in SYMBOLS):

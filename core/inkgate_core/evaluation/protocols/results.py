@@ -1,4 +1,8 @@
-"""What the protocols report. Shares run from 0 to 1, and intervals are over signers."""
+"""These are the results that the protocols report.
+
+Shares run from 0 to 1, and intervals are over signers. A `judge` is the verifier by which errors
+were counted.
+"""
 
 from msgspec import Struct
 
@@ -6,9 +10,9 @@ from inkgate_core.evaluation.measures import Estimate
 
 
 class Discard(Struct, frozen=True):
-    """Protocol D under one judge: the relative fall in false rejects as low utility is dropped.
+    """Protocol D under one verifier: the relative fall in false rejects as low utility is dropped.
 
-    `best_fall_at_10` is what dropping by the judge's own errors would give. `errors` is the rate
+    `best_fall_at_10` is what dropping by the verifier's own errors would give. `errors` is the rate
     left at each of `discarded`, and `partial_area` the area under that curve up to 20%.
     """
 
@@ -63,7 +67,7 @@ class Junk(Struct, frozen=True):
 
 
 class VisitErrors(Struct, frozen=True):
-    """A judge's errors for each visit, where `spoilt_share` of customers' first tries are spoilt.
+    """A verifier's errors for each visit, where `spoilt_share` of first tries are spoilt.
 
     Ungated, the first try is verified. With the gate, the accepted try is, and a referred visit
     fails. Both use the gate's triplet. The intervals of the two differences pair each visit with
@@ -124,7 +128,7 @@ class ComparatorAccuracy(Struct, frozen=True):
 
 
 class Threshold(Struct, frozen=True):
-    """The share of genuine signatures not accepted, and of each judge's false rejects avoided."""
+    """The share of signatures not accepted, and of each verifier's false rejects avoided."""
 
     threshold: int
     requests: Estimate
@@ -145,7 +149,9 @@ class Budget(Struct, frozen=True):
 
 
 class Condition(Struct, kw_only=True):
-    """Every protocol, with or without pressure. `skipped` says why any is empty or None.
+    """The results of every protocol, on a corpus with its pressure or without.
+
+    `skipped` says why any is empty or None.
 
     `model` says whether the gate was cross-validated on this corpus, or used a given model.
     """

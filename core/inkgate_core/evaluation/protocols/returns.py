@@ -23,9 +23,10 @@ FALSE_ACCEPTS = 0.05
 
 
 class _Visit(NamedTuple):
-    """`accepted` is the number of the try that the gate accepted, from 0, or None.
+    """One return visit of a customer.
 
-    `distances` has each judge's distance for each try. It is empty if there is no triplet.
+    `accepted` is the number of the try that the gate accepted, from 0, or None. `distances` has
+    each verifier's distance for each try. It is empty if there is no triplet.
     """
 
     accepted: int | None
@@ -33,6 +34,8 @@ class _Visit(NamedTuple):
 
 
 class _Visits(NamedTuple):
+    """All of one signer's return visits."""
+
     clean: list[_Visit]
     spoilt: list[_Visit]
     forged: list[_Visit]

@@ -1,4 +1,4 @@
-"""A judge that neither labels nor scores for the gate, so that results do not flatter it.
+"""This verifier has no part in the gate's training or scores, so its results do not flatter it.
 
 It counts the raw steps between samples, pen lifts included, in fixed bins. The gate's own
 histograms share no code with it.
@@ -44,7 +44,7 @@ def _heading(vectors: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _length(vectors: np.ndarray, bins: int) -> np.ndarray:
-    """The bins span three times the mean length."""
+    """Bin vectors by length. The bins span three times the mean length."""
     lengths = np.abs(vectors)
     return _binned(lengths * len(lengths) / (3 * lengths.sum() or 1), bins)
 

@@ -1,4 +1,4 @@
-"""A corpus's signer, ready to be streamed through the gate and judged."""
+"""A subject is a corpus's signer, ready to be sent through the gate and verified."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from inkgate_core.quality.model import Model
 from inkgate_core.trace import Floats
 from inkgate_schemas.events import Decision
 
-# For each judge, what gives the matrix of distances between signatures.
+# For each verifier, what gives the matrix of distances between signatures.
 JUDGES = {DTW.name: DTW.matrix, step_counts.NAME: step_counts.matrix}
 
 
@@ -34,7 +34,7 @@ class Step(NamedTuple):
 class Subject:
     """A signer, with a model that has not seen them.
 
-    `profiles`, and the rows of each judge's matrix, hold the genuine signatures, then forgeries.
+    `profiles`, and the rows of each verifier's matrix, hold the genuine signatures, then forgeries.
     """
 
     signer: Signer
@@ -78,4 +78,5 @@ def with_at_least(subjects: list[Subject], *, genuine: int, forgeries: int = 0) 
 
 
 def is_refused(verdict: VerdictBody) -> bool:
+    """Tell whether the customer would be asked again or referred."""
     return verdict.decision is not Decision.ACCEPT

@@ -50,7 +50,10 @@ def _reaches_triplet(subject: Subject, intruders: Sequence[Profile]) -> bool:
 
 
 def _is_stuck(subject: Subject) -> bool:
-    """A signer with no triplet at all counts too."""
+    """Tell whether the triplet has failed to follow the signer into a later session.
+
+    A signer with no triplet at all counts too.
+    """
     return all(subject.sessions[n] == subject.sessions[0] for n in subject.steps[-1].triplet)
 
 
