@@ -70,12 +70,15 @@ def test_refused_settings_are_named_and_a_signature_too_large_blocks_nobody(mana
 
 def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(managed):
     assert managed.config(topics.PEN_SAMPLES)["compression.type"] == "producer"
-    large = {"message.max.bytes": 2**28, "batch.size": 2**28, "linger.ms": 200}
+    large = {"message.max.bytes": 2**28, "batch.size": 2**28, "linger.ms": 100_000}
+    half = b" " * (limits.MAX_UNPACKED_BYTES // 2 + 1)
     for take, codec in enumerate(("gzip", "snappy", "lz4", "zstd")):
         managed.producer = managed.new_producer(**{"compression.type": codec} | large)
         if codec != "snappy":
+            # Records share a batch only if their partition is known when they are sent.
+            managed.producer.list_topics(managed.name(topics.PEN_SAMPLES), 60)
             for _ in range(2):
-                managed.send_raw(topics.PEN_SAMPLES, b" " * (limits.MAX_UNPACKED_BYTES // 2 + 1))
+                managed.send_raw(topics.PEN_SAMPLES, half, partition=0)
             managed.flush()
         managed.send(signed(take))
     managed.worker()
