@@ -29,7 +29,6 @@ QUICK = {
     "gateway-on-kafka": gateway.measure_on_kafka,
     "import": importing.measure,
     "verifier": verifier_loop.measure,
-    "peers": throughput.measure_peers,
 }
 BENCHMARKS = QUICK | {
     "failover": scale.measure_failover,

@@ -108,9 +108,11 @@ def work_off(cluster, processes, load, signatures):
 
 def private_bytes(broker, cluster):
     """The size of the changelogs, and of any topics between the agents."""
-    names = [cluster.name(topic) for topic in (*topics.PRIVATE, *topics.FORMAT_1)]
-    logs = (broker.folder / "kafka").glob("*/*.log")
-    return sum(log.stat().st_size for log in logs if log.parent.name.rpartition("-")[0] in names)
+    public = [cluster.name(topic) for topic in (*topics.INPUTS, *topics.OUTPUTS)]
+    logs = (broker.folder / "kafka").glob(f"*{cluster.prefix}*/*.log")
+    return sum(
+        log.stat().st_size for log in logs if log.parent.name.rpartition("-")[0] not in public
+    )
 
 
 def folder_bytes(folder):

@@ -1,26 +1,64 @@
-"""The gate's stages on other runners: `python -m tests.benchmarks.peers NAME BROKER PREFIX DIR`.
+"""The gate on Quix Streams: `python -m tests.benchmarks.peers FORM BROKER PREFIX FOLDER`.
 
-A peer handles one record at a time, as its documentation teaches, with no topics between the
-stages. It is spared what it could not do well: it gathers a signature's events in its own state
-and runs the stages once for each signature, and it has no commands, time-outs or metrics.
+The form `stages` runs inkgate's own stages, which compares the engines. The form `script` runs the
+plain NumPy and dtaidistance script, which is what a team would build without inkgate.
+
+Both process exactly once, with no topics between their steps and Quix's default commit interval.
+They only gather a signature's events until its last, and have no commands, time-outs or metrics.
 """
 
 import sys
+from functools import partial
+
+import numpy as np
+import orjson
+from quixstreams import Application
+from quixstreams.models import Serializer
 
 from inkgate_core.policy import Policy
 from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_streams.partition import Partition
 from inkgate_streams.stages.batch import Context, Input
-from inkgate_streams.stages.records import Record
+from inkgate_streams.stages.keys import is_cached
+from inkgate_streams.stages.records import Outgoing, Record
 from inkgate_streams.warm_up import warm_up
+from tests.benchmarks import plain_script
+
+# Events are gathered in pieces of about this size, so that none copies the whole signature.
+_PIECE_BYTES = 4096
+_profiles = {}
+
+
+def gather(value, state):
+    """Keep an event, and return all of its signature's events once it is the last."""
+    earlier = state.get_bytes("piece")
+    piece = earlier + b"\n" + value if earlier else value
+    if b'"last":true' not in value:
+        if len(piece) > _PIECE_BYTES:
+            number = state.get("pieces", 0)
+            state.set_bytes(f"piece-{number}", piece)
+            state.set("pieces", number + 1)
+            piece = b""
+        state.set_bytes("piece", piece)
+        return []
+    if earlier is None:
+        return [value]
+    names = [f"piece-{number}" for number in range(state.get("pieces", 0))]
+    pieces = [*map(state.get_bytes, names), piece]
+    for name in ("piece", "pieces", *names) if names else ["piece"]:
+        state.delete(name)
+    return b"\n".join(pieces).split(b"\n")
 
 
 class Rows:
-    """One user's rows in a peer's store, through its own three operations."""
+    """One user's rows in Quix's state. Cached rows stay in memory, and out of its changelog."""
 
-    def __init__(self, get, put, delete):
-        self.get, self.put, self.delete = get, put, delete
+    def __init__(self, state):
+        self._state = state
+
+    def get(self, key):
+        return _profiles.get(key) if is_cached(key) else self._state.get_bytes(key.hex())
 
     def get_all(self, keys):
         return [*map(self.get, keys)]
@@ -30,50 +68,60 @@ class Rows:
 
     def apply(self, changes):
         for key, row in changes.items():
-            self.delete(key) if row is None else self.put(key, row)
+            if is_cached(key):
+                _profiles[key] = row
+            elif row is None:
+                self._state.delete(key.hex())
+            else:
+                self._state.set_bytes(key.hex(), row)
 
 
-def handle(context, value, time_ms, rows):
-    earlier = rows.get(b"gathered")
-    gathered = earlier + b"\n" + value if earlier else value
-    if b'"last":true' not in value:
-        rows.put(b"gathered", gathered)
-        return []
-    if earlier:
-        rows.delete(b"gathered")
-    records = [Record("", 0, 0, time_ms, None, value) for value in gathered.split(b"\n")]
-    return Partition(rows, context).run(Input(records)).outputs.records
+def by_stages(context, values, key, time_ms, state):
+    records = [Record("", 0, 0, time_ms, key, value) for value in values]
+    return Partition(Rows(state), context).run(Input(records)).outputs.records
 
 
-def quix(broker, context, folder):
-    """Quix Streams with its defaults: RocksDB, changelogs, at least once."""
-    from quixstreams import Application
-    from quixstreams.models import Serializer
+def by_script(values, key, time_ms, state):
+    """Compare with the user's last five signatures, each of which has a row of its own."""
+    described = plain_script.describe_events([*map(orjson.loads, values)])
+    count = state.get("count", 0)
+    rows = (state.get_bytes(f"reference-{n}") for n in range(min(count, plain_script.REFERENCES)))
+    distances = plain_script.compare(described, map(_unpacked, rows))
+    row = np.concatenate([described[1], described[0].ravel()], dtype=np.float32).tobytes()
+    state.set_bytes(f"reference-{count % plain_script.REFERENCES}", row)
+    state.set("count", count + 1)
+    return [Outgoing(topics.QUALITY, key, orjson.dumps(distances))]
 
-    class Packed(Serializer):
-        def __call__(self, sent, ctx):
-            return sent.value
 
+def _unpacked(row):
+    numbers = np.frombuffer(row, np.float32).astype(float)
+    series = numbers[plain_script.BINS :].reshape(-1, plain_script.CHANNELS)
+    return series, numbers[: plain_script.BINS]
+
+
+class _Value(Serializer):
+    def __call__(self, sent, ctx):
+        return sent.value
+
+
+def run(judge, broker, prefix, folder):
     app = Application(
         broker,
-        consumer_group=f"{context.prefix}.quix",
+        consumer_group=f"{prefix}.quix",
         auto_offset_reset="earliest",
+        processing_guarantee="exactly-once",
         state_dir=folder,
         loglevel="WARNING",
         consumer_extra_config={"session.timeout.ms": 300_000},
     )
     named = {
-        topic: app.topic(topic.under(context.prefix), "bytes", value_serializer=Packed())
+        topic: app.topic(topic.under(prefix), "bytes", value_serializer=_Value())
         for topic in (topics.PEN_SAMPLES, *topics.OUTPUTS)
     }
 
     def process(value, key, time_ms, headers, state):
-        rows = Rows(
-            lambda key: state.get_bytes(key.hex()),
-            lambda key, row: state.set_bytes(key.hex(), row),
-            lambda key: state.delete(key.hex()),
-        )
-        return handle(context, value, time_ms, rows)
+        values = gather(value, state)
+        return values and judge(values, key, time_ms, state)
 
     app.dataframe(named[topics.PEN_SAMPLES]).apply(
         process, stateful=True, metadata=True, expand=True
@@ -81,41 +129,9 @@ def quix(broker, context, folder):
     app.run()
 
 
-def faust(broker, context, folder):
-    """Faust as in its tutorial: an agent on a topic, and an in-memory table."""
-    import faust
-
-    app = faust.App(
-        f"{context.prefix}.faust",
-        broker=f"kafka://{broker}",
-        datadir=folder,
-        key_serializer="raw",
-        value_serializer="raw",
-        topic_partitions=6,
-        web_enabled=False,
-        broker_session_timeout=300,
-        broker_request_timeout=310,
-    )
-    named = {t: app.topic(t.under(context.prefix)) for t in (topics.PEN_SAMPLES, *topics.OUTPUTS)}
-    table = app.Table("state", key_type=bytes, value_type=bytes)
-
-    @app.agent(named[topics.PEN_SAMPLES])
-    async def agent(stream):
-        async for event in stream.events():
-            rows = Rows(
-                lambda key, user=event.key: table.get(user + key),
-                lambda key, row, user=event.key: table.__setitem__(user + key, row),
-                lambda key, user=event.key: table.pop(user + key, None),
-            )
-            for sent in handle(context, event.value, int(event.message.timestamp * 1000), rows):
-                await named[sent.topic].send(key=sent.key, value=sent.value)
-
-    faust.Worker(app, loglevel="error", quiet=True).execute_from_commandline()
-
-
 if __name__ == "__main__":
-    name, address, prefix, data_dir = sys.argv[1:]
-    warm_up()
-    {"quix": quix, "faust": faust}[name](
-        address, Context(Policy(), load_model(None), prefix=prefix), data_dir
-    )
+    form, address, name, data_dir = sys.argv[1:]
+    if form == "stages":
+        warm_up()
+    stages = partial(by_stages, Context(Policy(), load_model(None), prefix=name))
+    run({"stages": stages, "script": by_script}[form], address, name, data_dir)

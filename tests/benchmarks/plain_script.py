@@ -11,6 +11,7 @@ import orjson
 from dtaidistance import dtw_ndim
 
 COLUMNS = ("t", "x", "y", "pressure")
+REFERENCES, CHANNELS, BINS = 5, 12, 32
 LOW_PASS = np.array([1, 4, 6, 4, 1]) / 16
 
 
@@ -34,24 +35,32 @@ def describe(t, *columns):
     return series, np.concatenate([directions, speeds]) / len(x)
 
 
+def describe_events(events):
+    columns = ([value for event in events for value in event[name]] for name in COLUMNS)
+    return describe(*(np.array(column, float) for column in columns))
+
+
+def compare(described, references):
+    series, histogram = described
+    return [
+        (
+            dtw_ndim.distance_fast(series, other, int(0.15 * max(len(series), len(other)))),
+            float(np.abs(histogram - other_histogram).sum()),
+        )
+        for other, other_histogram in references
+    ]
+
+
 def main(lines):
-    drafts, references = defaultdict(list), defaultdict(lambda: deque(maxlen=5))
+    drafts, references = defaultdict(list), defaultdict(lambda: deque(maxlen=REFERENCES))
     for line in lines:
         event = orjson.loads(line)
         user = event["user_id"]
         drafts[user].append(event)
         if event.get("last"):
-            parts = drafts.pop(user)
-            columns = ([v for part in parts for v in part[c]] for c in COLUMNS)
-            series, histogram = describe(*(np.array(column, float) for column in columns))
-            distances = [
-                (
-                    dtw_ndim.distance_fast(series, other, int(0.15 * max(len(series), len(other)))),
-                    float(np.abs(histogram - other_histogram).sum()),
-                )
-                for other, other_histogram in references[user]
-            ]
-            references[user].append((series, histogram))
+            described = describe_events(drafts.pop(user))
+            distances = compare(described, references[user])
+            references[user].append(described)
             sys.stdout.buffer.write(orjson.dumps([user, distances]) + b"\n")
 
 

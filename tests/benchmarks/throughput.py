@@ -1,88 +1,96 @@
-"""CPU time of the whole gate on Kafka, beside release 0.1 and the same stages on other runners."""
+"""CPU time of the whole gate on Kafka, beside release 0.1 and two forms of it on Quix Streams."""
 
+import contextlib
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
+from itertools import product
 
 import orjson
 
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from tests.benchmarks import bench
-from tests.benchmarks.workload import FILLING, MEASURED, events
+from tests.benchmarks.workload import FILLING, MEASURED, signature
 from tests.rig import release_0_1
 from tests.rig.processes import wait_until
 
-# Name: (what one event holds, signatures in a row, users).
-CASES = {
-    "by stroke": ("stroke", 1, 800),
-    "by sample": ("sample", 1, 250),
-    "long, by stroke": ("stroke", 10, 150),
-}
+RUNNERS = ("inkgate", "0.1", "Quix, stages", "Quix, script")
+# What one event holds, and the users who sign in that way.
+USERS = {"signature": range(800), "stroke": range(800, 1600), "sample": range(1600, 1800)}
+# Each turn is two signatures from each user. One more is left, by which the bytes are counted.
+TURNS, LAST = [MEASURED[start : start + 2] for start in (0, 2, 4)], MEASURED[6:]
 
 
-def measure(cases=CASES, runners=("inkgate", "0.1"), turns=3):
+def measure(runners=RUNNERS, users=USERS):
     """The runners take turns, as a shared machine's speed drifts."""
-    with bench.running_broker() as broker:
-        return {name: _side_by_side(broker, Case(*CASES[name]), runners, turns) for name in cases}
-
-
-def measure_peers():
-    return measure(runners=("inkgate", "quix", "faust"), turns=1)
-
-
-def measure_second_worker():
-    case = Case("stroke", 1, 2400)
-    with bench.running_broker() as broker:
-        return {
-            f"signatures a second, {runner}": round(case.signatures / case.run(broker, runner)[1])
-            for runner in ("inkgate", "two workers")
+    everyone = [user for own in users.values() for user in own]
+    with bench.running_broker() as broker, contextlib.ExitStack() as stack:
+        running = {name: stack.enter_context(_Runner(name, broker)) for name in runners}
+        for runner in running.values():
+            runner.work_off(everyone, FILLING, "signature")
+        runs = defaultdict(list)
+        for takes, by, name in product(TURNS, users, runners):
+            runs[by, name].append(running[name].work_off(users[by], takes, by))
+        figures = {f"by {by}": {name: _summary(runs[by, name]) for name in runners} for by in users}
+        figures["private bytes a signature"] = {
+            name: runner.private_bytes(everyone) for name, runner in running.items()
         }
+        expected = EmbeddedGate().send(_events(everyone, [*FILLING, *MEASURED], "signature"))
+        verdicts = {_gist(sent.value) for sent in expected if sent.topic is topics.QUALITY}
+        for name in {"inkgate", "Quix, stages"}.intersection(runners):
+            given = running[name].cluster.messages(topics.QUALITY)
+            assert {_gist(message.value()) for message in given} == verdicts, name
+        return figures
 
 
-def _side_by_side(broker, case, runners, turns):
-    runs = {runner: [] for runner in runners}
-    for _ in range(turns):
-        for runner in runners:
-            runs[runner].append(case.run(broker, runner))
-    return {"signatures": case.signatures} | {
-        runner: {
-            "CPU µs a signature": [round(1e6 * cpu_s / case.signatures) for cpu_s, _, _ in own],
-            "signatures a second": round(case.signatures / statistics.median(r[1] for r in own)),
-            "private bytes a signature": own[0][2] // case.signatures,
-        }
-        for runner, own in runs.items()
+def measure_second_worker(users=range(2400)):
+    figures = {}
+    with bench.running_broker() as broker:
+        for name in ("inkgate", "two workers"):
+            with _Runner(name, broker) as runner:
+                runner.work_off(users, FILLING, "signature")
+                figures[name] = _summary([runner.work_off(users, MEASURED, "stroke")])
+    return figures
+
+
+class _Runner(contextlib.ExitStack):
+    """One way to run the gate, with topics of its own."""
+
+    def __init__(self, name, broker):
+        super().__init__()
+        self._broker = broker
+        self.cluster = self.enter_context(bench.fresh_cluster(broker, create=name != "0.1"))
+        self._processes = _start(name, self.cluster)
+        for process in self._processes:
+            self.callback(process.wait)
+            self.callback(process.kill)
+
+    def work_off(self, users, takes, by):
+        """Clear a backlog, and return the CPU microseconds for each signature, and their rate."""
+        load, count = bench.encoded(_events(users, takes, by)), len(users) * len(takes)
+        cpu_s, seconds = bench.work_off(self.cluster, self._processes, load, count)
+        return 1e6 * cpu_s / count, count / seconds
+
+    def private_bytes(self, users):
+        """No user signs twice here, so no two signatures share the writing of a row."""
+        before = bench.private_bytes(self._broker, self.cluster)
+        self.work_off(users, LAST, "stroke")
+        return (bench.private_bytes(self._broker, self.cluster) - before) // len(users)
+
+
+def _events(users, takes, by):
+    return (event for take in takes for user in users for event in signature(user, take, by))
+
+
+def _summary(runs):
+    cpu_us, rates = zip(*runs, strict=True)
+    return {
+        "CPU µs a signature, median": round(statistics.median(cpu_us)),
+        "range": f"{min(cpu_us):.0f} to {max(cpu_us):.0f}",
+        "signatures a second": round(statistics.median(rates)),
     }
-
-
-class Case:
-    """Users whose pools are filled first, and the verdicts that today's stages must then give."""
-
-    def __init__(self, by, length, users):
-        self.signatures, self._users = users * len(MEASURED), users
-        self._filling = bench.encoded(events(users, FILLING, "signature", length))
-        self._measured = bench.encoded(events(users, MEASURED, by, length))
-        outputs = EmbeddedGate().send(events(users, [*FILLING, *MEASURED], "signature", length))
-        self._verdicts = {_gist(sent.value) for sent in outputs if sent.topic is topics.QUALITY}
-
-    def run(self, broker, runner):
-        """Return the CPU seconds, the seconds, and the bytes written to private topics."""
-        with bench.fresh_cluster(broker, create=runner != "0.1") as cluster:
-            processes = _start(runner, cluster)
-            try:
-                with bench.Verdicts(cluster) as verdicts:
-                    bench.send(cluster, self._filling)
-                    verdicts.wait_for(len(self._filling))
-                bench.let_settle(cluster, processes)
-                before = bench.private_bytes(broker, cluster)
-                times = bench.work_off(cluster, processes, self._measured, self.signatures)
-                given = {_gist(message.value()) for message in cluster.messages(topics.QUALITY)}
-                assert given == self._verdicts or runner == "0.1"
-                return *times, bench.private_bytes(broker, cluster) - before
-            finally:
-                for process in processes:
-                    process.kill()
-                    process.wait()
 
 
 def _gist(value):
@@ -90,15 +98,17 @@ def _gist(value):
     return verdict["event_id"], verdict["decision"], verdict["score"], verdict["admitted"]
 
 
-def _start(runner, cluster):
-    if runner in ("quix", "faust"):
-        where = (cluster.broker, cluster.prefix, cluster.folder / runner)
-        return [subprocess.Popen([sys.executable, "-m", "tests.benchmarks.peers", runner, *where])]
-    if runner == "0.1":
+def _start(name, cluster):
+    if name.startswith("Quix"):
+        where = (name.split()[-1], cluster.broker, cluster.prefix, cluster.folder / "quix")
+        peer = subprocess.Popen([sys.executable, "-m", "tests.benchmarks.peers", *where])
+        wait_until(lambda: (cluster.folder / "quix").exists(), "Quix Streams", 300)
+        return [peer]
+    if name == "0.1":
         release_0_1.install()
         release_0_1.create_topics(cluster)
         worker = cluster.worker(*bench.PATIENT, command=release_0_1.COMMAND)
         return [worker.wait_until_ready().process]
-    workers = [cluster.worker(*bench.PATIENT) for _ in range(2 if runner == "two workers" else 1)]
-    wait_until(lambda: all(w.owns == cluster.partitions / len(workers) for w in workers), "shares")
+    workers = [cluster.worker(*bench.PATIENT) for _ in range(2 if name == "two workers" else 1)]
+    wait_until(lambda: all(w.owns == 6 / len(workers) for w in workers), "their shares", 300)
     return [worker.process for worker in workers]
