@@ -120,13 +120,14 @@ def converted_rows(tables: Mapping[str, Store]) -> Iterator[Row]:
         yield (user + keys.RECEIPT + digest, row) if digest else (key, _or_as_it_is(_user, row))
     yield from _open_signatures(assembler)
 
-    # Histories, profiles and enrolments stay as they are, with the version of their measures.
+    # Histories and enrolments stay as they are, with the version of their measures. Profiles are
+    # left behind, because they are worked out again from the ink.
     for key, row in tables["quality"].scan(keys.USER):
         kind = key[_USER_KEY_BYTES : _USER_KEY_BYTES + 1]
         if kind == keys.INK:
             yield key, _or_as_it_is(_ink_row, row)
-        else:
-            yield key if kind else key + keys.HISTORY, row
+        elif not kind:
+            yield key + keys.HISTORY, row
     for key, row in tables["enrolment"].scan(keys.USER):
         user, digest = key[:_USER_KEY_BYTES], key[_USER_KEY_BYTES:]
         if digest:

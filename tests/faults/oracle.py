@@ -12,7 +12,7 @@ from inkgate_streams.stages import keys
 from tests.rig.broker import java
 
 # The assembler's rows hold the times at which a worker happened to look at its clock.
-_COMPARED = (keys.HISTORY, keys.PROFILE, keys.ENROLMENT, keys.INK)
+_COMPARED = (keys.HISTORY, keys.ENROLMENT, keys.INK)
 
 
 def check_against_embedded(cluster, lifetimes=None, finish=True):

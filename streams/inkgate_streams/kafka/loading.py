@@ -13,7 +13,7 @@ from inkgate_streams.kafka.changelog import ORIGIN_KEY, OWNER_KEY, LocalCopy
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY
 from inkgate_streams.kafka.transaction import Committer, open_committer
 from inkgate_streams.settings import Connection
-from inkgate_streams.stages.keys import CLOCK
+from inkgate_streams.stages.keys import CLOCK, is_cached
 from inkgate_streams.stages.records import Outgoing
 from inkgate_streams.stages.state import Row, Store
 
@@ -112,8 +112,8 @@ def refuse_half_loaded(store: Store) -> None:
 
 
 def gate_rows(store: Store) -> Iterator[Row]:
-    """Yield the rows of the gate, without those that describe a copy or a changelog."""
-    return (row for row in store.scan(b"", b"\1") if row[0] not in _OWN)
+    """Yield the rows of the gate, without cached ones or those about a copy or a changelog."""
+    return (row for row in store.scan(b"", b"\1") if row[0] not in _OWN and not is_cached(row[0]))
 
 
 def is_about_users(key: bytes) -> bool:

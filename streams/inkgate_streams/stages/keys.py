@@ -6,7 +6,7 @@ Every row that holds something about a user begins with `user_key`. After that p
     DRAFT, id, number  the events of an open signature        (assembler)
     RECEIPT, id        proof that a signature had its verdict (assembler)
     HISTORY            the pool and the held signatures       (quality)
-    PROFILE, id        the measures of one of those           (quality)
+    PROFILE, id        the measures of one of those, cached   (quality)
     ENROLMENT          the candidates and the triplet         (enrolment)
     INK, id            the ink of a signature that quality or enrolment keeps
     VERDICTS           the last few verdicts                  (enrolment)
@@ -36,6 +36,11 @@ VERSION_FLOOR = b"floor"
 CARRIED = b"carried"
 
 _HASH = blake2b(digest_size=16)
+
+
+def is_cached(key: bytes) -> bool:
+    """Say whether a row can be worked out again from other rows, and so stays on the local disk."""
+    return key[USER_KEY_BYTES : USER_KEY_BYTES + 1] == PROFILE and key[:1] == USER
 
 
 def digest(identifier: str) -> bytes:

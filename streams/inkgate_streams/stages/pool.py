@@ -1,8 +1,8 @@
 """One user's rows of the quality stage.
 
-A user has one small row, and a profile's row for each pooled or held signature, so that a visit
-does not rewrite the pool. The ink is seldom read here: only to describe it afresh, when a release
-has changed the profile.
+A user has one row with their history, and a cached profile for each pooled or held signature.
+Profiles are over twice the size of the ink that they describe, so they stay out of the changelog
+and of backups. A worker that lacks one works it out from the ink, and keeps it from then on.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality import admission
 from inkgate_core.quality.history import History
 from inkgate_schemas.codec import to_epoch_ms
+from inkgate_schemas.events import Reference
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.messages import PoolChange, Signature
 from inkgate_streams.stages.state import State
@@ -31,13 +32,14 @@ class HistoryRow(Struct, array_like=True, gc=False):
 _HISTORY_ROW, _PROFILE = Decoder(HistoryRow), Decoder(Profile)
 
 
-def erase_pool(state: State, user_id: str) -> bool:
-    """Delete a user's history and profiles, whatever they hold. Say whether there were profiles."""
+def erase_pool(state: State, user_id: str) -> None:
+    """Delete a user's history and profiles, without decoding any."""
     key = keys.user_key(user_id)
-    had_profiles = any(state.scan(key + keys.PROFILE))
     state.delete_all(key + keys.HISTORY)
     state.delete_all(key + keys.PROFILE)
-    return had_profiles
+    # A standby may have cached profiles that this worker lacks, but each belongs to some ink.
+    for ink_key, _ in [*state.scan(key + keys.INK)]:
+        state.delete(key + keys.PROFILE + ink_key.removeprefix(key + keys.INK))
 
 
 class Pool:
@@ -49,7 +51,7 @@ class Pool:
         row = state.read(self._key + keys.HISTORY, _HISTORY_ROW)
         self._existed = row is not None
         self.history = row.history if row else History()
-        self._profile_keys = self._keys(keys.PROFILE, self.history.kept())
+        self._profile_keys = self._keys(self.history.kept())
         if row and row.profile_version != PROFILE_VERSION:
             self._describe_afresh(now_ms)
 
@@ -57,9 +59,12 @@ class Pool:
         return signature_id in self._profile_keys
 
     def profiles(self) -> dict[str, Profile]:
-        """Read the stored profiles, by signature id."""
-        rows = self._state.require_all([*self._profile_keys.values()])
-        return dict(zip(self._profile_keys, map(_PROFILE.decode, rows), strict=True))
+        """Give the profiles of the kept signatures, by signature id."""
+        rows = self._state.get_all([*self._profile_keys.values()])
+        return {
+            signature_id: _PROFILE.decode(row) if row else self._describe(self._ink(signature_id))
+            for signature_id, row in zip(self._profile_keys, rows, strict=True)
+        }
 
     def save(
         self,
@@ -75,7 +80,7 @@ class Pool:
                 self._state.delete(key)
                 change.released.append(signature_id)
         if newcomer and newcomer.ink and newcomer.signature_id in kept:
-            (key,) = self._keys(keys.PROFILE, [newcomer.signature_id]).values()
+            (key,) = self._keys([newcomer.signature_id]).values()
             self._state.put(key, newcomer.profile)
             change.inks[newcomer.signature_id] = pack_ink(newcomer.ink)
         if kept or self.history != History():
@@ -84,15 +89,22 @@ class Pool:
             self._state.delete(self._key + keys.HISTORY)
         return change
 
-    def _keys(self, kind: bytes, signature_ids: Iterable[str]) -> dict[str, bytes]:
-        prefix = self._key + kind
+    def _keys(self, signature_ids: Iterable[str]) -> dict[str, bytes]:
+        prefix = self._key + keys.PROFILE
         return {signature_id: prefix + keys.digest(signature_id) for signature_id in signature_ids}
 
+    def _ink(self, signature_id: str) -> Reference:
+        (row,) = self._state.require_all([self._key + keys.INK + keys.digest(signature_id)])
+        return unpack_ink(row)
+
+    def _describe(self, ink: Reference) -> Profile:
+        self._state.put(self._profile_keys[ink.signature_id], profile := describe(ink))
+        return profile
+
     def _describe_afresh(self, now_ms: int) -> None:
-        rows = self._state.require_all([*self._keys(keys.INK, self._profile_keys).values()])
-        inks = [*map(unpack_ink, rows)]
-        for key, ink in zip(self._profile_keys.values(), inks, strict=True):
-            self._state.put(key, describe(ink))
+        """Bring the rows up to date after a release has changed how ink is described."""
+        inks = [*map(self._ink, self._profile_keys)]
+        profiles = {ink.signature_id: self._describe(ink) for ink in inks}
         captured_at_ms = {ink.signature_id: to_epoch_ms(ink.captured_at) for ink in inks}
         admission.date_pool(self.history, captured_at_ms, now_ms)
-        admission.remeasure(self.history, self.profiles())
+        admission.remeasure(self.history, profiles)

@@ -115,11 +115,9 @@ def _arrival(signature: Signature) -> gate.Arrival:
 
 def _obey(order: Order, batch: Batch) -> PoolChange:
     if order.command in ("erase", "reset"):
-        had_signatures = erase_pool(batch.state, order.user_id)
-        if had_signatures:
-            order.outcome = Outcome.APPLIED
-        elif order.command == "reset" and order.outcome is Outcome.APPLIED:
-            order.outcome = Outcome.UNCHANGED
+        erase_pool(batch.state, order.user_id)
+        if order.command == "reset" and order.outcome is Outcome.APPLIED:
+            order.outcome = Outcome.UNCHANGED  # Unless the enrolment stage finds ink to drop.
         return PoolChange()
     if order.command == "repeat" or order.outcome is Outcome.UNKNOWN_USER:
         return PoolChange()
