@@ -21,8 +21,8 @@ from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler import carried
 from inkgate_streams.stages.assembler.draft import Draft, Header
-from inkgate_streams.stages.assembler.users import User
-from inkgate_streams.stages.messages import OrderName
+from inkgate_streams.stages.assembler.users import UserRow
+from inkgate_streams.stages.messages import Action
 from inkgate_streams.stages.state import Row, State, Store, pack
 from inkgate_streams.stages.stored_ink import pack_ink
 
@@ -61,7 +61,7 @@ class _User(Struct, array_like=True):
     user_id: str | None
     seen_at_ms: int
     newest_opened: int
-    tidied_at_ms: int
+    timer_ran_at_ms: int
     erased_at_ms: int
     erase_sent_at_ms: int
     due_ms: int
@@ -90,8 +90,8 @@ class _Signature(_Message, tag="signature.1"):
     ink: bytes
 
 
-class _Order(_Message, tag="order.1"):
-    command: OrderName
+class _Command(_Message, tag="order.1"):
+    command: Action
     signature_id: str | None
     received_at_ms: int
 
@@ -101,7 +101,9 @@ class _PoolChange(_Message, tag="pool-change.1"):
     withdrawn: list[str]
 
 
-_MESSAGE: Decoder[_Signature | _Order | _PoolChange] = Decoder(_Signature | _Order | _PoolChange)
+_MESSAGE: Decoder[_Signature | _Command | _PoolChange] = Decoder(
+    _Signature | _Command | _PoolChange
+)
 
 
 def offsets_of(table: Store) -> dict[str, int]:
@@ -171,10 +173,10 @@ def _or_as_it_is(convert: Callable[[bytes], bytes], row: bytes) -> bytes:
 def _user(row: bytes) -> bytes:
     old = decode(row, type=_User)
     return pack(
-        User(
+        UserRow(
             user_id=old.user_id,
             seen_at_ms=old.seen_at_ms,
-            tidied_at_ms=old.tidied_at_ms,
+            timer_ran_at_ms=old.timer_ran_at_ms,
             erased_at_ms=old.erased_at_ms,
             erased_until_ms=old.erase_sent_at_ms,
             due_ms=old.due_ms,
@@ -234,9 +236,9 @@ def _draft(user: bytes, digest: bytes, parts: list[_Part]) -> Draft:
     return draft
 
 
-def _carried(old: _Signature | _Order | _PoolChange, is_for_enrolment: bool) -> carried.Carried:
-    if isinstance(old, _Order):
-        return carried.CarriedOrder(
+def _carried(old: _Signature | _Command | _PoolChange, is_for_enrolment: bool) -> carried.Carried:
+    if isinstance(old, _Command):
+        return carried.CarriedCommand(
             old.user_id, old.command, old.signature_id, old.received_at_ms, is_for_enrolment
         )
     if isinstance(old, _PoolChange):

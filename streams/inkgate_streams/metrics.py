@@ -16,7 +16,7 @@ from prometheus_client import (
 
 from inkgate_schemas.events import CommandName, DeadLetter, DeadLetterCode, Decision
 from inkgate_schemas.reasons import Note, Reason
-from inkgate_streams.stages.records import Chosen, Fact, Judged
+from inkgate_streams.stages.records import Fact, TripletChanged, VerdictSent
 
 MAX_DEVICE_MODELS = 32
 
@@ -104,9 +104,9 @@ class Metrics:
     def count(self, facts: Iterable[Fact], sent_at_ms: int) -> None:
         """Count a batch's facts. `sent_at_ms` is when it was committed."""
         for fact in facts:
-            if isinstance(fact, Judged):
+            if isinstance(fact, VerdictSent):
                 self._count_verdict(fact, sent_at_ms)
-            elif isinstance(fact, Chosen):
+            elif isinstance(fact, TripletChanged):
                 self._count_triplet(fact)
             elif isinstance(fact, DeadLetter):
                 self._dead_letters(fact.code).inc()
@@ -118,10 +118,10 @@ class Metrics:
             else:
                 self._commands(fact).inc()
 
-    def _count_verdict(self, judged: Judged, sent_at_ms: int) -> None:
-        verdict = judged.verdict
+    def _count_verdict(self, sent: VerdictSent, sent_at_ms: int) -> None:
+        verdict = sent.verdict
         decision = verdict.shadow_decision or verdict.decision
-        model = self._model_label(judged)
+        model = self._model_label(sent)
         self._verdicts(decision, model).inc()
         if decision is not Decision.ACCEPT and verdict.reasons:
             self._reasons(decision, verdict.reasons[0], model).inc()
@@ -138,23 +138,23 @@ class Metrics:
         if Reason.INTERNAL in verdict.reasons:
             self._internal.inc()
         if _NEVER_AWAITED.isdisjoint(verdict.reasons):
-            self._latency.observe(max(0, sent_at_ms - judged.received_at_ms) / 1000)
+            self._latency.observe(max(0, sent_at_ms - sent.received_at_ms) / 1000)
 
-    def _count_triplet(self, chosen: Chosen) -> None:
-        if chosen.cov is None:
+    def _count_triplet(self, change: TripletChanged) -> None:
+        if change.cov is None:
             self._enrolments("withdrawn").inc()
         else:
-            self._enrolments("changed" if chosen.had_triplet else "first").inc()
-            self._covs.observe(chosen.cov)
+            self._enrolments("changed" if change.had_triplet else "first").inc()
+            self._covs.observe(change.cov)
 
-    def _model_label(self, judged: Judged) -> str:
+    def _model_label(self, sent: VerdictSent) -> str:
         """Keep the first few plain model names that do not give away a user or a device."""
-        model = judged.verdict.device_model
+        model = sent.verdict.device_model
         if not model:
             return "unknown"
         if model in self._models:
             return model
-        ids = (judged.verdict.user_id, judged.verdict.device_id)
+        ids = (sent.verdict.user_id, sent.verdict.device_id)
         if (
             len(self._models) >= MAX_DEVICE_MODELS
             or not _MODEL_NAME.fullmatch(model)

@@ -14,7 +14,7 @@ from inkgate_schemas.codec import encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_streams.stages.batch import Batch, Context, Input, name_of
-from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.records import Outputs, Record
 from inkgate_streams.stages.state import MemoryStore, State, Store
 from inkgate_streams.stages.wiring import STAGES
@@ -59,7 +59,7 @@ class Partition:
         failed = batch.failed
         if name in self._suspects:
             log.error("%s\n%s", failure, "".join(traceback.format_tb(error.__traceback__)))
-            is_erasure = isinstance(culprit, Order) and culprit.command == "erase"
+            is_erasure = isinstance(culprit, CommandMessage) and culprit.command == "erase"
             if culprit is None or is_erasure or name in failed or not stages_work(self._context):
                 raise InkgateError(f"{failure}, and no one record is to blame") from None
             failed = failed | {name: failure}

@@ -26,14 +26,14 @@ def replay(
 ) -> None:
     """Run events through the embedded gate, and print each public output as a line of JSON."""
     from inkgate_streams import replay as lines
-    from inkgate_streams.collector import settle_collector
     from inkgate_streams.embedded import EmbeddedGate
+    from inkgate_streams.garbage_collector import tune_garbage_collector
 
     with open(0 if file == "-" else file, "rb") as source:  # noqa: PTH123
         gate = EmbeddedGate(
             policy, scoring.load(), Lifetimes(), prefix, unread=() if judged else (JUDGED,)
         )
-        settle_collector()
+        tune_garbage_collector()
         for printed in lines.replay(source, gate, prefix):
             sys.stdout.buffer.write(printed)
             sys.stdout.buffer.flush()

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, disable_created_metrics
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams import health
-from inkgate_streams.collector import settle_collector
+from inkgate_streams.garbage_collector import tune_garbage_collector
 from inkgate_streams.gateway.app import build_app
 from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.logins import Logins
@@ -56,7 +56,7 @@ async def run_gateway(
             health=list,
             readiness=lambda: link.problems() + logins.problems(),
         )
-        settle_collector()
+        tune_garbage_collector()
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -24,7 +24,7 @@ class Holdings(msgspec.Struct):
     copies: dict[int, int] = {}
 
 
-class Share(msgspec.Struct):
+class Assignment(msgspec.Struct):
     """What a worker is given. Once its `promised` standbys have caught up, it asks for them."""
 
     active: list[int] = []
@@ -32,9 +32,11 @@ class Share(msgspec.Struct):
     promised: list[int] = []
 
 
-def share_out(workers: Mapping[str, Holdings], partitions: int, standbys: int) -> dict[str, Share]:
+def assign_partitions(
+    workers: Mapping[str, Holdings], partitions: int, standbys: int
+) -> dict[str, Assignment]:
     """Share partitions evenly, moving as few as possible and none to a copy that is behind."""
-    shares = {name: Share() for name in sorted(workers)}
+    shares = {name: Assignment() for name in sorted(workers)}
     for number, due in sorted(_balanced(workers, partitions).items()):
 
         def readiness(name: str, number: int = number, due: str = due) -> tuple[object, ...]:
@@ -74,7 +76,7 @@ def _balanced(workers: Mapping[str, Holdings], partitions: int) -> dict[int, str
 
 
 class Assignor:
-    """`share_out` as an aiokafka assignment strategy. `share` is this worker's latest."""
+    """`assign_partitions` as an aiokafka assignment strategy. `share` is this worker's latest."""
 
     name = "inkgate"
 
@@ -82,7 +84,7 @@ class Assignor:
         self._holdings = holdings
         self._partitions = partitions
         self._standbys = standbys
-        self.share = Share()
+        self.share = Assignment()
 
     def metadata(self, topics: Iterable[str]) -> ConsumerProtocolMemberMetadata:
         """Tell the group's leader what this worker has."""
@@ -100,9 +102,9 @@ class Assignor:
                 [(topic, share.active) for topic in members[name].subscription],
                 msgspec.json.encode(share),
             )
-            for name, share in share_out(workers, self._partitions, self._standbys).items()
+            for name, share in assign_partitions(workers, self._partitions, self._standbys).items()
         }
 
     def on_assignment(self, assignment: ConsumerProtocolMemberAssignment) -> None:
         """Take this worker's share."""
-        self.share = msgspec.json.decode(assignment.user_data, type=Share)
+        self.share = msgspec.json.decode(assignment.user_data, type=Assignment)

@@ -5,7 +5,7 @@ import time
 from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 
 
-class Timekeeper:
+class TrustedClock:
     """Counts on from the partition's stored time with the monotonic clock.
 
     It leaps ahead, as it must after an outage, only to a time that both the broker's clock and

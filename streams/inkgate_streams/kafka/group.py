@@ -14,7 +14,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.kafka.assignor import UP_TO_DATE, Assignor, Holdings, Share
+from inkgate_streams.kafka.assignor import UP_TO_DATE, Assignment, Assignor, Holdings
 from inkgate_streams.kafka.changelog import check_partition_count
 from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.inputs import READ
@@ -45,7 +45,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer: AIOKafkaConsumer | None = None
         self._tasks: dict[tuple[int, bool], asyncio.Task[None]] = {}
         self._is_member = self._has_asked = False
-        self.share: Share | None = None
+        self.share: Assignment | None = None
         self.replicas = {
             int(path.name): Replica(path, int(path.name), shared)
             for path in folder.iterdir()
@@ -98,7 +98,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             if self.share:
                 await self._take_roles(self.share)
 
-    async def _take_roles(self, share: Share) -> None:
+    async def _take_roles(self, share: Assignment) -> None:
         roles = {(n, True) for n in share.active} | {(n, False) for n in share.standby}
         await self._stop([role for role in self._tasks if role not in roles])
         # A copy left behind would keep the ink of users who are later erased.

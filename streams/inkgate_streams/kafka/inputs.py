@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from inkgate_schemas import topics
 from inkgate_streams.kafka.checkpoint import UNKNOWN, Progress
-from inkgate_streams.kafka.clock import Timekeeper
+from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.merging import Queue, merge
 from inkgate_streams.kafka.tasks import running
@@ -43,7 +43,7 @@ class Inputs:
         reader: AIOKafkaConsumer,
         prober: AIOKafkaConsumer,
         inputs: dict[TopicPartition, str],
-        clock: Timekeeper,
+        clock: TrustedClock,
         on_loss: Callable[[], None],
     ) -> None:
         self._reader, self._prober = reader, prober
@@ -116,15 +116,15 @@ class Inputs:
         """Keep the queues filled."""
         queues = self._queues
         while True:
-            hungry = [tp for tp, queue in queues.items() if not queue.is_full]
-            if len(hungry) < len(queues) and not any(q.is_awaited for q in queues.values()):
+            unfilled = [tp for tp, queue in queues.items() if not queue.is_full]
+            if len(unfilled) < len(queues) and not any(q.is_awaited for q in queues.values()):
                 self._taken.clear()
                 await self._taken.wait()
                 continue
-            fetched = await self._get(hungry)
+            fetched = await self._get(unfilled)
             if self._commands in fetched:
                 await self._probe()  # Any sample that is stored by now may be older.
-            for tp in hungry:
+            for tp in unfilled:
                 self._put(tp, fetched.get(tp, []), await self._reader.position(tp))
             self._arrived.set()
 
@@ -204,7 +204,7 @@ def _next_offset(queue: Queue) -> int:
 
 @asynccontextmanager
 async def open_inputs(
-    connection: Connection, number: int, clock: Timekeeper, on_loss: Callable[[], None]
+    connection: Connection, number: int, clock: TrustedClock, on_loss: Callable[[], None]
 ) -> AsyncIterator[Inputs]:
     """Connect to one partition's inputs. `on_loss` is called if unread records have gone."""
     reader = AIOKafkaConsumer(

@@ -19,7 +19,7 @@ from inkgate_streams.agents import Agents
 from inkgate_streams.kafka.admin import Cluster, inspect_cluster
 from inkgate_streams.kafka.changelog import LocalCopy
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress, read_checkpoint
-from inkgate_streams.kafka.clock import Timekeeper
+from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.kafka.inputs import Inputs, open_inputs
 from inkgate_streams.kafka.loading import accept_loaded
@@ -122,7 +122,7 @@ class Replica:
         ) as committer:
             self._started_at = time.monotonic()
             marker = await self.copy.take_over(committer, self._note_progress)
-            clock = Timekeeper(stored_time_ms(self.copy.store), marker.time_ms)
+            clock = TrustedClock(stored_time_ms(self.copy.store), marker.time_ms)
             async with open_inputs(
                 shared.connection, self.number, clock, shared.metrics.input_losses.inc
             ) as inputs:
@@ -139,7 +139,7 @@ class Replica:
                 finally:
                     self.inputs = self.busy_since = None
 
-    async def _serve(self, inputs: Inputs, committer: Committer, clock: Timekeeper) -> None:
+    async def _serve(self, inputs: Inputs, committer: Committer, clock: TrustedClock) -> None:
         """Run batches through the agents, and commit each one that has an output."""
         pending, metrics = Overlay(self.copy.store), self._shared.metrics
         accept_loaded(pending)

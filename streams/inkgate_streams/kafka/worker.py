@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams import health
 from inkgate_streams.agents import Agents
-from inkgate_streams.collector import settle_collector
+from inkgate_streams.garbage_collector import tune_garbage_collector
 from inkgate_streams.kafka.admin import Cluster, UnfitTopicsError, inspect_cluster
 from inkgate_streams.kafka.changelog import check_table
 from inkgate_streams.kafka.connection import UNREACHABLE, BrokerAbsentError
@@ -61,7 +61,7 @@ async def run_worker(connection: Connection, settings: Worker, context: Context)
             warm_up(context.policy)  # Compiling inside the group would stall its heartbeats.
             await agents.start()
             group = Group(folder, settings, Shared(connection, cluster, context, agents, metrics))
-            settle_collector()
+            tune_garbage_collector()
             await race(group.run(), watchdog.watch(group))
 
         try:

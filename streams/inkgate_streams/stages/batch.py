@@ -10,7 +10,7 @@ from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
 from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.records import Outputs, Record
 from inkgate_streams.stages.state import State
 
@@ -66,12 +66,12 @@ class Batch:
     context: Context
     outputs: Outputs
     failed: dict[tuple[object, ...], str] = field(default_factory=dict)
-    messages: list[Signature | Order] = field(default_factory=list)
-    current: Record | Signature | Order | None = None
+    messages: list[Signature | CommandMessage] = field(default_factory=list)
+    current: Record | Signature | CommandMessage | None = None
     has_timers_due: bool = False
     has_carried: bool = False
 
-    def each_message(self) -> Iterator[Signature | Order]:
+    def each_message(self) -> Iterator[Signature | CommandMessage]:
         """Yield the messages in order, and note which one is in hand."""
         for message in self.messages:
             self.current = message
@@ -79,8 +79,8 @@ class Batch:
         self.current = None
 
 
-def name_of(item: Record | Signature | Order) -> tuple[object, ...]:
+def name_of(item: Record | Signature | CommandMessage) -> tuple[object, ...]:
     """Name a record or a message within its batch."""
-    if isinstance(item, Signature | Order):
+    if isinstance(item, Signature | CommandMessage):
         return item.name
     return item.topic, item.partition, item.offset

@@ -21,9 +21,9 @@ from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.explanation import explain
-from inkgate_streams.stages.messages import Order, PoolChange, Signature
+from inkgate_streams.stages.messages import CommandMessage, PoolChange, Signature
 from inkgate_streams.stages.recent_verdicts import recent_verdicts, remember_verdict
-from inkgate_streams.stages.records import Chosen, Outgoing, Outputs
+from inkgate_streams.stages.records import Outgoing, Outputs, TripletChanged
 from inkgate_streams.stages.results import answer_repeat, answer_request, in_brief, send_result
 from inkgate_streams.stages.state import State
 from inkgate_streams.stages.stored_ink import encode_with_ink, unpack_ink
@@ -49,8 +49,8 @@ def choose_triplets(batch: Batch) -> None:
     for message in batch.each_message():
         if isinstance(message, Signature):
             user = None if message.is_alone else _read(batch.state, message.user_id)
-            if message.order:
-                _answer_import(message, message.order, batch)
+            if message.command:
+                _answer_import(message, message.command, batch)
             else:
                 _answer(message, user, batch)
             _follow(message.user_id, user, message.change, batch)
@@ -77,12 +77,13 @@ def _answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> No
         answer_request(signature, brief, batch)
 
 
-def _answer_import(signature: Signature, order: Order, batch: Batch) -> None:
+def _answer_import(signature: Signature, command: CommandMessage, batch: Batch) -> None:
     if signature.change is None and _is_stored(signature, batch.state):
-        order.outcome, order.reason = Outcome.UNCHANGED, "The gate has this signature already."
+        command.outcome, command.reason = Outcome.UNCHANGED, "The gate has this signature already."
     elif signature.change is None:
-        order.outcome, order.reason = Outcome.REFUSED, "Its id names other ink, or another till's."
-    send_result(order, batch.outputs)
+        command.outcome = Outcome.REFUSED
+        command.reason = "Its id names other ink, or another till's."
+    send_result(command, batch.outputs)
 
 
 def _is_stored(signature: Signature, state: State) -> bool:
@@ -92,44 +93,44 @@ def _is_stored(signature: Signature, state: State) -> bool:
     return ink is not None and encode_with_ink(ink) == encode_with_ink(stored)
 
 
-def _finish(order: Order, batch: Batch) -> None:
+def _finish(command: CommandMessage, batch: Batch) -> None:
     record = None
-    match order.command:
+    match command.command:
         case "repeat":
-            answer_repeat(order, batch.outputs)
+            answer_repeat(command, batch.outputs)
             return
         case "erase" | "reset":
-            _forget(order, batch.state, batch.outputs)
-        case _ if order.outcome is Outcome.UNKNOWN_USER:
+            _forget(command, batch.state, batch.outputs)
+        case _ if command.outcome is Outcome.UNKNOWN_USER:
             pass
         case _:
-            user = _read(batch.state, order.user_id)
-            if user and order.signature_id in user.enrolment.kept():
+            user = _read(batch.state, command.user_id)
+            if user and command.signature_id in user.enrolment.kept():
                 # It may have aged out of the pool, and so be unknown to the quality stage.
-                if order.command == "revoke":
-                    order.outcome = Outcome.APPLIED
-                elif order.outcome is Outcome.UNKNOWN_SIGNATURE:
-                    order.outcome = Outcome.UNCHANGED
-            _follow(order.user_id, user, order.change, batch)
-            if order.command == "show":
-                record = _show(order, user, batch)
-    send_result(order, batch.outputs, record)
+                if command.command == "revoke":
+                    command.outcome = Outcome.APPLIED
+                elif command.outcome is Outcome.UNKNOWN_SIGNATURE:
+                    command.outcome = Outcome.UNCHANGED
+            _follow(command.user_id, user, command.change, batch)
+            if command.command == "show":
+                record = _show(command, user, batch)
+    send_result(command, batch.outputs, record)
 
 
-def _show(order: Order, user: EnrolmentRow | None, batch: Batch) -> UserRecord:
-    state, user_id = batch.state, order.user_id
+def _show(command: CommandMessage, user: EnrolmentRow | None, batch: Batch) -> UserRecord:
+    state, user_id = batch.state, command.user_id
     record = UserRecord(user_id=user_id, triplet=_triplet(user_id, user, batch) if user else None)
-    if not order.triplet_only:
-        named = order.pooled + order.held
+    if not command.triplet_only:
+        named = command.pooled + command.held
         others = [each for each in (user.enrolment.kept() if user else ()) if each not in named]
-        record.pool = _inks(state, user_id, order.pooled)
-        record.held = _inks(state, user_id, order.held)
+        record.pool = _inks(state, user_id, command.pooled)
+        record.held = _inks(state, user_id, command.held)
         record.candidates = _inks(state, user_id, others)
         record.verdicts = recent_verdicts(state, user_id)
         expiry_ms = round(batch.context.lifetimes.expiry_days * topics.DAY_MS)
-        record.last_seen_at = from_epoch_ms(order.last_seen_ms)
-        record.last_session_id = order.session_id
-        record.expires_at = from_epoch_ms(order.last_seen_ms + expiry_ms)
+        record.last_seen_at = from_epoch_ms(command.last_seen_ms)
+        record.last_session_id = command.session_id
+        record.expires_at = from_epoch_ms(command.last_seen_ms + expiry_ms)
         record.explanation = explain(record)
     return record
 
@@ -164,7 +165,9 @@ def _follow(
     if enrolment.triplet != triplet or any(each in (triplet or ()) for each in replaced):
         user.version += 1
         _announce(user_id, user, batch)
-        batch.outputs.facts.append(Chosen(enrolment.triplet and enrolment.cov, triplet is not None))
+        batch.outputs.facts.append(
+            TripletChanged(enrolment.triplet and enrolment.cov, triplet is not None)
+        )
     if change.joined or (stored and (change.withdrawn or replaced)):
         state.put(key + keys.ENROLMENT, user)
 
@@ -195,29 +198,29 @@ def _triplet(user_id: str, user: EnrolmentRow, batch: Batch) -> EnrolReady | Non
     )
 
 
-def _forget(order: Order, state: State, outputs: Outputs) -> None:
+def _forget(command: CommandMessage, state: State, outputs: Outputs) -> None:
     """Drop a user's ink and enrolment. An erasure also drops their verdicts, unlike a reset."""
-    key = keys.user_key(order.user_id)
+    key = keys.user_key(command.user_id)
     version = floor = _version_floor(state, key)
     try:
         if user := state.read(key + keys.ENROLMENT, _ENROLMENT_ROW):
             version = max(floor, user.version + 1)
             if user.enrolment.triplet:
-                outputs.facts.append(Chosen(None, had_triplet=True))
+                outputs.facts.append(TripletChanged(None, had_triplet=True))
     except (DecodeError, UnicodeDecodeError):
         version = floor + _VERSIONS_IN_A_LIFETIME
     if version != floor:
         state.put(keys.VERSION_FLOOR + key[-2:], version)
-    spared = {_ink_key(key, each) for each in (order.change.kept if order.change else ())}
+    spared = {_ink_key(key, each) for each in (command.change.kept if command.change else ())}
     if inks := [ink for ink, _ in state.scan(key + keys.INK) if ink not in spared]:
-        order.outcome = Outcome.APPLIED
+        command.outcome = Outcome.APPLIED
     state.apply(dict.fromkeys(inks))
     state.delete_all(key + keys.ENROLMENT)
-    if order.command == "erase":
+    if command.command == "erase":
         state.delete_all(key + keys.VERDICTS)
-    if order.outcome is Outcome.APPLIED or version != floor:
+    if command.outcome is Outcome.APPLIED or version != floor:
         state.purge(key)
-        _send(order.user_id, version, None, outputs)
+        _send(command.user_id, version, None, outputs)
 
 
 def _inks(state: State, user_id: str, signature_ids: Iterable[str]) -> list[Reference]:

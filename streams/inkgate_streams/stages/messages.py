@@ -12,7 +12,7 @@ from inkgate_schemas.reasons import Reason
 from inkgate_schemas.results import BriefVerdict, Outcome
 from inkgate_streams.stages.records import Record
 
-OrderName = CommandName | Literal["tidy", "repeat"]
+Action = CommandName | Literal["tidy", "repeat"]
 
 
 class PoolChange(Struct, kw_only=True):
@@ -53,8 +53,8 @@ class Signature(Message, kw_only=True):
     With a `request_id`, the enrolment stage adds the `answer`, and keeps that at `receipt_key`.
 
     The assembler says when it was written, and whether that was before an erasure (`is_erased`) or
-    a reset (`is_stale`). An imported one has the `order` that brought it, whose result it gets in
-    place of a verdict.
+    a reset (`is_stale`). An imported one has the `command` that brought it, whose result it gets
+    in place of a verdict.
     """
 
     signature_id: str
@@ -71,7 +71,7 @@ class Signature(Message, kw_only=True):
     written_at_ms: int = 0
     is_erased: bool = False
     is_stale: bool = False
-    order: "Order | None" = None
+    command: "CommandMessage | None" = None
     request_id: str | None = None
     receipt_key: bytes = b""
     profile: Profile | None = None
@@ -80,16 +80,16 @@ class Signature(Message, kw_only=True):
 
     @property
     def name(self) -> tuple[object, ...]:
-        return self.order.name if self.order else (self.user_id, "signature", self.signature_id)
+        return self.command.name if self.command else (self.user_id, "signature", self.signature_id)
 
     @property
     def is_imported(self) -> bool:
         """Whether it comes from an archive, and not from a till."""
-        return self.order is not None
+        return self.command is not None
 
 
-class Order(Message, kw_only=True):
-    """A command, or an order of the assembler's own.
+class CommandMessage(Message, kw_only=True):
+    """A command from the `commands` topic, or one of two that the assembler gives itself.
 
     `tidy` drops held signatures that are too old. `repeat` answers a signature whose id has come
     before: with the `first` answer, or that of the `first` signature in this batch, or a refusal.
@@ -99,7 +99,7 @@ class Order(Message, kw_only=True):
     the signatures that are `pooled` and `held`, and the latest session.
     """
 
-    command: OrderName
+    command: Action
     signature_id: str | None = None
     command_id: str | None = None
     triplet_only: bool = False

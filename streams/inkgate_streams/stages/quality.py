@@ -11,7 +11,7 @@ from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Note, Reason
 from inkgate_schemas.results import Outcome
 from inkgate_streams.stages.batch import Batch, Context
-from inkgate_streams.stages.messages import Message, Order, PoolChange, Signature
+from inkgate_streams.stages.messages import CommandMessage, Message, PoolChange, Signature
 from inkgate_streams.stages.pool import Pool, erase_pool
 from inkgate_streams.stages.records import ENVELOPE_BYTES
 from inkgate_streams.stages.stored_ink import fits_in
@@ -23,16 +23,16 @@ _NOT_NEEDED = {
 
 
 def judge_signatures(batch: Batch) -> None:
-    """Judge signatures against their users' pools, and carry out orders."""
+    """Judge signatures against their users' pools, and carry out commands."""
     for message in batch.each_message():
         if message.change is not None:
             # Release 0.1 had carried this message as far as enrolment.
             saved = _pool(message, batch).save()
             message.change.kept, message.change.released = saved.kept, saved.released
-        elif isinstance(message, Order):
-            message.change = _obey(message, batch)
-        elif message.order:
-            message.change = _import(message, message.order, batch)
+        elif isinstance(message, CommandMessage):
+            message.change = _carry_out(message, batch)
+        elif message.command:
+            message.change = _import(message, message.command, batch)
         elif message.is_alone:
             _judge_alone(message, batch.context)
         elif message.signature_id not in (pool := _pool(message, batch)):
@@ -48,24 +48,25 @@ def _is_oversized(signature: Signature, context: Context) -> bool:
     return signature.ink is not None and not fits_in(signature.ink, third_of_a_record)
 
 
-def _import(signature: Signature, order: Order, batch: Batch) -> PoolChange | None:
+def _import(signature: Signature, command: CommandMessage, batch: Batch) -> PoolChange | None:
     """Give no change for an id that is in use. Only enrolment can say if its ink is the same."""
     pool, policy, model = _pool(signature, batch), batch.context.policy, batch.context.model
     if signature.is_erased:
-        order.outcome, order.reason = Outcome.REFUSED, "The user was erased after it was sent."
+        command.outcome, command.reason = Outcome.REFUSED, "The user was erased after it was sent."
     elif signature.signature_id in pool:
         pool.save()
         return None
     elif _is_oversized(signature, batch.context):
-        order.outcome, order.reason = Outcome.REFUSED, "It is too large for a triplet's record."
+        command.outcome, command.reason = Outcome.REFUSED, "It is too large for a triplet's record."
     else:
         found = import_signature(pool.history, _arrival(signature), pool.profiles(), policy, model)
         if isinstance(found, Candidate):
             return pool.save(signature, [found])
         if isinstance(found, Note):
-            order.outcome, order.reason = Outcome.UNCHANGED, _NOT_NEEDED[found]
+            command.outcome, command.reason = Outcome.UNCHANGED, _NOT_NEEDED[found]
         else:
-            order.outcome, order.reason = Outcome.REFUSED, f"{found}: Its capture has this fault."
+            command.outcome = Outcome.REFUSED
+            command.reason = f"{found}: Its capture has this fault."
     return pool.save()
 
 
@@ -113,48 +114,48 @@ def _arrival(signature: Signature) -> gate.Arrival:
     )
 
 
-def _obey(order: Order, batch: Batch) -> PoolChange:
-    if order.command in ("erase", "reset"):
-        erase_pool(batch.state, order.user_id)
-        if order.command == "reset" and order.outcome is Outcome.APPLIED:
-            order.outcome = Outcome.UNCHANGED  # Unless the enrolment stage finds ink to drop.
+def _carry_out(command: CommandMessage, batch: Batch) -> PoolChange:
+    if command.command in ("erase", "reset"):
+        erase_pool(batch.state, command.user_id)
+        if command.command == "reset" and command.outcome is Outcome.APPLIED:
+            command.outcome = Outcome.UNCHANGED  # Unless the enrolment stage finds ink to drop.
         return PoolChange()
-    if order.command == "repeat" or order.outcome is Outcome.UNKNOWN_USER:
+    if command.command == "repeat" or command.outcome is Outcome.UNKNOWN_USER:
         return PoolChange()
-    pool, policy = _pool(order, batch), batch.context.policy
-    match order.command:
+    pool, policy = _pool(command, batch), batch.context.policy
+    match command.command:
         case "confirm":
-            return _confirm(order, pool, policy)
+            return _confirm(command, pool, policy)
         case "revoke":
-            return _revoke(order, pool)
+            return _revoke(command, pool)
         case "tidy":
-            admission.expire_held(pool.history, order.received_at_ms, policy)
+            admission.expire_held(pool.history, command.received_at_ms, policy)
         case "show":
-            order.pooled, order.session_id = pool.history.pooled(), pool.history.session_id
-            order.held = [held.signature_id for held in pool.history.held]
+            command.pooled, command.session_id = pool.history.pooled(), pool.history.session_id
+            command.held = [held.signature_id for held in pool.history.held]
     return pool.save()
 
 
-def _confirm(order: Order, pool: Pool, policy: Policy) -> PoolChange:
-    history, signature_id = pool.history, order.signature_id or ""
-    admission.expire_held(history, order.received_at_ms, policy)
+def _confirm(command: CommandMessage, pool: Pool, policy: Policy) -> PoolChange:
+    history, signature_id = pool.history, command.signature_id or ""
+    admission.expire_held(history, command.received_at_ms, policy)
     if signature_id in history.pooled():
-        order.outcome = Outcome.UNCHANGED
+        command.outcome = Outcome.UNCHANGED
     elif signature_id not in [held.signature_id for held in history.held]:
-        order.outcome = Outcome.UNKNOWN_SIGNATURE
+        command.outcome = Outcome.UNKNOWN_SIGNATURE
     elif joined := admission.confirm(
-        history, signature_id, order.received_at_ms, pool.profiles(), policy
+        history, signature_id, command.received_at_ms, pool.profiles(), policy
     ):
         return pool.save(joined=joined)
     else:
-        order.outcome, order.reason = Outcome.REFUSED, "Its capture has a fault."
+        command.outcome, command.reason = Outcome.REFUSED, "Its capture has a fault."
     return pool.save()
 
 
-def _revoke(order: Order, pool: Pool) -> PoolChange:
-    signature_id = order.signature_id or ""
+def _revoke(command: CommandMessage, pool: Pool) -> PoolChange:
+    signature_id = command.signature_id or ""
     if signature_id not in pool:
-        order.outcome = Outcome.UNCHANGED if order.has_receipt else Outcome.UNKNOWN_SIGNATURE
+        command.outcome = Outcome.UNCHANGED if command.has_receipt else Outcome.UNKNOWN_SIGNATURE
     admission.revoke(pool.history, signature_id)
     # Enrolment may still have a signature that has aged out of the pool.
     return pool.save(withdrawn=[signature_id])

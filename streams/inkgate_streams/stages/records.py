@@ -38,21 +38,27 @@ class Outgoing(Struct, gc=False):
     headers: tuple[tuple[str, bytes], ...] = ()
 
 
-class Judged(Struct, gc=False):
+class VerdictSent(Struct, gc=False):
     """A verdict, and when the last event of its signature arrived."""
 
     verdict: Verdict
     received_at_ms: int
 
 
-class Chosen(Struct, gc=False):
+class TripletChanged(Struct, gc=False):
     """A change of triplet. `cov` is None where the user is left without one."""
 
     cov: float | None
     had_triplet: bool
 
 
-Fact = Judged | Chosen | DeadLetter | CommandName | Literal["expire", "reroute", "oversized"]
+Fact = (
+    VerdictSent
+    | TripletChanged
+    | DeadLetter
+    | CommandName
+    | Literal["expire", "reroute", "oversized"]
+)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from inkgate_schemas.events import Decision
 from inkgate_schemas.results import JUDGE, BriefVerdict, Outcome, Result, UserRecord
 from inkgate_streams.stages.assembler.receipts import decode_receipt
 from inkgate_streams.stages.batch import Batch
-from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.records import Outputs
 from inkgate_streams.stages.stored_ink import encode_with_ink
 
@@ -20,25 +20,25 @@ _REASONS = {
 _CONFLICT = "The signature's id was used for other ink, or by another till."
 
 
-def send_result(order: Order, outputs: Outputs, user: UserRecord | None = None) -> None:
-    """Send the result of a command. The assembler's own orders have none."""
-    if order.source is None:
+def send_result(command: CommandMessage, outputs: Outputs, user: UserRecord | None = None) -> None:
+    """Send the result of a command. The assembler's own commands have none."""
+    if command.source is None:
         return
-    result = _result(order, order.command, order.command_id, order.outcome)
-    result.reason = order.reason or _REASONS.get(order.outcome)
-    if order.command == "erase" and result.succeeded:
-        ink_gone_ms = order.received_at_ms + topics.INK_GONE_WITHIN_MS
-        if order.last_import_ms:
-            ink_gone_ms = max(ink_gone_ms, order.last_import_ms + topics.ALL_GONE_WITHIN_MS)
+    result = _result(command, command.command, command.command_id, command.outcome)
+    result.reason = command.reason or _REASONS.get(command.outcome)
+    if command.command == "erase" and result.succeeded:
+        ink_gone_ms = command.received_at_ms + topics.INK_GONE_WITHIN_MS
+        if command.last_import_ms:
+            ink_gone_ms = max(ink_gone_ms, command.last_import_ms + topics.ALL_GONE_WITHIN_MS)
         result.ink_gone_by = from_epoch_ms(ink_gone_ms)
-        result.gone_by = from_epoch_ms(order.received_at_ms + topics.ALL_GONE_WITHIN_MS)
+        result.gone_by = from_epoch_ms(command.received_at_ms + topics.ALL_GONE_WITHIN_MS)
     result.user = user
     value = encode_with_ink(result)
     if user and not outputs.fits(value):
         _send_parts(result, user, outputs)
         user.pool, user.held, user.candidates = [], [], []
         value = encode_with_ink(result)
-    outputs.send(topics.RESULTS, order.user_id, value)
+    outputs.send(topics.RESULTS, command.user_id, value)
 
 
 def answer_request(signature: Signature, verdict: BriefVerdict | None, batch: Batch) -> None:
@@ -49,10 +49,10 @@ def answer_request(signature: Signature, verdict: BriefVerdict | None, batch: Ba
     _send_answer(signature, signature.request_id, verdict, batch.outputs)
 
 
-def answer_repeat(order: Order, outputs: Outputs) -> None:
+def answer_repeat(command: CommandMessage, outputs: Outputs) -> None:
     """Give a signature that was sent again its first answer, or else say that its id is taken."""
-    verdict = order.first.answer if isinstance(order.first, Signature) else order.first
-    _send_answer(order, order.command_id, verdict, outputs)
+    verdict = command.first.answer if isinstance(command.first, Signature) else command.first
+    _send_answer(command, command.command_id, verdict, outputs)
 
 
 def in_brief(verdict: VerdictBody) -> BriefVerdict:
@@ -62,7 +62,10 @@ def in_brief(verdict: VerdictBody) -> BriefVerdict:
 
 
 def _send_answer(
-    message: Signature | Order, request_id: str | None, verdict: BriefVerdict | None, out: Outputs
+    message: Signature | CommandMessage,
+    request_id: str | None,
+    verdict: BriefVerdict | None,
+    out: Outputs,
 ) -> None:
     if verdict is None:
         result = _result(message, JUDGE, request_id, Outcome.REFUSED)
@@ -85,7 +88,7 @@ def _send_parts(result: Result, user: UserRecord, outputs: Outputs) -> None:
 
 
 def _result(
-    message: Signature | Order, command: str, command_id: str | None, outcome: Outcome
+    message: Signature | CommandMessage, name: str, command_id: str | None, outcome: Outcome
 ) -> Result:
     source = message.source
     where = source and (source.topic, source.partition, source.offset, source.timestamp)
@@ -93,7 +96,7 @@ def _result(
         event_id=event_id("results", where),
         command_id=command_id,
         user_id=message.user_id,
-        command=command,
+        command=name,
         signature_id=message.signature_id,
         outcome=outcome,
         at=from_epoch_ms(message.received_at_ms),

@@ -11,7 +11,7 @@ from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.messages import Signature
-from inkgate_streams.stages.records import Judged
+from inkgate_streams.stages.records import VerdictSent
 from inkgate_streams.stages.stored_ink import encode_with_ink
 
 # From the signature's last event.
@@ -31,7 +31,7 @@ def send_verdict(
         outputs.send(topics.JUDGED, signature.user_id, encode(judged))
     if request := request_for(signature, body):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
-    outputs.facts.append(Judged(verdict, signature.received_at_ms))
+    outputs.facts.append(VerdictSent(verdict, signature.received_at_ms))
 
 
 def verdict_for(

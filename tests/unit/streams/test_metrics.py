@@ -6,7 +6,7 @@ from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Decision, Verdict
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.metrics import MAX_DEVICE_MODELS, Metrics
-from inkgate_streams.stages.records import Judged
+from inkgate_streams.stages.records import VerdictSent
 from tests.tills import DOT, signed
 
 
@@ -16,7 +16,7 @@ def verdict():
 
 def models_after(names):
     metrics, judged = Metrics(), verdict()
-    metrics.count([Judged(replace(judged, device_model=name), 0) for name in names], 0)
+    metrics.count([VerdictSent(replace(judged, device_model=name), 0) for name in names], 0)
     samples = [sample for family in metrics.registry.collect() for sample in family.samples]
     assert b"user-1" not in generate_latest(metrics.registry)
     return {sample.labels["device_model"] for sample in samples if "device_model" in sample.labels}
@@ -34,7 +34,7 @@ def test_a_model_name_that_holds_an_id_or_markup_is_not_a_label():
 def test_shadow_mode_counts_the_decision_that_was_withheld():
     metrics = Metrics()
     shadowed = replace(verdict(), decision=Decision.ACCEPT, shadow_decision=Decision.REACQUIRE)
-    metrics.count([Judged(replace(shadowed, attempt=2), 1000)], 1012)
+    metrics.count([VerdictSent(replace(shadowed, attempt=2), 1000)], 1012)
     value = metrics.registry.get_sample_value
     labels = {"decision": "reacquire", "device_model": "unknown"}
     assert value("inkgate_reasons_total", labels | {"reason": "too_simple"}) == 1

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkgate_schemas.topics import DAY_MS
-from inkgate_streams.kafka.assignor import UP_TO_DATE, Holdings, share_out
-from inkgate_streams.kafka.clock import Timekeeper
+from inkgate_streams.kafka.assignor import UP_TO_DATE, Holdings, assign_partitions
+from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.merging import Queue, merge
 from inkgate_streams.stages.records import Record
 
@@ -33,7 +33,7 @@ def test_workers_come_and_go_and_no_partition_moves_to_a_cold_copy(partitions, s
         if workers.pop(name, None) is None:
             workers[name] = Holdings()
         for _ in range(3):
-            shares = share_out(workers, partitions, standbys)
+            shares = assign_partitions(workers, partitions, standbys)
             assert sorted(n for share in shares.values() for n in share.active) == [
                 *range(partitions)
             ]
@@ -51,7 +51,7 @@ def test_workers_come_and_go_and_no_partition_moves_to_a_cold_copy(partitions, s
 
 def test_after_all_workers_restart_each_partition_goes_to_its_freshest_copy():
     workers = {"a": Holdings([], {0: 10, 1: 99}), "b": Holdings([], {0: 20, 1: 98})}
-    shares = share_out(workers, 2, 1)
+    shares = assign_partitions(workers, 2, 1)
     assert (shares["a"].active, shares["b"].active) == ([1], [0])
 
 
@@ -87,7 +87,7 @@ def test_time_leaps_only_where_the_broker_and_this_machine_agree(monkeypatch):
 
     def drift_days(stored_ms, broker_ms, machine_ms):
         monkeypatch.setattr(time, "time_ns", lambda: machine_ms * 10**6)
-        return round((Timekeeper(stored_ms, broker_ms).now_ms() - now_ms) / DAY_MS)
+        return round((TrustedClock(stored_ms, broker_ms).now_ms() - now_ms) / DAY_MS)
 
     assert drift_days(now_ms - 3 * DAY_MS, now_ms, now_ms) == 0
     for wrong_ms in (now_ms + YEAR_MS, now_ms - YEAR_MS):

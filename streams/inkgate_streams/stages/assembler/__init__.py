@@ -1,1 +1,1 @@
-"""The assembler: pen samples and commands in; whole signatures and orders out."""
+"""The assembler: it joins pen samples into signatures, and puts commands in order with them."""

@@ -11,7 +11,7 @@ from inkgate_core.enrolment.live import Candidate
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
-from inkgate_streams.stages.messages import Order, OrderName, PoolChange, Signature
+from inkgate_streams.stages.messages import Action, CommandMessage, PoolChange, Signature
 from inkgate_streams.stages.records import Record
 from inkgate_streams.stages.stored_ink import unpack_ink
 
@@ -32,11 +32,11 @@ class CarriedSignature(Struct, array_like=True, tag="signature"):
     ink: bytes
 
 
-class CarriedOrder(Struct, array_like=True, tag="order"):
-    """An order. If it `is_for_enrolment`, the quality stage has already carried it out."""
+class CarriedCommand(Struct, array_like=True, tag="order"):
+    """A command. If it `is_for_enrolment`, the quality stage has already carried it out."""
 
     user_id: str
-    command: OrderName
+    command: Action
     signature_id: str | None
     received_at_ms: int
     is_for_enrolment: bool
@@ -62,7 +62,7 @@ class CarriedRecord(Struct, array_like=True, tag="record"):
     value: bytes | None
 
 
-Carried = CarriedSignature | CarriedOrder | CarriedChange
+Carried = CarriedSignature | CarriedCommand | CarriedChange
 
 _CARRIED: Decoder[Carried | CarriedRecord] = Decoder(Carried | CarriedRecord)
 _CANDIDATE = Decoder(Candidate)
@@ -92,7 +92,7 @@ def take_carried(batch: Batch) -> list[Record]:
     return records
 
 
-def _message(carried: Carried) -> Signature | Order:
+def _message(carried: Carried) -> Signature | CommandMessage:
     if isinstance(carried, CarriedSignature):
         return Signature(
             user_id=carried.user_id,
@@ -108,8 +108,8 @@ def _message(carried: Carried) -> Signature | Order:
             ink=unpack_ink(carried.ink) if carried.ink else None,
             is_alone=carried.fault in (Reason.UNFINISHED, Reason.ABANDONED),
         )
-    if isinstance(carried, CarriedOrder):
-        return Order(
+    if isinstance(carried, CarriedCommand):
+        return CommandMessage(
             user_id=carried.user_id,
             command=carried.command,
             signature_id=carried.signature_id,
@@ -123,4 +123,4 @@ def _message(carried: Carried) -> Signature | Order:
         inks={candidate.signature_id: ink for candidate, ink in joined},
         profile_version=1,
     )
-    return Order(user_id=carried.user_id, command="tidy", received_at_ms=0, change=change)
+    return CommandMessage(user_id=carried.user_id, command="tidy", received_at_ms=0, change=change)

@@ -7,7 +7,7 @@ from inkgate_schemas.events import PenSamples, Reference, StoredSignature
 from inkgate_schemas.ink import Column
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.assembler.draft import Draft
-from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.stored_ink import as_array
 
 
@@ -38,7 +38,7 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signat
     )
 
 
-def imported(order: Order, stored: StoredSignature) -> Signature:
+def imported(command: CommandMessage, stored: StoredSignature) -> Signature:
     """Make the message for the signature of an `import`."""
     captured_at_ms = to_epoch_ms(stored.captured_at)
     columns = {name: as_array(own) for name in COLUMNS if (own := getattr(stored, name))}
@@ -54,18 +54,18 @@ def imported(order: Order, stored: StoredSignature) -> Signature:
             sample_rate_hz=stored.sample_rate_hz,
         )
     return Signature(
-        user_id=order.user_id,
+        user_id=command.user_id,
         signature_id=stored.signature_id,
         device_id=stored.device_id,
         captured_at_ms=captured_at_ms,
-        started_at_ms=order.received_at_ms,
-        received_at_ms=order.received_at_ms,
+        started_at_ms=command.received_at_ms,
+        received_at_ms=command.received_at_ms,
         session_id=None,
         device_model=stored.device_model,
         fault=None if ink else Reason.EMPTY,
         ink=ink,
-        source=order.source,
-        order=order,
+        source=command.source,
+        command=command,
     )
 
 

@@ -24,7 +24,7 @@ from inkgate_streams.stages.assembler.receipts import (
 )
 from inkgate_streams.stages.assembler.users import Users
 from inkgate_streams.stages.batch import Batch, Context, name_of
-from inkgate_streams.stages.messages import Order, Signature
+from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.records import Record, Unreadable
 from inkgate_streams.stages.results import send_result
 from inkgate_streams.stages.state import State, pack
@@ -55,12 +55,12 @@ def assemble(batch: Batch) -> None:
         batch.messages = [m for m in batch.messages if _survives_failure(m, batch)]
 
 
-def _survives_failure(message: Signature | Order, batch: Batch) -> bool:
-    """Send a signature on which a stage has raised to a `refer`, and refuse such an order."""
+def _survives_failure(message: Signature | CommandMessage, batch: Batch) -> bool:
+    """Send a signature on which a stage has raised to a `refer`, and refuse such a command."""
     if (reason := batch.failed.get(message.name)) is None:
         return True
-    if isinstance(message, Signature) and message.order:
-        message = message.order
+    if isinstance(message, Signature) and message.command:
+        message = message.command
     if isinstance(message, Signature):
         message.fault, message.ink, message.is_alone = Reason.INTERNAL, None, True
         return True
@@ -134,7 +134,7 @@ class Assembler:
             if not self._owns(event.user_id):
                 self._reroute(record, event.user_id)
             elif isinstance(event, Command):
-                self._obey(event, record, time_ms, is_rerouted)
+                self._carry_out(event, record, time_ms, is_rerouted)
             elif event.request_id and event.last and not event.seq:
                 self._request(event, record, time_ms, is_rerouted)
             else:
@@ -170,7 +170,7 @@ class Assembler:
                 self._unanswered[name] = taken
                 return
             first = taken or self._unanswered.get(name)
-        repeat = Order(
+        repeat = CommandMessage(
             user_id=event.user_id,
             command="repeat",
             signature_id=event.signature_id,
@@ -225,43 +225,43 @@ class Assembler:
         was_there = is_rerouted or record.offset < user.erased_before_offset
         return was_there and record.timestamp <= user.erased_until_ms
 
-    def _obey(self, command: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
-        key, is_erasure = keys.user_key(command.user_id), command.command == "erase"
-        for draft in self._drafts.of(command.user_id) if is_erasure else ():
+    def _carry_out(self, event: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
+        key, is_erasure = keys.user_key(event.user_id), event.command == "erase"
+        for draft in self._drafts.of(event.user_id) if is_erasure else ():
             self._close(draft, Reason.ABANDONED)
         user = self._users.get(key)
-        order = Order(
-            user_id=command.user_id,
-            command=command.command,
-            signature_id=command.signature_id,
-            command_id=command.command_id,
-            triplet_only=command.triplet_only,
+        command = CommandMessage(
+            user_id=event.user_id,
+            command=event.command,
+            signature_id=event.signature_id,
+            command_id=event.command_id,
+            triplet_only=event.triplet_only,
             last_seen_ms=user.seen_at_ms,
             last_import_ms=user.imported_at_ms,
             received_at_ms=time_ms,
             source=record,
         )
-        if command.command == "import" and command.signature:
-            signature = imported(order, command.signature)
+        if event.command == "import" and event.signature:
+            signature = imported(command, event.signature)
             signature.is_erased = is_rerouted and self._is_erased(key, record, is_rerouted)
-            self._users.saw(key, signature, self._clock.now_ms)
+            self._users.note_signature(key, signature, self._clock.now_ms)
             self._batch.messages.append(signature)
-            self._batch.outputs.facts.append(command.command)
+            self._batch.outputs.facts.append(event.command)
             return
         if user.user_id is None:
             was_erased = is_erasure and user.was_known
-            order.outcome = Outcome.UNCHANGED if was_erased else Outcome.UNKNOWN_USER
-        elif command.signature_id:
-            receipt_key = key + keys.RECEIPT + keys.digest(command.signature_id)
-            order.has_receipt = self._state.get(receipt_key) is not None
-        if command.command == "reset" and user.user_id is not None:
+            command.outcome = Outcome.UNCHANGED if was_erased else Outcome.UNKNOWN_USER
+        elif event.signature_id:
+            receipt_key = key + keys.RECEIPT + keys.digest(event.signature_id)
+            command.has_receipt = self._state.get(receipt_key) is not None
+        if event.command == "reset" and user.user_id is not None:
             self._users.reset(key, time_ms)
         if is_erasure:
             sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
             until_ms = sent_at_ms + self._skew_ms
             self._users.erase(key, self._clock.now_ms, until_ms, self._batch.input.samples_end)
-        self._batch.messages.append(order)
-        self._batch.outputs.facts.append(command.command)
+        self._batch.messages.append(command)
+        self._batch.outputs.facts.append(event.command)
         self._pass_time(time_ms)
 
     def _time_out(self, draft: Draft) -> None:
@@ -275,7 +275,7 @@ class Assembler:
         if signature.request_id:
             signature.receipt_key = draft.receipt_key(now_ms)
         if not signature.is_guest:
-            self._users.saw(draft.user_key, signature, now_ms)
+            self._users.note_signature(draft.user_key, signature, now_ms)
         if signature.is_erased:
             signature.is_alone, key = True, draft.receipt_key(now_ms)
             self._state.put(key, decode_receipt(self._state.get(key) or b"").without_samples())

@@ -13,11 +13,11 @@ from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, decode_receipt
 from inkgate_streams.stages.assembler.timeline import Timeline
 from inkgate_streams.stages.batch import NEVER, Batch, Context
-from inkgate_streams.stages.messages import Order, OrderName, Signature
+from inkgate_streams.stages.messages import Action, CommandMessage, Signature
 from inkgate_streams.stages.state import State
 
 
-class User(Struct, array_like=True, gc=False):
+class UserRow(Struct, array_like=True, gc=False):
     """A user's own row. `user_id` is None once the user is erased.
 
     The latest erasure also covers records stamped up to `erased_until_ms`, unless they are pen
@@ -28,7 +28,7 @@ class User(Struct, array_like=True, gc=False):
 
     user_id: str | None = None
     seen_at_ms: int = 0
-    tidied_at_ms: int = 0
+    timer_ran_at_ms: int = 0
     erased_at_ms: int = -1
     erased_until_ms: int = -1
     erased_before_offset: int = 0
@@ -39,15 +39,15 @@ class User(Struct, array_like=True, gc=False):
     timeline: Timeline = field(default_factory=Timeline)
 
 
-_USER = Decoder(User)
+_USER = Decoder(UserRow)
 
 
-def decode_user(row: bytes | None) -> User:
+def decode_user(row: bytes | None) -> UserRow:
     """Read a user's row. A damaged one starts afresh, so that it cannot hold up an erasure."""
     try:
-        return _USER.decode(row) if row else User()
+        return _USER.decode(row) if row else UserRow()
     except ValueError:
-        return User()
+        return UserRow()
 
 
 class Users:
@@ -60,11 +60,11 @@ class Users:
         self._today_ms = context.today_ms
         self.first_due_ms = 0
 
-    def get(self, key: bytes) -> User:
+    def get(self, key: bytes) -> UserRow:
         """Read a user's row."""
         return decode_user(self._state.get(key))
 
-    def saw(self, key: bytes, signature: Signature, now_ms: int) -> None:
+    def note_signature(self, key: bytes, signature: Signature, now_ms: int) -> None:
         """Note a user's signature, and place it in time. An erased one leaves only its receipt."""
         user = self.get(key)
         user.timeline.place(signature, self._today_ms())
@@ -115,7 +115,7 @@ class Users:
             self._state.delete(keys.TIMER + user.due_ms.to_bytes(8) + key)
             user.due_ms = NEVER
         if user.user_id is not None and user.seen_at_ms + self._expiry_ms <= now_ms:
-            _order(batch, user.user_id, "erase", now_ms)
+            _add_command(batch, user.user_id, "erase", now_ms)
             batch.outputs.facts.append("expire")
             user.user_id, user.erased_at_ms, user.cursor = None, now_ms, b""
             user.timeline = Timeline()
@@ -137,27 +137,27 @@ class Users:
             self._set_next_timer(key, user, now_ms, batch)
         return len(receipts)
 
-    def _set_next_timer(self, key: bytes, user: User, now_ms: int, batch: Batch) -> None:
+    def _set_next_timer(self, key: bytes, user: UserRow, now_ms: int, batch: Batch) -> None:
         moments = [user.seen_at_ms + RECEIPT_LIFETIME_MS]
         if user.user_id is not None:
             moments += [user.seen_at_ms + self._hold_ms, user.seen_at_ms + self._expiry_ms]
-            if user.tidied_at_ms < user.seen_at_ms + self._hold_ms:
-                _order(batch, user.user_id, "tidy", now_ms)
+            if user.timer_ran_at_ms < user.seen_at_ms + self._hold_ms:
+                _add_command(batch, user.user_id, "tidy", now_ms)
         if user.timeline.erased_before_ms:
             moments.append(user.erased_at_ms + self._expiry_ms)
-        if user.erased_at_ms >= user.tidied_at_ms:
+        if user.erased_at_ms >= user.timer_ran_at_ms:
             self._state.purge(key)
         if user.erased_at_ms >= 0:
             # Kafka compacts a segment only once a later record closes it. On a quiet partition
             # of enrol-ready, the tombstone of a user who cannot exist is that record.
             closing_ms = user.erased_at_ms + COMPACTION_LAG_MS
             moments.append(closing_ms)
-            if user.tidied_at_ms < closing_ms <= now_ms:
-                _order(batch, "", "erase", now_ms)
-        user.tidied_at_ms = now_ms
+            if user.timer_ran_at_ms < closing_ms <= now_ms:
+                _add_command(batch, "", "erase", now_ms)
+        user.timer_ran_at_ms = now_ms
         self._save(key, user, min((m for m in moments if m > now_ms), default=NEVER))
 
-    def _save(self, key: bytes, user: User, due_ms: int) -> None:
+    def _save(self, key: bytes, user: UserRow, due_ms: int) -> None:
         if due_ms != user.due_ms:
             if user.due_ms != NEVER:
                 self._state.delete(keys.TIMER + user.due_ms.to_bytes(8) + key)
@@ -171,5 +171,5 @@ class Users:
             self._state.put(key, user)
 
 
-def _order(batch: Batch, user_id: str, command: OrderName, now_ms: int) -> None:
-    batch.messages.append(Order(user_id=user_id, command=command, received_at_ms=now_ms))
+def _add_command(batch: Batch, user_id: str, action: Action, now_ms: int) -> None:
+    batch.messages.append(CommandMessage(user_id=user_id, command=action, received_at_ms=now_ms))

@@ -3,7 +3,7 @@
 import gc
 
 
-def settle_collector() -> None:
+def tune_garbage_collector() -> None:
     """Call after start-up, whose objects live for ever. Those of a batch have no cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
