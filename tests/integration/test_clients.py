@@ -6,8 +6,9 @@ from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import InvalidEventError
-from inkgate_schemas.events import Command
+from inkgate_schemas.events import Command, PenSamples
 from inkgate_streams.clients import Connection, Till, Verifier
+from inkgate_streams.clients.sender import open_sender
 from tests.manual import examples
 from tests.tills import DOT, signed, visit
 
@@ -62,6 +63,19 @@ def test_the_sale_goes_on_when_no_verdict_comes_and_the_signature_is_judged_late
         assert (answer.verdict, answer.ask_again) == (None, False)
     cluster.worker()
     assert [v["reasons"] for v in cluster.wait_for(topics.QUALITY, 2)] == [["too_simple"]] * 2
+
+
+def test_events_that_are_sent_at_once_keep_their_order_though_batches_fill(cluster, connection):
+    inks = [[n] * size for n, size in enumerate([30_000, 1] * 10)]
+
+    async def send_at_once():
+        async with open_sender(connection, topics.PEN_SAMPLES) as sender:
+            ids = {"user_id": "user-1", "signature_id": "s", "device_id": "till-1"}
+            events = [PenSamples(**ids, seq=x[0], x=x, y=x, stroke=x) for x in inks]
+            await asyncio.gather(*await asyncio.gather(*map(sender.send, events)))
+
+    asyncio.run(send_at_once())
+    assert [event["seq"] for event in cluster.events(topics.PEN_SAMPLES)] == [*range(20)]
 
 
 def test_a_verifier_gets_each_users_newest_event_once_and_never_an_older_one(cluster, connection):

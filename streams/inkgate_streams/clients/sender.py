@@ -1,6 +1,7 @@
 """Sends input events with the key and the partition that the gate expects."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -28,6 +29,7 @@ class Sender:
         self._producer = producer
         self._prefix = prefix
         self._partitions = partitions
+        self._turns: dict[tuple[topics.Topic, int], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def partition(self, user_id: str) -> int:
         """The partition that a user has in every topic keyed by user."""
@@ -44,9 +46,12 @@ class Sender:
         self, topic: topics.Topic, user_id: str, value: bytes
     ) -> asyncio.Future[Any]:
         """Do as `send`, with the result of `encode_valid`."""
-        stored: asyncio.Future[Any] = await self._producer.send(
-            topic.under(self._prefix), value, user_id.encode(), self.partition(user_id)
-        )
+        name, number = topic.under(self._prefix), self.partition(user_id)
+        # While a send waits for room in a batch, aiokafka would let a later one overtake it.
+        async with self._turns[topic, number]:
+            stored: asyncio.Future[Any] = await self._producer.send(
+                name, value, user_id.encode(), number
+            )
         return stored
 
 
