@@ -71,7 +71,8 @@ def secure(kafka_installed, tmp_path_factory):
     ports = {"SSL": free_port(), "SASL_SSL": free_port()}
     login = "org.apache.kafka.common.security"
     users = " ".join(
-        f'user_{name}="{PASSWORD}"' for name in ("gate", "gateway", "till", "verifier")
+        f'user_{name}="{PASSWORD}"'
+        for name in ("gate", "gateway", "till", "verifier", "backup", "restore")
     )
     properties = {
         "ssl.client.auth": "required",
@@ -108,7 +109,7 @@ def secure(kafka_installed, tmp_path_factory):
 
 
 def grant_least_permissions(cluster):
-    """Exactly the table in docs/operators.md."""
+    """Exactly what docs/operators.md lists."""
     read, write = AclOperation.READ, AclOperation.WRITE
     by_topic = [
         ("till", write, [topics.PEN_SAMPLES]),
@@ -117,20 +118,27 @@ def grant_least_permissions(cluster):
         ("verifier", read, [topics.ENROL_READY, topics.JUDGED, topics.RESULTS]),
         ("gateway", write, topics.INPUTS),
         ("gateway", read, [topics.RESULTS]),
-        ("gate", read, [*topics.INPUTS, *topics.PRIVATE]),
-        ("gate", write, [topic for topic in topics.TOPICS if topic not in topics.INPUTS]),
-        ("gate", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
+        ("backup", read, [*topics.INPUTS, *topics.PRIVATE]),
+        ("backup", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
+        ("restore", read, [topics.ENROL_READY]),
     ]
+    for user in ("gate", "restore"):
+        by_topic += [
+            (user, read, [*topics.INPUTS, *topics.PRIVATE]),
+            (user, write, [topic for topic in topics.TOPICS if topic not in topics.INPUTS]),
+            (user, AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
+        ]
     literal, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
     grants = [
         (user, operation, ResourceType.TOPIC, cluster.name(topic), literal)
         for user, operation, listed in by_topic
         for topic in listed
     ]
-    grants += [
-        ("gate", read, ResourceType.GROUP, f"{cluster.prefix}.", prefixed),
-        ("gate", write, ResourceType.TRANSACTIONAL_ID, f"{cluster.prefix}.", prefixed),
-    ]
+    for user in ("gate", "restore"):
+        grants += [
+            (user, read, ResourceType.GROUP, f"{cluster.prefix}.", prefixed),
+            (user, write, ResourceType.TRANSACTIONAL_ID, f"{cluster.prefix}.", prefixed),
+        ]
     bindings = [
         AclBinding(*resource, f"User:{user}", "*", operation, AclPermissionType.ALLOW)
         for user, operation, *resource in grants
@@ -245,6 +253,26 @@ def test_the_example_service_verifies_confirms_and_revokes_with_a_verifiers_logi
             watchdog.cancel()
             running.kill()
             worker.stop()
+
+
+def test_a_backup_and_its_restore_work_with_their_least_permissions(secure, tmp_path):
+    shared, addresses = secure
+    file, erasures = tmp_path / "gate.backup", tmp_path / "erasures"
+
+    def run(cluster, user, *arguments):
+        where = ("--broker", addresses["SASL_SSL"], "--prefix", cluster.prefix)
+        return inkgate(*arguments, *where, **login(shared, user)).stdout
+
+    with Cluster(shared.broker, tmp_path, 1) as source, Cluster(shared.broker, tmp_path, 2) as new:
+        grant_least_permissions(source)
+        grant_least_permissions(new)
+        source.worker()
+        source.send(visit(range(3), "ann"))
+        source.wait_for(topics.ENROL_READY, 1)
+        assert "Users: 1." in run(source, "backup", "backup", file)
+        run(source, "backup", "erasures", erasures)
+        run(new, "restore", "restore", file, "--erasures", erasures)
+        assert [ready["user_id"] for ready in new.events(topics.ENROL_READY)] == ["ann"]
 
 
 def lenient_model(folder):
