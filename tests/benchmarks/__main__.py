@@ -10,6 +10,7 @@ from tests.benchmarks import (
     features,
     gateway,
     importing,
+    interfaces,
     latency,
     scale,
     soak,
@@ -28,10 +29,10 @@ QUICK = {
     "gateway": gateway.measure_embedded,
     "gateway-on-kafka": gateway.measure_on_kafka,
     "import": importing.measure,
+    "interfaces": interfaces.measure,
     "verifier": verifier_loop.measure,
 }
 BENCHMARKS = QUICK | {
-    "failover": scale.measure_failover,
     "scale": scale.measure,
     "backup": backup.measure,
     "soak": soak.measure,

@@ -1,9 +1,11 @@
 """A broker and topics to measure on, and the clocks to measure with."""
 
 import contextlib
+import re
 import signal
 import tempfile
 import time
+from pathlib import Path
 
 import psutil
 from confluent_kafka import TopicPartition
@@ -53,6 +55,11 @@ def cpu_s(*processes):
 
 def memory_mb(process):
     return round(psutil.Process(process.pid).memory_info().rss / 1e6)
+
+
+def peak_memory_mb(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6)
 
 
 def wait_until_quiet(*processes):

@@ -1,97 +1,108 @@
-"""Speed, memory, storage, recovery and failover as the number of enrolled users grows.
+"""Speed, memory, storage, recovery and failover with 10,000 users and with a million.
 
 Users are enrolled by writing to the changelog the rows that the embedded gate made for their
-signer's first signatures, which is far quicker than signing for each of them.
+signer, in the order of their keys as a restore does. That is far quicker than signing for each.
 """
 
+import contextlib
 import random
+import statistics
+import sys
 import time
+from collections import defaultdict
+from itertools import product
 
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.kafka.connection import partition_of
-from inkgate_streams.stages.keys import digest, user_key
+from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS
+from inkgate_streams.stages.keys import digest, is_cached, user_key
 from tests.benchmarks import bench
 from tests.benchmarks.workload import events, inks, signature
 from tests.rig.processes import wait_until
 
-_SIGNING, _TURNS = 10_000, 3
+_SIGNING, _TURNS, _KILLS = 3000, 3, 3
+# A worker that has read a user's rows from the changelog has none of their profiles yet.
+_ENROLLED, _VISITS = 18, {"first visit after a takeover": 18, "later visit": 19}
 
 
-def measure(cases=((10_000, 3), (1_000_000, 3), (10_000, 19))):
-    return [{"users": users, "signatures each": n} | _at(users, n) for users, n in cases]
+def measure(sizes=(10_000, 1_000_000)):
+    """The sizes take turns, as a shared machine's speed drifts. Failover is that of the largest."""
+    with bench.running_broker() as broker, contextlib.ExitStack() as stack:
+        clusters = {users: stack.enter_context(bench.fresh_cluster(broker)) for users in sizes}
+        figures = {users: _load(broker, cluster, users) for users, cluster in clusters.items()}
+        signing = {users: random.Random(1).sample(range(users), 10_000) for users in sizes}
+        runs = defaultdict(list)
+        for visit, turn, users in product(_VISITS, range(_TURNS), sizes):
+            own = signing[users][turn * _SIGNING :][:_SIGNING]
+            load = bench.encoded(e for user in own for e in signature(user, _VISITS[visit]))
+            processes = [clusters[users].workers[-1].process]
+            runs[users, visit].append(bench.work_off(clusters[users], processes, load, _SIGNING))
+        for (users, visit), own in runs.items():
+            figures[users][visit] = {
+                "CPU µs a signature": [round(1e6 * cpu_s / _SIGNING) for cpu_s, _ in own],
+                "signatures a second": round(_SIGNING / statistics.median(s for _, s in own)),
+            }
+        for users, cluster in clusters.items():
+            figures[users]["peak memory, MB"] = bench.peak_memory_mb(cluster.workers[-1].process)
+            assert cluster.workers[-1].stop() == 0
+        print(figures, file=sys.stderr, flush=True)
+        largest = max(sizes)
+        figures[largest] |= _fail_over(clusters[largest], signing[largest][_TURNS * _SIGNING :])
+        return figures
 
 
-def measure_failover(users=1_000_000, takes=3, kills=3):
-    """Seconds from kill -9 until signatures on every partition are answered, by default."""
-    with bench.fresh_cluster() as cluster:
-        enrol_users(cluster, users, takes)
-        started = time.monotonic()
-        victim = cluster.worker().wait_until_ready(3600)
-        result = {"users": users, "start without a copy, s": round(time.monotonic() - started)}
-        other, seconds = cluster.worker(), []
-        for kill in range(kills):
-            wait_until(lambda: _is_half_and_warm(victim) and _is_half_and_warm(other), "it", 3600)
-            load = bench.encoded(e for user in range(60) for e in signature(user, takes + kill))
-            with bench.Verdicts(cluster) as verdicts:
-                victim.kill()
-                killed = time.monotonic()
-                bench.send(cluster, load)
-                verdicts.wait_for(60)
-            seconds.append(round(time.monotonic() - killed, 1))
-            result["memory of the survivor, MB"] = bench.memory_mb(other.process)
-            result["bytes on disk a user"] = bench.folder_bytes(other.data_dir) // users
-            victim.start()
-        return result | {"failover, s": seconds}
+def _load(broker, cluster, users):
+    enrol_users(cluster, users, _ENROLLED)
+    figures = {"changelog bytes a user": bench.private_bytes(broker, cluster) // users}
+    started = time.monotonic()
+    worker = cluster.worker(*bench.PATIENT).wait_until_ready(3600)
+    figures["start without a copy, s"] = round(time.monotonic() - started, 1)
+    bench.wait_until_quiet(worker.process)
+    figures["bytes on disk a user"] = bench.folder_bytes(worker.data_dir) // users
+    print(users, figures, file=sys.stderr, flush=True)
+    return figures
+
+
+def _fail_over(cluster, users):
+    """Time from kill -9 until signatures on every partition are answered, by default."""
+    victim, seconds = cluster.worker("--data-dir", cluster.workers[-1].data_dir), []
+    other = cluster.worker()
+    for kill in range(_KILLS):
+        wait_until(lambda: _is_half_and_warm(victim) and _is_half_and_warm(other), "it", 3600)
+        own = users[kill * 60 :][:60]
+        load = bench.encoded(event for user in own for event in signature(user, _ENROLLED))
+        with bench.Verdicts(cluster) as verdicts:
+            victim.kill()
+            killed = time.monotonic()
+            bench.send(cluster, load)
+            verdicts.wait_for(len(own))
+        seconds.append(round(time.monotonic() - killed, 1))
+        victim.start()
+    return {"failover, s": seconds, "survivor's peak MB": bench.peak_memory_mb(other.process)}
 
 
 def _is_half_and_warm(worker):
     return worker.owns == worker.metric("inkgate_partitions", state="standby") == 3
 
 
-def _at(users, takes):
-    with bench.running_broker() as broker, bench.fresh_cluster(broker) as cluster:
-        enrol_users(cluster, users, takes)
-        started = time.monotonic()
-        worker = cluster.worker(*bench.PATIENT).wait_until_ready(3600)
-        result = {"start without a copy, s": round(time.monotonic() - started, 1)}
-        peak_mb = bench.memory_mb(worker.process)
-        bench.wait_until_quiet(worker.process)
-        worker.stop()
-        result["bytes on disk a user"] = bench.folder_bytes(worker.data_dir) // users
-        result["changelog bytes a user"] = bench.private_bytes(broker, cluster) // users
-        started = time.monotonic()
-        worker.start()
-        worker.wait_until_ready(3600)
-        result["start with its copy, s"] = round(time.monotonic() - started, 1)
-
-        # Further turns, where there are users enough, show the rate once files are open.
-        signing = random.Random(1).sample(range(users), min(users, _TURNS * _SIGNING))
-        turns = []
-        for done in range(_SIGNING, len(signing) + 1, _SIGNING):
-            load = (e for user in signing[done - _SIGNING : done] for e in signature(user, takes))
-            turns.append(bench.work_off(cluster, [worker.process], bench.encoded(load), _SIGNING))
-        result["CPU µs a signature"] = [round(1e6 * cpu_s / _SIGNING) for cpu_s, _ in turns]
-        result["signatures a second"] = [round(_SIGNING / seconds) for _, seconds in turns]
-        result["memory, MB"] = max(peak_mb, bench.memory_mb(worker.process))
-        return result
-
-
 def enrol_users(cluster, users, takes):
+    """Give each user so many signatures, from long enough ago that their receipts are gone."""
     assert cluster.worker().wait_until_ready().stop() == 0  # It begins each changelog.
-    signers, gate = len(inks()), EmbeddedGate()
-    gate.send(events(signers, range(takes), "signature"), int(time.time() * 1000))
+    signers, gate, now_ms = len(inks()), EmbeddedGate(), int(time.time() * 1000)
+    gate.send(events(signers, range(takes), "signature"), now_ms - RECEIPT_LIFETIME_MS)
+    gate.advance(now_ms)
     rows = {
         n: [
             (key.split(digest(f"user-{n}")), row)
-            for key, row in gate.store.rows.items()
-            if user_key(f"user-{n}") in key
+            for key, row in sorted(gate.store.rows.items())
+            if user_key(f"user-{n}") in key and not is_cached(key)
         ]
         for n in range(signers)
     }
-    for user in range(users):
+    for own, user in sorted((digest(f"user-{user}"), user) for user in range(users)):
         name = f"user-{user}"
-        own, partition = digest(name), partition_of(name.encode(), cluster.partitions)
+        partition = partition_of(name.encode(), cluster.partitions)
         for around, row in rows[user % signers]:
             cluster.send_raw(topics.STATE, row, own.join(around), partition=partition)
         cluster.producer.poll(0)
