@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from inkgate_core.corpus import read_corpus
+from inkgate_core.evaluation.evaluate import donor_of
+from inkgate_core.evaluation.paper_2006 import reproduce_2006
 from inkgate_core.features import FEATURES, all_features
 from inkgate_core.formats import read_signature
 from inkgate_core.strategies import STRATEGIES
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.trace import clean
+from inkgate_core.training.comparisons import compare_corpus
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.main import app
 
@@ -143,15 +147,15 @@ def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
 
 
 def test_on_svc_lowest_cov_enrols_more_than_random_and_highest_cov_fewer(data_dir):
-    results = json.loads(inkgate("evaluate", data_dir / "svc2004" / "sample", "--json").stdout)
-    rows = {row["strategy"]: row["by_comparator"] for row in results["paper_2006"]["rows"]}
+    compared = compare_corpus(read_corpus(data_dir / "svc2004" / "sample"))
+    paper = reproduce_2006([*map(donor_of, compared)], cov_features=20)
+    rows = {row.strategy: row.by_comparator for row in paper.rows}
     for comparator in ("dtw", "histogram"):
         lowest, random, highest = (
-            rows[name][comparator]["enrolled"]["value"]
+            rows[name][comparator].enrolled.value
             for name in ("method1-lowest-all", "random-all", "method1-highest-all")
         )
         assert lowest > random > highest
-    assert [own["pressure"] for own in results["protocols"]["conditions"]] == [True, False]
 
 
 def test_with_one_session_and_no_forgeries_evaluate_does_what_it_can_and_says_what_not():

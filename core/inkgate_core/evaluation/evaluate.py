@@ -89,7 +89,7 @@ def evaluate(
     )
 
     progress("The 2006 paper", 0, 1)
-    donors = [_donor(one) for one in compared[corpus.name]]
+    donors = [donor_of(one) for one in compared[corpus.name]]
     try:
         results.paper_2006 = reproduce_2006(
             donors, cov_features=policy.cov_features, seed=policy.strategy_seed
@@ -140,7 +140,8 @@ def _census(name: str, signers: Sequence[Signer]) -> Census:
     return Census(name, len(signers), genuine, sum(len(signer.forgeries) for signer in signers))
 
 
-def _donor(compared: Compared) -> Donor:
+def donor_of(compared: Compared) -> Donor:
+    """Give what the 2006 paper's experiments need of one signer."""
     genuine = compared.signer.genuine
     features = np.array([features_2006(clean(specimen.ink)) for specimen in genuine])
     return Donor([s.id for s in genuine], [s.session for s in genuine], features, compared.matrices)

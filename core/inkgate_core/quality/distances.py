@@ -39,14 +39,18 @@ class Distances(NamedTuple):
 
     `pairs` has a row for each of those, and `by_outline` repeats its last column. An angle is how
     far this signature is turned anticlockwise from that one. `deviation` is the local deviation
-    from the pool, or 0 if that is empty, and `deviation_from_all` counts the held signatures too.
+    from the pool, or 0 if that is empty. `outlines` has this one's, then the others' turned to it.
     """
 
     pairs: Pairs
     by_outline: list[float]
     angles_deg: list[float]
     deviation: float
-    deviation_from_all: float
+    outlines: Series
+
+    def deviation_from_all(self) -> float:
+        """Measure the local deviation from the pool and the held signatures together."""
+        return local_deviation(self.outlines[0], self.outlines[1:])
 
 
 def distances_to(profile: Profile, others: Sequence[Profile], pooled: int) -> Distances:
@@ -60,10 +64,8 @@ def distances_to(profile: Profile, others: Sequence[Profile], pooled: int) -> Di
     sizes = np.array([*map(len, all_series)])
     pairs, angles_deg = np.empty((len(others), POOL_KINDS), np.float32), np.empty(len(others))
     _compare_with_first(series, sizes, histograms, outlines, pairs, angles_deg)
-    own = outlines[0]
-    from_pool = local_deviation(own, outlines[1 : pooled + 1]) if pooled else 0.0
-    from_all = local_deviation(own, outlines[1:]) if len(others) > pooled else from_pool
-    return Distances(pairs, pairs[:, BY_OUTLINE].tolist(), angles_deg.tolist(), from_pool, from_all)
+    deviation = local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
+    return Distances(pairs, pairs[:, BY_OUTLINE].tolist(), angles_deg.tolist(), deviation, outlines)
 
 
 @kernel

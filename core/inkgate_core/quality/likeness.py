@@ -81,7 +81,11 @@ def to_attempts(
         spreads = Spreads(
             max(spreads.outline, repeat.outline), max(spreads.deviation, repeat.deviation)
         )
-    return _likeness(nearest, distances.deviation_from_all, spreads)
+    best = _likeness(nearest, 0.0, spreads)
+    # More signatures can only lessen a deviation, so it is measured again only if it counts.
+    if pooled and _likeness(nearest, distances.deviation, spreads) == best:
+        return best
+    return _likeness(nearest, distances.deviation_from_all(), spreads)
 
 
 def _likeness(by_outline: float, deviation: float, spreads: Spreads) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from inkgate_core import jit
+from tests.programs import INKGATE, REPOSITORY
 
 SCRIPT = """
 import logging, os, sys, numba
@@ -66,3 +67,12 @@ def test_kernels_run_where_nothing_can_be_written(folder):
         (folder / name).chmod(0o555)
     assert run(folder) == "compiling\n1 compiled"
     assert not list(folder.rglob("*.nbi"))
+
+
+def test_a_command_says_when_it_starts_to_compile(tmp_path):
+    command = [*INKGATE, "score", REPOSITORY / "tests/unit/cases/earlier/1.json"]
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
+        first_line = process.stderr.readline()
+        process.kill()
+    assert first_line.startswith("inkgate: compiling")

@@ -58,6 +58,16 @@ def test_a_corpus_without_forgeries_gets_the_protocols_that_need_none():
     assert condition.junk.kinds["dot"].value == 1
 
 
+def test_a_corpus_with_pressure_is_measured_with_it_and_then_without():
+    def pressed(specimen):
+        pressure = [*range(1, len(specimen.ink.x) + 1)]
+        return replace(specimen, ink=msgspec.structs.replace(specimen.ink, pressure=pressure))
+
+    signer = replace(SIGNERS[0], genuine=[*map(pressed, SIGNERS[0].genuine)], forgeries=[])
+    conditions = run_protocols(compare_corpus(Corpus("c", [signer])), Policy()).conditions
+    assert [condition.pressure for condition in conditions] == [True, False]
+
+
 def subjects(model=MODEL, **settings):
     return [
         Subject(
