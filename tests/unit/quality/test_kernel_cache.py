@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from inkgate_core import jit
-from tests.programs import INKGATE, REPOSITORY
+from tests.programs import REPOSITORY
+from tests.rig.processes import INKGATE
 
 SCRIPT = """
 import logging, os, sys, numba
