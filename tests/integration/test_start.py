@@ -8,6 +8,7 @@ from confluent_kafka.admin import NewPartitions
 
 from inkgate_schemas import topics
 from tests.rig.processes import INKGATE
+from tests.tills import signed
 
 
 def test_a_worker_listens_on_loopback_alone_and_keeps_its_folder_to_itself(cluster):
@@ -28,6 +29,15 @@ def test_a_worker_listens_on_loopback_alone_and_keeps_its_folder_to_itself(clust
     assert worker.get("/table/state/")[0] == 404
     soft, hard = resource.prlimit(worker.process.pid, resource.RLIMIT_NOFILE)
     assert soft == hard > 512
+
+
+def test_a_worker_runs_on_its_default_folder_which_is_relative(cluster, tmp_path):
+    # The rig names a folder, so the shell leaves out what follows the prefix.
+    script = 'cd "$0" && exec "${@:1:6}" --metrics-port 0'
+    cluster.worker(command=("bash", "-c", script, tmp_path, *INKGATE)).wait_until_ready()
+    cluster.send(signed(0))
+    assert cluster.wait_for(topics.QUALITY, 1)[0]["admitted"]
+    assert (tmp_path / "inkgate-data" / cluster.prefix / "0").is_dir()
 
 
 def test_a_topic_that_takes_its_time_from_tills_is_refused(cluster):

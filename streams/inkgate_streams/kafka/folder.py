@@ -15,7 +15,7 @@ _LEFTOVERS = (SCRATCH, "assembler", "features", "quality", "enrolment")
 @contextmanager
 def data_folder(data_dir: str, prefix: str) -> Iterator[Path]:
     """Make the folder, and keep it from other accounts and from any second process."""
-    folder = Path(data_dir, prefix)
+    folder = Path(data_dir, prefix).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
