@@ -6,7 +6,8 @@ Every row that holds something about a user begins with `user_key`. After that p
     DRAFT, id, number  the events of an open signature        (assembler)
     RECEIPT, id        proof that a signature had its verdict (assembler)
     HISTORY            the pool and the held signatures       (quality)
-    PROFILE, id        the measures of one of those, cached   (quality)
+    SKETCHES           the older sketches of that history     (quality)
+    PROFILE, id        a kept signature's measures, cached    (quality)
     ENROLMENT          the candidates and the triplet         (enrolment)
     INK, id            the ink of a signature that quality or enrolment keeps
     VERDICTS           the last few verdicts                  (enrolment)
@@ -22,7 +23,7 @@ TABLE_FORMAT = 2
 USER = b"u"
 USER_KEY_BYTES = 17
 DRAFT, ENROLMENT, HISTORY, INK, PROFILE, RECEIPT = b"d", b"e", b"h", b"i", b"p", b"r"
-VERDICTS = b"v"
+SKETCHES, VERDICTS = HISTORY + b"s", b"v"
 
 OPEN = b"open"
 TIMER = b"t"

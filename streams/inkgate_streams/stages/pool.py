@@ -9,11 +9,13 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder
+from msgspec.structs import replace
 
+from inkgate_core.description.sketch import SKETCH_BYTES
 from inkgate_core.enrolment.live import Candidate
 from inkgate_core.profile import PROFILE_VERSION, Profile, describe
 from inkgate_core.quality import admission
-from inkgate_core.quality.history import History
+from inkgate_core.quality.history import REMEMBERED_SKETCHES, History
 from inkgate_schemas.codec import to_epoch_ms
 from inkgate_schemas.events import Reference
 from inkgate_streams.stages import keys
@@ -28,6 +30,9 @@ class HistoryRow(Struct, array_like=True, gc=False):
     profile_version: int
     history: History
 
+
+# Sketches are half of a history. All but so many have a row that most visits do not rewrite.
+_NEWER_SKETCHES = 6
 
 _HISTORY_ROW, _PROFILE = Decoder(HistoryRow), Decoder(Profile)
 
@@ -51,6 +56,8 @@ class Pool:
         row = state.read(self._key + keys.HISTORY, _HISTORY_ROW)
         self._existed = row is not None
         self.history = row.history if row else History()
+        self._older_sketches = state.get(self._key + keys.SKETCHES) or b""
+        self.history.sketches = self._with_older_sketches(self.history.sketches)
         self._profile_keys = self._keys(self.history.kept())
         if row and row.profile_version != PROFILE_VERSION:
             self._describe_afresh(now_ms)
@@ -84,10 +91,25 @@ class Pool:
             self._state.put(key, newcomer.profile)
             change.inks[newcomer.signature_id] = pack_ink(newcomer.ink)
         if kept or self.history != History():
-            self._state.put(self._key + keys.HISTORY, HistoryRow(PROFILE_VERSION, self.history))
+            history = replace(self.history, sketches=self._save_older_sketches())
+            self._state.put(self._key + keys.HISTORY, HistoryRow(PROFILE_VERSION, history))
         elif self._existed:
             self._state.delete(self._key + keys.HISTORY)
         return change
+
+    def _with_older_sketches(self, newer: bytes) -> bytes:
+        return (self._older_sketches + newer)[-REMEMBERED_SKETCHES * SKETCH_BYTES :]
+
+    def _save_older_sketches(self) -> bytes:
+        """Return the few sketches that are newer than their row, or else write that row again."""
+        sketches = self.history.sketches
+        for count in range(_NEWER_SKETCHES + 1):
+            newer = sketches[max(0, len(sketches) - count * SKETCH_BYTES) :]
+            if self._with_older_sketches(newer) == sketches:
+                return newer
+        self._state.put_bytes(self._key + keys.SKETCHES, sketches)
+        self._older_sketches = sketches
+        return b""
 
     def _keys(self, signature_ids: Iterable[str]) -> dict[str, bytes]:
         prefix = self._key + keys.PROFILE

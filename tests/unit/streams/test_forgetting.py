@@ -43,6 +43,19 @@ def is_enrolment_candidate(gate, signature_id):
     return any(pack(signature_id) in row for row in rows(gate, [keys.ENROLMENT]).values())
 
 
+@pytest.mark.parametrize("later", [0, 5, 6, 7, 20, 31, 32])
+def test_a_copy_is_known_for_32_signatures_and_an_erasure_drops_all_sketches(later):
+    gate = EmbeddedGate(Policy(max_held=1))
+    gate.send(visit(range(10)) + signed(10, ink=STRANGER))
+    for take in range(11, 11 + later):
+        gate.send(signed(take, signer=100 + take))
+    (verdict,) = read(gate.send(signed(99, ink=STRANGER)))
+    assert ("copy" in verdict["notes"]) == (later < 32)
+    assert rows(gate, [keys.SKETCHES])
+    gate.send([Command(USER, "erase")])
+    assert not rows(gate, POOL)
+
+
 def test_a_confirmed_signature_reaches_enrolment(gate):
     assert not is_enrolment_candidate(gate, "s8")
     gate.send([Command(USER, "confirm", "s8")], DAY_MS - 1)
