@@ -1,5 +1,6 @@
 """Release 0.1, installed from its commit, and run on this environment's libraries."""
 
+import signal
 import subprocess
 import sys
 import tempfile
@@ -30,7 +31,11 @@ def install():
 def create_topics(cluster):
     where = ["--broker", cluster.broker, "--prefix", cluster.prefix]
     command = [*COMMAND, "topics", "create", *where, "--partitions", str(cluster.partitions)]
-    subprocess.run(command, check=True, capture_output=True)
+    # That release is now and then aborted by its event loop, and the command is safe to repeat.
+    for _ in range(3):
+        if (done := subprocess.run(command, capture_output=True)).returncode != -signal.SIGABRT:
+            break
+    assert done.returncode == 0, done.stderr
 
 
 def wait_for_agents(cluster, *agents):
