@@ -1,4 +1,4 @@
-"""The garbage collector's settings for a process that runs the gate."""
+"""The garbage collector's settings for a process that handles many signatures."""
 
 import gc
 

@@ -15,7 +15,7 @@ from tests.benchmarks.workload import inks
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import INKGATE, environment
 
-USERS = (50, 500)
+USERS = (100, 1000)
 
 
 def write_archive(folder, users):

@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
+from msgspec.structs import replace
 
 from inkgate_core.reading import Reading
+from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import InvalidEventError, encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
+from inkgate_schemas.ink import Column
 from inkgate_schemas.results import Outcome
 from inkgate_streams.cli.delivery import as_text, open_delivery
 from inkgate_streams.cli.loop import on_kafka
+from inkgate_streams.garbage_collector import tune_garbage_collector
 from inkgate_streams.settings import Connection, Delivery
 
 if TYPE_CHECKING:
@@ -98,11 +102,17 @@ def _commands(
             continue
         try:
             command = to_command(entry, number, reading, user, device)
-            encode_valid(command)
+            encode_valid(_without_samples(command))
         except InkgateError as error:
             yield FileResult(entry.name, outcome=UNREADABLE, reason=str(error)), None
         else:
             yield FileResult(entry.name, command.user_id, command.signature_id), command
+
+
+def _without_samples(command: Command) -> Command:
+    """Give the part of a command that is still to be checked, as its parser has checked the ink."""
+    empty: dict[str, Column] = {name: [] for name in COLUMNS}
+    return replace(command, signature=command.signature and replace(command.signature, **empty))
 
 
 async def _send(
@@ -124,6 +134,7 @@ async def _send(
         return file
 
     async with open_delivery(connection, delivery) as carry_out:
+        tune_garbage_collector()
         async for file in in_order(commands, send):
             report(file)
 

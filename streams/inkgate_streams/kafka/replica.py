@@ -10,6 +10,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from aiokafka import errors
@@ -185,9 +186,14 @@ class Replica:
 
     def _context(self) -> Context:
         cluster = self._shared.cluster
+
+        @lru_cache(1024)  # It is asked at every event.
+        def owns(user_id: str) -> bool:
+            return partition_of(user_id.encode(), cluster.partitions) == self.number
+
         return dataclasses.replace(
             self._shared.context,
-            owns=lambda user_id: partition_of(user_id.encode(), cluster.partitions) == self.number,
+            owns=owns,
             max_record_bytes=cluster.max_record_bytes,
             clock_skew_ms=cluster.clock_skew_ms,
         )
