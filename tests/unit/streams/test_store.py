@@ -70,9 +70,15 @@ os.kill(os.getpid(), 9)
     assert [*written(tmp_path).scan(b"k")] == [(b"key", b"row")]
 
 
-def test_a_store_has_its_filters_after_a_restart_too(tmp_path):
-    written(tmp_path, {b"key": b"row"}).close()
-    assert "filter_policy: bloomfilter" in (tmp_path / "LOG").read_text()
+def test_after_a_restart_too_a_missing_row_is_known_without_reading_its_block(tmp_path):
+    written(tmp_path).close()
+    written(tmp_path, {b"a": MARK.encode(), b"c": b"row"}).close()
+    (file,) = tmp_path.glob("*.sst")
+    file.write_bytes(file.read_bytes().replace(MARK.encode(), MARK.encode()[::-1]))
+    store = DiskStore(tmp_path, durable=False)
+    assert store.get(b"b") is None
+    with pytest.raises(DamagedStoreError):
+        store.get(b"c")
 
 
 def test_damage_is_named_and_never_reads_as_a_missing_row(tmp_path):
