@@ -1,7 +1,11 @@
-"""The Faust app: four agents, joined by in-memory channels that carry batches.
+"""This is the Faust app: four agents, joined by in-memory channels that carry batches.
 
-Each partition's owner puts a batch into `arrivals`, and commits it once it has come out of the
-last agent. Batches of different partitions are in the agents at the same time.
+The owner of a partition (kafka/replica.py) reads a batch of records and gives it to `Agents.run`.
+Each agent calls one stage, which is a plain function of the batch, and passes the batch on. The
+owner then commits its outputs, changed rows and offsets in one Kafka transaction. Batches of
+different partitions are in the agents at the same time.
+
+docs/walkthrough.md follows one signature through them, and shows where to add to the gate.
 """
 
 import asyncio
@@ -49,24 +53,28 @@ class Agents:
 
         @app.agent(arrivals, name="assembler")
         async def assembler(jobs: StreamT[Job]) -> None:
+            """Join pen samples into whole signatures, in order with the commands."""
             async for job in jobs:
                 if job.passes(assemble):
                     await assembled.put(job)
 
         @app.agent(assembled, name="features")
         async def features(jobs: StreamT[Job]) -> None:
+            """Measure each signature by itself, which gives its profile."""
             async for job in jobs:
                 if job.passes(extract_features):
                     await described.put(job)
 
         @app.agent(described, name="quality")
         async def quality(jobs: StreamT[Job]) -> None:
+            """Judge each signature against its user's pool, and admit or hold it."""
             async for job in jobs:
                 if job.passes(judge_signatures):
                     await judged.put(job)
 
         @app.agent(judged, name="enrolment")
         async def enrolment(jobs: StreamT[Job]) -> None:
+            """Send the verdicts, and choose each user's best triplet."""
             async for job in jobs:
                 if job.passes(choose_triplets):
                     job.done.set_result(None)

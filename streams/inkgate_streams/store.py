@@ -32,10 +32,10 @@ class DamagedStoreError(StoreError):
 
 
 class DiskStore:
-    """Opens the store in a folder, or makes an empty one.
+    """A store in a folder, which is made empty if the folder has none.
 
-    In a `durable` store, each `apply` is on the disk when it returns. Any other keeps no log, so
-    a crash may take it back to an earlier `apply`, which suits a copy of a changelog.
+    In a `durable` store, each `apply` is on the disk when it returns. Any other keeps no log, so a
+    crash may take it back to an earlier `apply`, which suits a copy of a changelog.
     """
 
     def __init__(self, folder: Path, *, durable: bool) -> None:

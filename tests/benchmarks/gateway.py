@@ -76,7 +76,7 @@ def measure_on_kafka(rate=100, seconds=4):
                     (f"user-{user}", f"s{take}", [*map(encode, signature(user, take, "signature"))])
                     for user in range(users)
                 ]
-                direct = latency._play(cluster, load, rate)
+                direct = latency.play(cluster, load, rate)
                 turns += [
                     (direct, runner.run(_play(tills, _bodies(range(users), [take + 1]), rate)))
                 ]

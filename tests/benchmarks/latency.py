@@ -39,13 +39,13 @@ def _at(broker, rate):
         bench.wait_until_quiet(worker.process)
         os.sync()
         # The first half fills the pools, and gives the broker's Java time to be compiled.
-        waits_ms = _play(cluster, load, rate)[len(load) // 2 :]
+        waits_ms = play(cluster, load, rate)[len(load) // 2 :]
     gc.unfreeze()
     median, high = np.percentile(waits_ms, [50, 99]).tolist()
     return {"signatures": len(waits_ms), "median ms": round(median, 1), "p99 ms": round(high, 1)}
 
 
-def _play(cluster, load, rate):
+def play(cluster, load, rate):
     """Send on a fixed schedule, and count each wait from when its signature was due."""
     producer = cluster.new_producer(partitioner="murmur2_random", **{"max.in.flight": 5})
     consumer = cluster.consumer()

@@ -40,7 +40,7 @@ _HEADER, _FRAME = Decoder(Header), Decoder(tuple[int, list[Row]])
 
 
 class BackupWriter:
-    """Writes rows as they come. `scratch` is a folder to work in, which is deleted afterwards."""
+    """A backup that is being written. `scratch` is a folder to work in until it is finished."""
 
     def __init__(self, file: BinaryIO, partitions: int, scratch: Path) -> None:
         self.scratch = scratch

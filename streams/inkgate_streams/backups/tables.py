@@ -28,8 +28,8 @@ from inkgate_streams.stages.records import ENVELOPE_BYTES
 from inkgate_streams.stages.state import Changes, Overlay, Store, pack
 
 _WRITE_BYTES = 2**22
-# In the notes: with a user key, an erasure; with a partition and a user key, an id to announce.
-_ERASURE, _ANNOUNCE = b"e", b"a"
+# In the notes: with a user key, an erasure; with a partition and a user key, an id to publish.
+_ERASURE, _PUBLISH = b"e", b"a"
 
 
 class _Listed(Struct, array_like=True):
@@ -55,10 +55,11 @@ class Counts:
 
 
 class Tables:
-    """Fills empty stores. It keeps its `notes` in one more, so that memory stays flat.
+    """The new state that a restore builds, in one empty store for each partition.
 
-    Versions rise to the time in milliseconds. No user's triplet changes that often, so this is
-    above any that was issued after the backup, by its source or after an earlier restore.
+    It keeps its `notes` in one more store, so that memory stays flat. Versions rise to the time in
+    milliseconds. No user's triplet changes that often, so this is above any that was issued after
+    the backup, by its source or after an earlier restore.
     """
 
     def __init__(
@@ -85,7 +86,7 @@ class Tables:
     def note_published(self, user_id: str, version: int) -> None:
         """Take a record that the target has on enrol-ready, which must be superseded."""
         self._version = self._floor = max(self._version, version + 1)
-        self._announce(user_id)
+        self._publish_later(user_id)
 
     def fill(self, backup: Backup) -> None:
         """Put each row of the backup where it now belongs."""
@@ -111,9 +112,9 @@ class Tables:
             self._write(table, {keys.CLOCK: pack(clock_ms), keys.VERSION_FLOOR: pack(self._floor)})
         self._flush()
 
-    def to_announce(self, number: int) -> Iterator[str]:
+    def to_publish(self, number: int) -> Iterator[str]:
         """Yield the users of a partition whose triplet, or lack of one, must be published."""
-        return (row.decode() for _, row in self._stores[-1].scan(_ANNOUNCE + number.to_bytes(4)))
+        return (row.decode() for _, row in self._stores[-1].scan(_PUBLISH + number.to_bytes(4)))
 
     def _take_user(self, source: int, user: UserRows) -> None:
         if listed := self._listed(user.key):
@@ -122,7 +123,7 @@ class Tables:
                 self.counts.erased += user.has_ink
                 user = user.erased(listed.at_ms, self._model)
                 if user.user_id:
-                    self._announce(user.user_id)
+                    self._publish_later(user.user_id)
         numbers = self._partitions_of(user.user_id, source)
         if len(numbers) > 1 and user.has_ink:
             self.counts.unplaced += 1  # No erasure would reach all of the copies.
@@ -130,7 +131,7 @@ class Tables:
         if row := user.rows.get(user.key + keys.ENROLMENT):
             user.rows[user.key + keys.ENROLMENT] = self._with_new_version(row)
             if user.user_id:
-                self._announce(user.user_id)
+                self._publish_later(user.user_id)
         self.counts.users += user.key + keys.HISTORY in user.rows
         self._place(user, numbers)
 
@@ -190,7 +191,7 @@ class Tables:
             numbers = self._partitions_of(listed.user_id, None)
             self._place(user.erased(listed.at_ms, self._model), numbers)
             if listed.user_id and listed.at_ms > self._source.taken_at_ms - DAY_MS:
-                self._announce(listed.user_id)
+                self._publish_later(listed.user_id)
 
     def _partitions_of(self, user_id: str | None, source: int | None) -> Sequence[int]:
         """Give a user's partition or, without the id, each one that could be theirs.
@@ -215,9 +216,9 @@ class Tables:
         self._write(self._notes, {_ERASURE + key: pack(listed)})
         return user_id or listed.user_id
 
-    def _announce(self, user_id: str) -> None:
+    def _publish_later(self, user_id: str) -> None:
         (number,) = self._partitions_of(user_id, None)
-        key = _ANNOUNCE + number.to_bytes(4) + keys.user_key(user_id)
+        key = _PUBLISH + number.to_bytes(4) + keys.user_key(user_id)
         self._write(self._notes, {key: user_id.encode()})
 
     def _write(self, table: Overlay, rows: Changes) -> None:

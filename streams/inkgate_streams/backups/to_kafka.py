@@ -34,7 +34,7 @@ from inkgate_streams.kafka.reading import bounds_of, read_range, resume_from
 from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.batch import Batch, Context, Input
-from inkgate_streams.stages.enrolment import announce_again
+from inkgate_streams.stages.enrolment import publish_again
 from inkgate_streams.stages.records import Outputs
 from inkgate_streams.stages.state import State, pack
 from inkgate_streams.store import DiskStore
@@ -85,7 +85,7 @@ async def restore_kafka(
         context = Context(policy, load_model(None), max_record_bytes=cluster.max_record_bytes)
         published = 0
         for number, loader in enumerate(loaders):
-            published += await _publish(loader, tables.to_announce(number), context)
+            published += await _publish(loader, tables.to_publish(number), context)
         await loaders[0].finish(everywhere=True)
     report(f"Triplets published again: {published}.")
     for warning in cluster.warnings:
@@ -145,7 +145,7 @@ async def _publish(loader: Loader, user_ids: Iterable[str], context: Context) ->
     batch = Batch(Input([]), State(loader.store), context, Outputs(context.max_record_bytes))
     records, size, triplets = batch.outputs.records, 0, 0
     for user_id in user_ids:
-        announce_again(user_id, batch)
+        publish_again(user_id, batch)
         size += len(records[-1].value or b"") + len(user_id)
         triplets += records[-1].value is not None
         if size > TRANSACTION_BYTES:

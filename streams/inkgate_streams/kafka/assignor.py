@@ -76,7 +76,7 @@ def _balanced(workers: Mapping[str, Holdings], partitions: int) -> dict[int, str
 
 
 class Assignor:
-    """`assign_partitions` as an aiokafka assignment strategy. `share` is this worker's latest."""
+    """The consumer group's assignment strategy. `share` is this worker's latest assignment."""
 
     name = "inkgate"
 

@@ -6,11 +6,11 @@ from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 
 
 class TrustedClock:
-    """Counts on from the partition's stored time with the monotonic clock.
+    """A partition's time on Kafka, which counts on from its stored time by the monotonic clock.
 
-    It leaps ahead, as it must after an outage, only to a time that both the broker's clock and
-    this machine's have reached. A new partition starts from the later of the two, because a
-    start that is too early would make its first users expire too soon.
+    It leaps ahead, as it must after an outage, only to a time that both the broker's clock and this
+    machine's have reached. A new partition starts from the later of the two, because a start that
+    is too early would make its first users expire too soon.
     """
 
     def __init__(self, stored_ms: int, broker_ms: int) -> None:

@@ -33,7 +33,10 @@ _SILENCE_S = 30
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
-    """`share` is what this worker was last given, or None until it has joined."""
+    """A worker's membership of the consumer group, which starts and stops its replicas.
+
+    `share` is the assignment that this worker was last given, or None until it has joined.
+    """
 
     def __init__(self, folder: Path, settings: Worker, shared: Shared) -> None:
         self._folder = folder

@@ -32,10 +32,11 @@ Fetched = dict[TopicPartition, list[Record]]
 
 
 class Inputs:
-    """`fetch` and `probe` run as tasks, and `take` gives what they have found.
+    """The reader of one partition's three input topics.
 
-    The prober reads uncommitted offsets, so records in another producer's open transaction count
-    as a backlog: they add to the lag, and hold back time-outs and commands.
+    `fetch` and `probe` run as tasks, and `take` gives what they have found. The prober reads
+    uncommitted offsets, so records in another producer's open transaction count as a backlog: they
+    add to the lag, and hold back time-outs and commands.
     """
 
     def __init__(

@@ -25,7 +25,7 @@ TRANSACTION_BYTES = 2**22
 
 
 class Loader:
-    """Holds one partition as its owner would, with a copy of what its changelog has."""
+    """A writer that takes a partition from outside, as its owner would, in order to fill it."""
 
     def __init__(self, committer: Committer, copy: LocalCopy) -> None:
         self._committer = committer

@@ -16,7 +16,7 @@ class _Grant(msgspec.Struct):
 
 
 class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
-    """Gives a token for each new connection, so that an expired one is never used again."""
+    """A source of tokens, which is asked at each new connection so that none has expired."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

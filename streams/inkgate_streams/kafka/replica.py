@@ -61,8 +61,9 @@ class Shared:
 
 
 class Replica:
-    """`inputs` is set while it answers signatures, and `committed` is how far it has come.
+    """A worker's replica of one partition, which it either owns or stands by for.
 
+    `inputs` is set while it answers signatures, and `committed` is how far it has come.
     `busy_since` is when the batch in hand began, and `failing_since` when its failures did.
     """
 

@@ -12,7 +12,10 @@ _BROKER_SILENCE_S = 5
 
 
 class Watchdog:
-    """It looks from the event loop, and the metrics thread reads what it last saw."""
+    """The source of a worker's health checks and gauges.
+
+    It inspects the replicas from the event loop, and the metrics thread reads what it last saw.
+    """
 
     def __init__(self, metrics: Metrics, stuck_after_s: float) -> None:
         self._metrics = metrics

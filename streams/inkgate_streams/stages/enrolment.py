@@ -1,4 +1,4 @@
-"""The enrolment stage: each user's best triplet, announced whenever it changes.
+"""The enrolment stage: each user's best triplet, published whenever it changes.
 
 As the last stage it knows all that a message has led to. So it also sends each verdict and
 result, and it keeps each signature's ink for as long as either the pool or the enrolment needs it.
@@ -48,17 +48,17 @@ def choose_triplets(batch: Batch) -> None:
     """Send each verdict, follow each user's pool, and finish each command."""
     for message in batch.each_message():
         if isinstance(message, Signature):
-            user = None if message.is_alone else _read(batch.state, message.user_id)
+            user = None if message.is_alone else _read_enrolment(batch.state, message.user_id)
             if message.command:
                 _answer_import(message, message.command, batch)
             else:
-                _answer(message, user, batch)
-            _follow(message.user_id, user, message.change, batch)
+                _send_verdict_and_answer(message, user, batch)
+            _apply_pool_change(message.user_id, user, message.change, batch)
         else:
-            _finish(message, batch)
+            _finish_command(message, batch)
 
 
-def _answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> None:
+def _send_verdict_and_answer(signature: Signature, user: EnrolmentRow | None, batch: Batch) -> None:
     brief = None
     if verdict := signature.verdict:
         version = user.version if user and user.enrolment.triplet else None
@@ -93,7 +93,8 @@ def _is_stored(signature: Signature, state: State) -> bool:
     return ink is not None and encode_with_ink(ink) == encode_with_ink(stored)
 
 
-def _finish(command: CommandMessage, batch: Batch) -> None:
+def _finish_command(command: CommandMessage, batch: Batch) -> None:
+    """Do the enrolment's part of a command, and send its result."""
     record = None
     match command.command:
         case "repeat":
@@ -104,14 +105,14 @@ def _finish(command: CommandMessage, batch: Batch) -> None:
         case _ if command.outcome is Outcome.UNKNOWN_USER:
             pass
         case _:
-            user = _read(batch.state, command.user_id)
+            user = _read_enrolment(batch.state, command.user_id)
             if user and command.signature_id in user.enrolment.kept():
                 # It may have aged out of the pool, and so be unknown to the quality stage.
                 if command.command == "revoke":
                     command.outcome = Outcome.APPLIED
                 elif command.outcome is Outcome.UNKNOWN_SIGNATURE:
                     command.outcome = Outcome.UNCHANGED
-            _follow(command.user_id, user, command.change, batch)
+            _apply_pool_change(command.user_id, user, command.change, batch)
             if command.command == "show":
                 record = _show(command, user, batch)
     send_result(command, batch.outputs, record)
@@ -135,13 +136,14 @@ def _show(command: CommandMessage, user: EnrolmentRow | None, batch: Batch) -> U
     return record
 
 
-def _read(state: State, user_id: str) -> EnrolmentRow | None:
+def _read_enrolment(state: State, user_id: str) -> EnrolmentRow | None:
     return state.read(keys.user_key(user_id) + keys.ENROLMENT, _ENROLMENT_ROW)
 
 
-def _follow(
+def _apply_pool_change(
     user_id: str, stored: EnrolmentRow | None, change: PoolChange | None, batch: Batch
 ) -> None:
+    """Update a user's candidates and stored ink, and publish the triplet if it has changed."""
     if not change or not (change.joined or change.withdrawn or change.released or change.inks):
         return
     state, policy, key = batch.state, batch.context.policy, keys.user_key(user_id)
@@ -164,7 +166,7 @@ def _follow(
 
     if enrolment.triplet != triplet or any(each in (triplet or ()) for each in replaced):
         user.version += 1
-        _announce(user_id, user, batch)
+        _publish_triplet(user_id, user, batch)
         batch.outputs.facts.append(
             TripletChanged(enrolment.triplet and enrolment.cov, triplet is not None)
         )
@@ -172,7 +174,7 @@ def _follow(
         state.put(key + keys.ENROLMENT, user)
 
 
-def _announce(user_id: str, user: EnrolmentRow, batch: Batch) -> None:
+def _publish_triplet(user_id: str, user: EnrolmentRow, batch: Batch) -> None:
     if topics.ENROL_READY in batch.context.unread:
         return
     ready = _triplet(user_id, user, batch)
@@ -243,11 +245,11 @@ def _send(user_id: str, version: int, value: bytes | None, outputs: Outputs) -> 
     outputs.records.append(Outgoing(topics.ENROL_READY, user_id.encode(), value, headers))
 
 
-def announce_again(user_id: str, batch: Batch) -> None:
+def publish_again(user_id: str, batch: Batch) -> None:
     """Send a restored user's triplet, or a tombstone if they have none or its rows are damaged."""
     key = keys.user_key(user_id)
     with suppress(ValueError, LookupError):
         if user := batch.state.read(key + keys.ENROLMENT, _ENROLMENT_ROW):
-            _announce(user_id, user, batch)
+            _publish_triplet(user_id, user, batch)
             return
     _send(user_id, _version_floor(batch.state, key), None, batch.outputs)

@@ -32,7 +32,7 @@ class PoolChange(Struct, kw_only=True):
 
 
 class Message(Struct, kw_only=True):
-    """Something about one user. `source` is the record that caused it, or None for a timer."""
+    """A signature or a command. `source` is the record that caused it, or None for a timer."""
 
     user_id: str
     received_at_ms: int

@@ -1,4 +1,4 @@
-"""The quality stage: a verdict of each signature, and what joins or leaves each user's pool."""
+"""The quality stage judges each signature, and decides what joins or leaves each user's pool."""
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ def _is_oversized(signature: Signature, context: Context) -> bool:
 
 
 def _import(signature: Signature, command: CommandMessage, batch: Batch) -> PoolChange | None:
-    """Give no change for an id that is in use. Only enrolment can say if its ink is the same."""
+    """Admit an imported signature. An id that is in use is left for enrolment to answer."""
     pool, policy, model = _pool(signature, batch), batch.context.policy, batch.context.model
     if signature.is_erased:
         command.outcome, command.reason = Outcome.REFUSED, "The user was erased after it was sent."
@@ -115,6 +115,7 @@ def _arrival(signature: Signature) -> gate.Arrival:
 
 
 def _carry_out(command: CommandMessage, batch: Batch) -> PoolChange:
+    """Do the pool's part of a command."""
     if command.command in ("erase", "reset"):
         erase_pool(batch.state, command.user_id)
         if command.command == "reset" and command.outcome is Outcome.APPLIED:

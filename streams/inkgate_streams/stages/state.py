@@ -97,10 +97,10 @@ class Overlay:
 
 
 class State(Overlay):
-    """Reads and writes rows as objects, and collects the changes for the runner to commit.
+    """A view of a store that reads and writes rows as objects, and collects the changes.
 
-    `memo` holds what the assembler derives from its rows and keeps between batches. A runner
-    that drops changes drops the whole `State`, and the memo with it.
+    `memo` holds what the assembler derives from its rows and keeps between batches. A runner that
+    drops changes drops the whole `State`, and the memo with it.
     """
 
     memo: Any = None

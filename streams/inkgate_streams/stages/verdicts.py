@@ -1,4 +1,4 @@
-"""A verdict's body, worded as the public events."""
+"""This turns the gate's verdict on a signature into the public events."""
 
 from msgspec import Raw
 from msgspec.structs import asdict

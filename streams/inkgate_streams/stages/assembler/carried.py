@@ -1,7 +1,8 @@
-"""Work that is stored as rows: messages that `inkgate upgrade` found between two agents of release
-0.1, and input that was waiting when a backup was taken.
+"""Carried work is input that is stored as rows, in place of records on a topic.
 
-A worker finishes them before it takes any input, so that they are judged by its own settings.
+It is the messages that `inkgate upgrade` found between two agents of release 0.1, and the input
+that was waiting when a backup was taken. A worker finishes it before it takes any other input, so
+that it is judged by that worker's own settings.
 """
 
 from msgspec import Raw, Struct

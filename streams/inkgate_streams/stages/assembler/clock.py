@@ -16,7 +16,7 @@ def stored_time_ms(store: Store) -> int:
 
 
 class Clock:
-    """Because it moves with the records, a backlog times nothing out."""
+    """A partition's time. It moves with the records, so a backlog times nothing out."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -18,7 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class Drafts:
-    """`open` maps user and signature ids to drafts, the one that has been silent longest first."""
+    """All of a partition's drafts, which are the signatures whose events are still arriving.
+
+    `open` maps user and signature ids to drafts, the one that has been silent longest first.
+    """
 
     def __init__(self, state: State) -> None:
         self._state = state

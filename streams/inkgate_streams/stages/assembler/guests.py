@@ -8,7 +8,7 @@ from inkgate_streams.stages.state import State
 
 
 class GuestReceipts:
-    """A receipt's key begins with its hour, so the old ones are found without timers."""
+    """A partition's receipts for guests. Keys begin with the hour, so old ones need no timers."""
 
     def __init__(self, state: State) -> None:
         self._state = state

@@ -121,6 +121,7 @@ class Assembler:
             clock.save()
 
     def _pass_time(self, time_ms: int) -> None:
+        """Move the clock on, time out silent drafts, and run the users' timers that are due."""
         now_ms = self._clock.now_ms = max(self._clock.now_ms, time_ms)
         for draft in self._drafts.silent_since(now_ms - self._timeout_ms):
             self._time_out(draft)
@@ -128,6 +129,7 @@ class Assembler:
             self._timer_budget = self._users.run_timers(now_ms, self._timer_budget, self._batch)
 
     def _take(self, record: Record, time_ms: int, is_rerouted: bool = False) -> None:
+        """Decode one record and handle its event, or else send its dead letter."""
         try:
             decoder = _COMMAND if record.topic == self._commands else _PEN_SAMPLES
             event = decoder.decode(record.value)
@@ -226,6 +228,7 @@ class Assembler:
         return was_there and record.timestamp <= user.erased_until_ms
 
     def _carry_out(self, event: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
+        """Do the assembler's part of a command, and pass it on to the later stages."""
         key, is_erasure = keys.user_key(event.user_id), event.command == "erase"
         for draft in self._drafts.of(event.user_id) if is_erasure else ():
             self._close(draft, Reason.ABANDONED)
@@ -269,6 +272,7 @@ class Assembler:
         self._close(draft, fault, timed_out=not draft.header.is_alone)
 
     def _close(self, draft: Draft, fault: Reason | None, timed_out: bool = False) -> Signature:
+        """Turn a draft into a signature for the later stages, and leave its receipt."""
         now_ms = self._clock.now_ms
         signature = join(draft, self._drafts.close(draft, now_ms, timed_out), fault)
         self._batch.messages.append(signature)

@@ -110,6 +110,7 @@ class Users:
         return budget
 
     def _run_timer(self, key: bytes, now_ms: int, budget: int, batch: Batch) -> int:
+        """Expire a user or their receipts if due, and count the receipts that were looked at."""
         user = self.get(key)
         if user.due_ms <= now_ms:
             self._state.delete(keys.TIMER + user.due_ms.to_bytes(8) + key)
