@@ -20,6 +20,8 @@ _CELLS = _DIRECTIONS * _MAGNITUDES
 # Velocity early in the signature, velocity late in it, and acceleration.
 BINS = 3 * _CELLS
 _WHOLE = 2**16 - 1
+# A shorter vector is rounding error, whose direction would depend on the processor.
+_LEAST_LENGTH = 1e-9
 
 
 @subroutine
@@ -81,6 +83,7 @@ def _polar(x: Floats, y: Floats, contact: Floats) -> tuple[NDArray[np.uint32], F
     for i in range(count):
         quarter = y[i] / (abs(x[i]) + abs(y[i]) + 1e-12)
         direction = (2 - quarter if x[i] < 0 else 4 + quarter) / 4 * _DIRECTIONS
+        direction = direction if lengths[i] > _LEAST_LENGTH else 0.0
         magnitude = min(lengths[i] * (time / (_TOP * travel)), 0.999) * (_MAGNITUDES - 1)
         row, column = np.uint32(direction), np.uint32(magnitude)
         across, along, weight = direction - row, magnitude - column, contact[i] / (2 * time)

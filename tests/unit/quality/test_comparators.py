@@ -76,6 +76,15 @@ def test_a_steady_line_to_the_right_fills_only_the_first_direction():
     assert (early + late)[1:].sum() == 0
 
 
+@given(st.floats(0.1, 10), st.floats(0.1, 10))
+def test_rounding_errors_give_a_steady_line_no_direction_of_acceleration(dx, dy):
+    steps = np.arange(50)
+    columns = {"t": 10 * steps, "x": dx * steps, "y": dy * steps, "stroke": 0 * steps}
+    ink = Ink(**{name: values.tolist() for name, values in columns.items()})
+    _, _, acceleration = HISTOGRAM.prepare(repair(ink)).reshape(3, 12, 4)
+    assert acceleration[1:].sum() == 0
+
+
 def test_a_long_signature_is_squeezed_so_that_its_comparisons_are_bounded():
     minute = SyntheticSigner(1, length=30, sample_rate_hz=333).sign(0, 0)
     assert len(describe(minute).series) == CHANNELS * MAX_STEPS
