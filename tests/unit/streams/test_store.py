@@ -72,10 +72,10 @@ os.kill(os.getpid(), 9)
 
 def test_after_a_restart_too_a_missing_row_is_known_without_reading_its_block(tmp_path):
     written(tmp_path).close()
-    written(tmp_path, {b"a": MARK.encode(), b"c": b"row"}).close()
+    written(tmp_path, {b"0": b"." * 2**15, b"a": MARK.encode(), b"c": b"row"}).close()
     (file,) = tmp_path.glob("*.sst")
     file.write_bytes(file.read_bytes().replace(MARK.encode(), MARK.encode()[::-1]))
-    store = DiskStore(tmp_path, durable=False)
+    store = written(tmp_path)
     assert store.get(b"b") is None
     with pytest.raises(DamagedStoreError):
         store.get(b"c")
