@@ -23,6 +23,8 @@ QUICK = {
     "features": features.measure,
     "replay": commands.measure_replay,
     "commands": commands.measure,
+    "first-run": commands.measure_first_run,
+    "features-memory": commands.measure_features_memory,
     "throughput": throughput.measure,
     "latency": latency.measure,
     "second-worker": throughput.measure_second_worker,

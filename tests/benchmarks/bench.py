@@ -21,10 +21,12 @@ PATIENT = ("--session-timeout-s", 300, "--stuck-after-s", 600)
 
 
 @contextlib.contextmanager
-def running_broker():
+def running_broker(is_optimised=False):
+    """Java's optimising compiler makes the broker quicker, once it has had a core for a while."""
+    options = ["-XX:TieredStopAtLevel=4"] if is_optimised else []
     with (
         tempfile.TemporaryDirectory(prefix="inkgate-bench-") as folder,
-        Broker(folder, properties={"log.cleaner.backoff.ms": 3_600_000}) as broker,
+        Broker(folder, properties={"log.cleaner.backoff.ms": 3_600_000}, options=options) as broker,
     ):
         yield broker
 

@@ -1,6 +1,8 @@
 """The command line, on small and large inputs."""
 
+import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +22,7 @@ def measure_replay():
     """CPU time for each signature with full pools: a file that only fills them is subtracted."""
     runs = ((*INKGATE, "replay"), (sys.executable, Path(__file__).with_name("plain_script.py")))
     results = {}
-    for name, users, length, tries in (("usual", 600, 1, 9), ("long", 40, 10, 2)):
+    for name, users, length, tries in (("usual", 600, 1, 3), ("long", 40, 10, 3)):
         with tempfile.TemporaryDirectory() as folder:
             filling, everything = Path(folder, "filling"), Path(folder, "everything")
             for path, takes in ((filling, FILLING), (everything, [*FILLING, *MEASURED])):
@@ -30,11 +32,11 @@ def measure_replay():
                 [[_time(*run, path)[0] for path in (filling, everything)] for run in runs]
                 for _ in range(tries)
             ]
-            ours, theirs = 1e6 * np.diff(np.min(rounds, axis=0))[:, 0] / users / len(MEASURED)
+            ours, theirs = 1e6 * np.diff(rounds)[:, :, 0].T / users / len(MEASURED)
         results[name] = {
-            "replay CPU µs a signature": round(ours),
-            "plain script CPU µs a signature": round(theirs),
-            "times": round(float(theirs / ours), 1),
+            "replay CPU µs a signature": sorted(map(round, ours)),
+            "plain script CPU µs a signature": sorted(map(round, theirs)),
+            "times, by the medians": round(float(np.median(theirs) / np.median(ours)), 1),
         }
     return results
 
@@ -70,6 +72,31 @@ def measure():
             name: round(min(_time(*INKGATE, *run)[1] for _ in range(2)), 2)
             for name, run in runs.items()
         }
+
+
+def measure_first_run():
+    """Seconds from start to exit with no kernels cached, as after installing, and with them."""
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(task_2()) as archive:
+        file = archive.extract("Task2/U1S1.TXT", folder)
+        for name, *arguments in (["score", file], ["demo"]):
+            command = ("env", f"NUMBA_CACHE_DIR={folder}/{name}", *INKGATE, name, *arguments)
+            figures[name] = {run: round(_time(*command)[1], 1) for run in ("first", "second")}
+    return figures
+
+
+def measure_features_memory():
+    """The peak memory of `inkgate features`, on so many copies of a corpus of 1,600 files."""
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for copies in (1, 10):
+            paths = [shutil.copy(task_2(), f"{folder}/{number}.zip") for number in range(copies)]
+            command = [*INKGATE, "features", *paths]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+                assert sum(1 for _ in process.stdout) == 1 + 1600 * copies
+                peak_kib = os.wait4(process.pid, 0)[2].ru_maxrss
+            figures[f"{1600 * copies} files, MB"] = round(peak_kib * 1024 / 1e6)
+    return figures
 
 
 def _time(*command):

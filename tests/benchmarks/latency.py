@@ -12,17 +12,24 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, MEASURED, events, signature
+from tests.rig import release_0_1
+from tests.rig.processes import INKGATE
 
+RELEASES = {"inkgate": INKGATE, "0.1": release_0_1.COMMAND}
 _SECONDS = 10
 
 
 def measure(rates=(500, 200, 20)):
-    """The highest rate goes first, so that the broker's Java is compiled for the others."""
-    with bench.running_broker() as broker:
-        return {f"{rate} signatures a second": _at(broker, rate) for rate in rates}
+    """A first run is not counted, so that the broker's Java is compiled for the others."""
+    with bench.running_broker(is_optimised=True) as broker:
+        _at(broker, rates[0], "inkgate")
+        return {
+            f"{rate} signatures a second": {name: _at(broker, rate, name) for name in RELEASES}
+            for rate in rates
+        }
 
 
-def _at(broker, rate):
+def _at(broker, rate, release):
     users = max(40, rate * _SECONDS // len(MEASURED))
     early, late = FILLING[: -len(MEASURED)], FILLING[-len(MEASURED) :]
     load = [
@@ -32,10 +39,14 @@ def _at(broker, rate):
     ]
     gc.collect()
     gc.freeze()  # Or collecting in this process would count as the gate's delay.
-    with bench.fresh_cluster(broker) as cluster:
-        worker = cluster.worker()
-        cluster.send(events(users, early, "signature"))
-        cluster.settle()
+    with bench.fresh_cluster(broker, create=release != "0.1") as cluster:
+        if release == "0.1":
+            release_0_1.install()
+            release_0_1.create_topics(cluster)
+        worker = cluster.worker(command=RELEASES[release]).wait_until_ready()
+        with bench.Verdicts(cluster) as verdicts:
+            cluster.send(events(users, early, "signature"))
+            verdicts.wait_for(users * len(early))
         bench.wait_until_quiet(worker.process)
         os.sync()
         # The first half fills the pools, and gives the broker's Java time to be compiled.
