@@ -36,11 +36,11 @@ def test_everything_is_carried_over_even_if_the_upgrade_is_interrupted(broker, t
         refused = cluster.inkgate("upgrade", "--data-dir", tmp_path / "refused", check=False)
         assert "stop them all first" in refused.stderr
         assert "run `inkgate upgrade`" in cluster.inkgate("run", *own(cluster), check=False).stderr
-        old.stop()
+        assert old.stop() == 0
 
         events = [*visit(range(3), "before-enrolment"), Command("erased-in-flight", "erase")]
-        run_old(cluster, events, "assembler", "features", "quality").stop()
-        run_old(cluster, visit(range(3), "before-features"), "assembler").stop()
+        assert run_old(cluster, events, "assembler", "features", "quality").stop() == 0
+        assert run_old(cluster, visit(range(3), "before-features"), "assembler").stop() == 0
         cluster.send([*visit(range(3), "waiting"), Command("erased-waiting", "erase")])
         newest = max(e["version"] for e in cluster.events(topics.ENROL_READY) if is_of(e, "user-1"))
 

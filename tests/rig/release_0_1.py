@@ -1,6 +1,5 @@
 """Release 0.1, installed from its commit, and run on this environment's libraries."""
 
-import signal
 import subprocess
 import sys
 import tempfile
@@ -31,10 +30,8 @@ def install():
 def create_topics(cluster):
     where = ["--broker", cluster.broker, "--prefix", cluster.prefix]
     command = [*COMMAND, "topics", "create", *where, "--partitions", str(cluster.partitions)]
-    # That release is now and then aborted by its event loop, and the command is safe to repeat.
-    for _ in range(3):
-        if (done := subprocess.run(command, capture_output=True)).returncode != -signal.SIGABRT:
-            break
+    # Its event loop aborts if it has no standard input.
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     assert done.returncode == 0, done.stderr
 
 

@@ -31,6 +31,7 @@ class Worker:
             self._log_start = log.tell()
             self.process = subprocess.Popen(
                 list(map(str, self._command)),
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env=environment(**self._variables),

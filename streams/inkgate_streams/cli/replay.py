@@ -29,7 +29,8 @@ def replay(
     from inkgate_streams.embedded import EmbeddedGate
     from inkgate_streams.garbage_collector import tune_garbage_collector
 
-    with open(0 if file == "-" else file, "rb") as source:  # noqa: PTH123
+    is_stdin = file == "-"
+    with open(0 if is_stdin else file, "rb", closefd=not is_stdin) as source:  # noqa: PTH123
         gate = EmbeddedGate(
             policy, scoring.load(), Lifetimes(), prefix, unread=() if judged else (JUDGED,)
         )
