@@ -119,6 +119,7 @@ def grant_least_permissions(cluster):
         ("gateway", write, topics.INPUTS),
         ("gateway", read, [topics.RESULTS]),
         ("backup", read, [*topics.INPUTS, *topics.PRIVATE]),
+        ("backup", AclOperation.DESCRIBE, topics.TOPICS),
         ("backup", AclOperation.DESCRIBE_CONFIGS, topics.TOPICS),
         ("restore", read, [topics.ENROL_READY]),
     ]
