@@ -30,7 +30,7 @@ def replay(
     from inkgate_streams.garbage_collector import tune_garbage_collector
 
     is_stdin = file == "-"
-    with open(0 if is_stdin else file, "rb", closefd=not is_stdin) as source:  # noqa: PTH123
+    with open(0 if is_stdin else file, "rb", closefd=not is_stdin) as source:
         gate = EmbeddedGate(
             policy, scoring.load(), Lifetimes(), prefix, unread=() if judged else (JUDGED,)
         )
