@@ -37,8 +37,9 @@ class Policy(Struct, frozen=True, kw_only=True):
         int, Meta(ge=0, le=32, description="How many signatures are held for one user.")
     ] = 10
     hold_hours: Annotated[
-        float, Meta(gt=0, le=24 * 365, description="How long a held signature can be confirmed.")
-    ] = 720
+        Annotated[float, Meta(gt=0, le=24 * 365)] | None,
+        Meta(description="How long a signature is held. By default, as long as its user's record."),
+    ] = None
     strategy: Annotated[
         str, Meta(description="How the triplet is chosen: rolling, or one that `select` lists.")
     ] = ROLLING

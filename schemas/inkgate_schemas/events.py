@@ -16,6 +16,10 @@ SCHEMA_VERSION = 1
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Score = Annotated[int, Meta(ge=1, le=100)]
+# A century is more than any till's queue holds, and keeps the arithmetic within 64 bits.
+AgeMs = Annotated[float, Meta(ge=0, le=100 * 366 * 86_400_000)]
+Comment = Annotated[str, Meta(max_length=500)]
+MAX_REFERENCES = 32
 CommandName = Literal["confirm", "revoke", "reset", "erase", "show", "import"]
 SIGNATURE_COMMANDS = ("confirm", "revoke")
 DeadLetterCode = Literal["malformed", "conflict", "late", "limit", "internal"]
@@ -25,7 +29,8 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
     """A run of consecutive in-contact samples: one sample, a stroke or a whole signature.
 
     `seq` counts a signature's events from 0, and `last` marks the final one. The fields from
-    `captured_at` on are read from the event with `seq` 0.
+    `captured_at` on are read from the event with `seq` 0, except `age_ms`, which belongs on the
+    last. It is the time from the end of writing to this sending, and outweighs `captured_at`.
 
     A `guest`'s signature is judged alone and not kept. A `queued` one is forwarded after an
     outage, so it is no attempt and prompts nobody. A signature that comes whole in one event
@@ -51,6 +56,7 @@ class PenSamples(Struct, kw_only=True, omit_defaults=True, gc=False):
     guest: bool = False
     queued: bool = False
     request_id: Id | None = None
+    age_ms: AgeMs | None = None
 
     def __post_init__(self) -> None:
         check_lengths(len(self.x or ()), self.y or (), self.stroke or (), self.t, self.pressure)
@@ -73,8 +79,12 @@ class Command(Struct, omit_defaults=True):
 
     `confirm` admits a held signature, and `revoke` drops one. `reset` drops them all, so that the
     user enrols afresh, and `erase` forgets the user. `show` reports what is kept about them, or
-    with `triplet_only` just that. `import` admits a trusted `signature`, unless the user has
-    enough newer ones. It has no verdict, and prompts no till.
+    with `triplet_only` just that, or with `references` just so many of those. `import` admits a
+    trusted `signature`, unless the user has enough newer ones. It has no verdict, and prompts no
+    till.
+
+    A command that is sent again with its `command_id` gets its first result, and has no second
+    effect. `actor` says who gave it: a gateway sets that to the name in the caller's token.
     """
 
     user_id: Id
@@ -83,6 +93,9 @@ class Command(Struct, omit_defaults=True):
     command_id: Id | None = None
     triplet_only: bool = False
     signature: StoredSignature | None = None
+    references: Annotated[int, Meta(ge=3, le=MAX_REFERENCES)] | None = None
+    actor: Label | None = None
+    comment: Comment | None = None
 
     def __post_init__(self) -> None:
         if self.command == "import":
@@ -169,15 +182,22 @@ class Reference(Ink, kw_only=True, gc=False):
 
 
 class JudgedSignature(Verdict, kw_only=True):
-    """A verdict with its signature's ink. Verify it against the triplet of `triplet_version`."""
+    """A verdict with its signature's ink. Verify it against the triplet of `triplet_version`.
+
+    `ink_sha256` is a digest of the samples, by which a shop can later show which ink belonged to
+    the sale that `session_id` names.
+    """
 
     signature: Reference
+    session_id: Label | None = None
+    ink_sha256: str | None = None
 
 
 class EnrolReady(Output, kw_only=True):
     """A user's best triplet. A tombstone withdraws it, and carries a `version` header.
 
-    `notes` has `simple` if the triplet holds a simple mark, which is easy to forge.
+    `notes` has `simple` if the triplet holds a simple mark, and `untimed` if its signatures have
+    no times. Both are easier to forge. A triplet is all timed or all untimed.
     """
 
     user_id: Id

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from inkgate_schemas.events import Command, Decision, EnrolReady, Id, Label
+from inkgate_schemas.events import AgeMs, Command, Decision, EnrolReady, Id, Label
 from inkgate_schemas.limits import MAX_BODY_BYTES
 from inkgate_schemas.reasons import Reason
 from inkgate_schemas.results import Result, UserRecord
@@ -43,6 +43,7 @@ class SignatureRequest(Struct, kw_only=True, gc=False):
     device_model: Label | None = None
     pointer: Pointer | None = None
     queued: bool = False
+    age_ms: AgeMs | None = None
     attempt: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
 
 

@@ -14,6 +14,8 @@ class Note(StrEnum):
     COARSE = "coarse"
     COPY = "copy"
     STALE = "stale"
+    UNTIMED = "untimed"
+    DRIFTED = "drifted"
 
 
 class Reason(StrEnum):

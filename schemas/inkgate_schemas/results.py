@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.events import Command, Decision, EnrolReady, Id, Output, Reference
+from inkgate_schemas.events import Command, Decision, EnrolReady, Id, Output, Reference, Score
 from inkgate_schemas.reasons import Reason
 
 # The `command` of the result that answers a signature with a `request_id`.
@@ -47,11 +47,43 @@ class PastVerdict(Struct, kw_only=True, gc=False):
     held: bool
 
 
+class PastCommand(Struct, kw_only=True, gc=False):
+    """One of the recent commands that were meant to change a user's record."""
+
+    command: str
+    command_id: Id | None = None
+    signature_id: Id | None = None
+    actor: str | None = None
+    comment: str | None = None
+    outcome: Outcome
+    reason: str | None = None
+    at: datetime
+
+
+class ScoredReference(Reference, kw_only=True, gc=False):
+    """An admitted signature. `score` is its verdict's, and null if that is not known."""
+
+    score: Score | None = None
+
+
+class Status(StrEnum):
+    """How a user stands. Only `drifted` and `struggling` call for staff to act."""
+
+    HEALTHY = "healthy"
+    ENROLLING = "enrolling"
+    DRIFTED = "drifted"
+    STRUGGLING = "struggling"
+
+
 class UserRecord(Struct, kw_only=True):
     """All that the gate keeps about a user, with a plain `explanation` of how they stand.
 
     `candidates` have left the pool, but are kept because they may still serve in a triplet. Each
     list runs from the oldest to the newest. The user is erased at `expires_at` unless they sign.
+
+    `advice` is the one thing for staff to do, if any. `confirmable` names the held signatures that
+    a `confirm` would admit. `references` is filled only for a `show` that asks for them: the
+    triplet, and then the newest admitted others of its kind.
     """
 
     user_id: Id
@@ -64,6 +96,11 @@ class UserRecord(Struct, kw_only=True):
     held: list[Reference] = []
     candidates: list[Reference] = []
     verdicts: list[PastVerdict] = []
+    commands: list[PastCommand] = []
+    status: Status = Status.ENROLLING
+    advice: str | None = None
+    confirmable: list[Id] = []
+    references: list[ScoredReference] = []
 
 
 class Result(Output, kw_only=True):
@@ -94,6 +131,8 @@ class Result(Output, kw_only=True):
     user: UserRecord | None = None
     is_partial: bool = False
     verdict: BriefVerdict | None = None
+    actor: str | None = None
+    comment: str | None = None
 
     @property
     def succeeded(self) -> bool:

@@ -15,6 +15,7 @@ from inkgate_streams.stages.assembler.clock import stored_time_ms
 from inkgate_streams.stages.batch import Context, Input
 from inkgate_streams.stages.records import Fact, Outgoing, Record
 from inkgate_streams.stages.state import MemoryStore, Store
+from inkgate_streams.stages.wiring import STAGES, Stage
 
 
 class EmbeddedGate:
@@ -23,6 +24,7 @@ class EmbeddedGate:
     It has no clock of its own: time passes only as far as its callers say. Each batch is one
     write to the `store`, after which `observer` hears the facts that metrics count. It may leave
     out the records of the `unread` topics: by default `judged`, as its caller has the ink already.
+    `keep_outputs` runs after the four stages, and its rows share their write.
     """
 
     def __init__(
@@ -36,7 +38,9 @@ class EmbeddedGate:
         observer: Callable[[list[Fact]], None] = lambda facts: None,
         max_record_bytes: int = MAX_RECORD_BYTES,
         unread: Collection[topics.Topic] = (topics.JUDGED,),
+        keep_outputs: Stage | None = None,
     ) -> None:
+        self._stages = (*STAGES, keep_outputs) if keep_outputs else STAGES
         self._context = Context(
             policy or Policy(),
             model or load_model(None),
@@ -84,7 +88,7 @@ class EmbeddedGate:
     def _run(self, records: list[Record]) -> list[Outgoing]:
         outputs: list[Outgoing] = []
         while True:
-            batch = self._partition.run(Input(records, self._now_ms))
+            batch = self._partition.run(Input(records, self._now_ms), self._stages)
             self._observer(batch.outputs.facts)
             outputs += batch.outputs.records
             if not (batch.has_timers_due or batch.has_carried):

@@ -6,6 +6,7 @@ run in its place. Once all have run, `finish` writes the changes to the store.
 
 import logging
 import traceback
+from collections.abc import Sequence
 from dataclasses import replace
 
 from inkgate_schemas import topics
@@ -17,7 +18,7 @@ from inkgate_streams.stages.batch import Batch, Context, Input, name_of
 from inkgate_streams.stages.messages import CommandMessage, Signature
 from inkgate_streams.stages.records import Outputs, Record
 from inkgate_streams.stages.state import MemoryStore, State, Store
-from inkgate_streams.stages.wiring import STAGES
+from inkgate_streams.stages.wiring import STAGES, Stage
 
 log = logging.getLogger(__name__)
 
@@ -78,12 +79,12 @@ class Partition:
             state.changes = {}
         self._state = state
 
-    def run(self, taken: Input) -> Batch:
+    def run(self, taken: Input, stages: Sequence[Stage] = STAGES) -> Batch:
         """Do all of the above, with one stage after another in this thread."""
         batch = self.begin(taken)
         while True:
             try:
-                for stage in STAGES:
+                for stage in stages:
                     stage(batch)
             except Exception as error:
                 batch = self.retry(batch, error)

@@ -19,6 +19,7 @@ from inkgate_core.features import FEATURES_2006
 from inkgate_core.policy import ROLLING, Policy
 from inkgate_core.strategies import STRATEGIES
 from inkgate_core.trace import Floats, Indices
+from inkgate_schemas.reasons import Note
 
 # Two signatures count as far apart if they were never in the pool together, or face different ways.
 _FAR_PAIR = np.array([2, 2], np.float32).tobytes()
@@ -63,9 +64,9 @@ class Enrolment(Struct, omit_defaults=True):
         """List the signatures whose ink is still needed."""
         return list(self.ids)
 
-    def has_simple_triplet(self) -> bool:
-        """Tell whether the triplet holds a simple mark."""
-        return any(signature_id in self.simple for signature_id in self.triplet or ())
+    def notes(self) -> list[Note]:
+        """Give the notes on the triplet."""
+        return [Note.SIMPLE] if any(each in self.simple for each in self.triplet or ()) else []
 
 
 def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:

@@ -100,7 +100,7 @@ def revoke(history: History, signature_id: str) -> None:
 
 def expire_held(history: History, received_at_ms: int, policy: Policy) -> None:
     """Forget the held signatures that nobody confirmed in time, by the broker's clock."""
-    if history.held:
+    if history.held and policy.hold_hours:
         oldest_ms = received_at_ms - policy.hold_hours * 3_600_000
         history.held = [held for held in history.held if held.received_at_ms > oldest_ms]
 

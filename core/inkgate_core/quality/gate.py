@@ -46,6 +46,7 @@ class Arrival(Struct, frozen=True, gc=False):
     queued: bool = False
     written_at_ms: int = 0
     stale: bool = False
+    device_id: str = ""
 
 
 class VerdictBody(Struct, frozen=True, gc=False):

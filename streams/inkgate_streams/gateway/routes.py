@@ -139,6 +139,7 @@ def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
         session_id=sent.session_id,
         device_model=sent.device_model,
         queued=sent.queued,
+        age_ms=sent.age_ms,
         request_id=secrets.token_hex(16),
     )
 

@@ -16,7 +16,6 @@ from inkgate_core.profile import PROFILE_VERSION
 from inkgate_schemas import topics
 from inkgate_schemas.codec import event_id, from_epoch_ms
 from inkgate_schemas.events import Decision, EnrolReady, Reference
-from inkgate_schemas.reasons import Note
 from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
@@ -196,7 +195,7 @@ def _triplet(user_id: str, user: EnrolmentRow, batch: Batch) -> EnrolReady | Non
         cov=user.enrolment.cov,
         strategy=batch.context.policy.strategy,
         signatures=_inks(batch.state, user_id, user.enrolment.triplet),
-        notes=[Note.SIMPLE] if user.enrolment.has_simple_triplet() else [],
+        notes=user.enrolment.notes(),
     )
 
 
@@ -220,6 +219,7 @@ def _forget(command: CommandMessage, state: State, outputs: Outputs) -> None:
     state.delete_all(key + keys.ENROLMENT)
     if command.command == "erase":
         state.delete_all(key + keys.VERDICTS)
+        outputs.erased[command.user_id] = len(outputs.records)
     if command.outcome is Outcome.APPLIED or version != floor:
         state.purge(key)
         _send(command.user_id, version, None, outputs)

@@ -107,6 +107,7 @@ def _arrival(signature: Signature) -> gate.Arrival:
         profile=signature.profile,
         fault=signature.fault,
         device_model=signature.device_model,
+        device_id=signature.device_id,
         guest=signature.is_guest,
         queued=signature.is_queued,
         written_at_ms=signature.written_at_ms,

@@ -68,6 +68,8 @@ class Outputs:
     max_record_bytes: int = MAX_RECORD_BYTES
     records: list[Outgoing] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
+    # For each user whom the batch erased, how many of its records came before that.
+    erased: dict[str, int] = field(default_factory=dict)
 
     def fits(self, value: bytes) -> bool:
         """Say whether the broker takes a record with this value."""

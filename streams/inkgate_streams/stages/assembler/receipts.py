@@ -63,6 +63,8 @@ def decode_receipt(row: bytes) -> Receipt:
 
 def packed_for_checksum(event: PenSamples) -> bytes:
     """Pack an event. A whole signature leaves out what may differ when a till sends it again."""
+    if event.age_ms is not None:
+        event = replace(event, age_ms=None)
     if event.last and not event.seq:
         if event.request_id:
             event = replace(event, request_id=None, captured_at=None, session_id=None)

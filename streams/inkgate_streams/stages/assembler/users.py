@@ -55,8 +55,8 @@ class Users:
 
     def __init__(self, state: State, context: Context) -> None:
         self._state = state
-        self._hold_ms = round(context.policy.hold_hours * HOUR_MS)
         self._expiry_ms = round(context.lifetimes.expiry_days * DAY_MS)
+        self._hold_ms = round((context.policy.hold_hours or 0) * HOUR_MS) or self._expiry_ms
         self._today_ms = context.today_ms
         self.first_due_ms = 0
 
