@@ -22,6 +22,9 @@ class Format(StrEnum):
     ISO = "iso-19794-7"
     POINT_ARRAY = "point-array"
     THREE_BYTE_ASCII = "3-byte-ascii"
+    PAX = "pax"
+    SVG = "svg"
+    ISO_XML = "iso-xml"
     CSV = "csv"
     EVENT = "event"
 
@@ -33,7 +36,7 @@ class Reading(Struct, frozen=True, kw_only=True):
         Format | None, Meta(description="The files' format. By default it is detected.")
     ] = None
     sample_rate_hz: Annotated[
-        SampleRate | None, Meta(description="The pad's sample rate, for files without time.")
+        SampleRate | None, Meta(description="The rate of a pad that samples on a clock.")
     ] = None
     units_per_mm: Annotated[
         UnitsPerMm | None, Meta(description="The pad's resolution, in place of the format's.")
@@ -52,4 +55,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     decimal_mark: Annotated[
         Literal["point", "comma"] | None,
         Meta(description="The decimal mark in CSV files. By default it is detected."),
+    ] = None
+    columns: Annotated[
+        Annotated[str, Meta(max_length=500)] | None,
+        Meta(description="The names of columns that have none, as in x,y,t,-,pressure."),
     ] = None

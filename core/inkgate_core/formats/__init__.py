@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
+from msgspec import Raw
+
 from inkgate_core.formats.detect import parse_file, parse_json_ink, parse_signature
 from inkgate_core.formats.files import File, find_files, read_file
 from inkgate_core.formats.headings import listed
@@ -16,10 +18,16 @@ __all__ = [
     "iter_signatures",
     "load_signatures",
     "parse_json_ink",
+    "parse_request_ink",
     "parse_signature",
     "read_signature",
     "to_iso_record",
 ]
+
+
+def parse_request_ink(ink: bytes | Raw, reading: Reading | None = None) -> Ink:
+    """Read the JSON of a request's `ink`, as `parse_json_ink` does."""
+    return parse_json_ink(ink, reading)
 
 
 def read_signature(path: Path | str, reading: Reading | None = None) -> Ink:

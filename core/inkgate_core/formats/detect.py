@@ -7,7 +7,7 @@ import msgspec
 from charset_normalizer import from_bytes
 from msgspec.structs import replace
 
-from inkgate_core.formats import inkml, iso, json_ink, mcyt, svc, table, terminals
+from inkgate_core.formats import encoded, inkml, iso, json_ink, mcyt, svc, table, terminals
 from inkgate_core.formats.columns import MAX_ROWS
 from inkgate_core.formats.files import MAX_FILE_BYTES
 from inkgate_core.formats.hints import HintedError
@@ -24,6 +24,7 @@ NOT_INK = {
     (b"\x1f\x8b\x08",): "compressed with gzip: unpack it first",
     (b"SCD\0",): "only ISO/IEC 19794-7:2007 is read, not the compressed format of 19794-7:2014",
 }
+PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\r\n"
 CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 TEXT_OPENINGS = {
     Format.INKML: re.compile(r"\s*+<"),
@@ -45,33 +46,24 @@ def parse_signature(data: bytes, reading: Reading | None = None) -> Ink:
 
 
 def parse_json_ink(data: bytes | msgspec.Raw, reading: Reading | None = None) -> Ink:
-    """Read one signature from UTF-8 JSON of any supported shape, which need not be trusted.
+    """Read one signature from UTF-8 JSON, which need not be trusted.
 
+    The JSON is ink, or a string with the text of any file, or with base64 of a binary one.
     An `InkgateError` names the field at fault, and quotes no value.
     """
     reading = reading or Reading()
     if len(data) > MAX_FILE_BYTES:
         raise InkgateError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        return _as_told(json_ink.parse_json(bytes(data), reading).ink, reading)
+        return _as_told(_parse_json(bytes(data), reading).ink, reading)
     except HintedError as error:
-        raise InkgateError(error.cause) from None
+        raise InkgateError(error.in_a_request()) from None
 
 
 def parse_file(data: bytes, reading: Reading | None = None) -> Parsed:
     """Read one signature as `parse_signature` does, with the names of the columns left unused."""
     reading = reading or Reading()
-    if not data:
-        raise InkgateError("the file is empty")
-    match reading.format or _binary_format(data):
-        case Format.MCYT:
-            parsed = Parsed(mcyt.parse_mcyt(data))
-        case Format.ISO:
-            parsed = Parsed(iso.parse_iso(data))
-        case Format.POINT_ARRAY:
-            parsed = Parsed(terminals.parse_point_array(data, reading.byte_order))
-        case _:
-            parsed = _parse_text(data, reading)
+    parsed = _parse_bytes(data, reading)
     return parsed._replace(ink=_as_told(parsed.ink, reading))
 
 
@@ -86,23 +78,52 @@ def _as_told(ink: Ink, reading: Reading) -> Ink:
     )
 
 
-def _parse_text(data: bytes, reading: Reading) -> Parsed:
+def _parse_bytes(data: bytes, reading: Reading) -> Parsed:
+    if not data:
+        raise InkgateError("the file is empty")
+    # A binary format may have been written out as text, even where the user names it.
+    is_text = not data.translate(None, PRINTABLE)
+    match None if is_text else reading.format or _binary_format(data):
+        case Format.MCYT:
+            return Parsed(mcyt.parse_mcyt(data))
+        case Format.ISO:
+            return Parsed(iso.parse_iso(data))
+        case Format.POINT_ARRAY:
+            return Parsed(terminals.parse_point_array(data, reading.byte_order))
     decoded = from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
     if decoded is None or "\0" in (text := str(decoded)):
-        raise InkgateError(
-            "unknown format: neither text nor a known binary one: name it with --format"
+        raise HintedError(
+            "unknown format: neither text nor a known binary one", ": name it with --format"
         )
+    return _parse_text(text, reading)
+
+
+def _parse_text(text: str, reading: Reading) -> Parsed:
+    # A short mark in 3-byte ASCII may happen to be base64 too.
+    if not terminals.WHOLE_STROKES.fullmatch(text) and (decoded := encoded.decode(text)):
+        is_bare = decoded.from_opos and iso.find_record(decoded.data) < 0
+        named = reading.format or (Format.POINT_ARRAY if is_bare else None)
+        return _parse_bytes(decoded.data, replace(reading, format=named))
     match reading.format or _text_format(text):
         case Format.INKML:
             return Parsed(inkml.parse_inkml(text, reading))
         case Format.JSON | Format.SIGNATURE_PAD | Format.EVENT:
-            return json_ink.parse_json(text.encode(), reading)
+            return _parse_json(text.encode(), reading)
         case Format.SVC:
             return Parsed(svc.parse_svc(text))
         case Format.THREE_BYTE_ASCII:
             return Parsed(terminals.parse_three_byte_ascii(text))
-        case _:
+        case Format.CSV:
             return table.parse_csv(text, reading)
+        case binary:
+            raise InkgateError(f"not the format `{binary}`, nor base64 of it")
+
+
+def _parse_json(data: bytes, reading: Reading) -> Parsed:
+    found = json_ink.parse_json(data, reading)
+    if isinstance(found, Parsed):
+        return found
+    return _parse_text(found.text.removeprefix("\ufeff"), found.reading)
 
 
 def _binary_format(data: bytes) -> Format | None:

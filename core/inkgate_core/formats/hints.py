@@ -1,4 +1,6 @@
-"""An error whose advice makes sense on the command line, and not over HTTP."""
+"""An error whose advice is worded for the command line, and again for a request over HTTP."""
+
+import re
 
 from inkgate_schemas.errors import InkgateError
 
@@ -8,7 +10,12 @@ class HintedError(InkgateError):
 
     def __init__(self, cause: str, hint: str) -> None:
         super().__init__(cause, hint)
-        self.cause = cause
+        self.cause, self.hint = cause, hint
 
     def __str__(self) -> str:
-        return "".join(self.args)
+        return self.cause + self.hint
+
+    def in_a_request(self) -> str:
+        """Word the error with a request's fields in place of options, and with no command."""
+        hint, options = re.subn(r"--([\w-]+)", lambda m: f"`{m[1].replace('-', '_')}`", self.hint)
+        return self.cause + (hint if options else "")

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate, chain, repeat
 from operator import ne
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -46,12 +46,21 @@ class _Numbers(msgspec.Struct, array_like=True):
     values: list[Annotated[int, _IN_RANGE] | Annotated[float, _IN_RANGE] | None]
 
 
-def parse_json(data: bytes, reading: Reading) -> Parsed:
+class Text(NamedTuple):
+    """The text of a file in another format, with what the JSON around it says of the device."""
+
+    text: str
+    reading: Reading
+
+
+def parse_json(data: bytes, reading: Reading) -> Parsed | Text:
     """Read one signature in any of the shapes."""
     _check_size(data)
     if not reading.time_unit and (ink := _as_contract(data)):
         return Parsed(ink)
     value, path, device = _unwrap(_decode(data))
+    if isinstance(value, str):
+        return Text(value, reading)
     rate_hz = reading.sample_rate_hz or device.get("sample_rate_hz")
     samples = _samples(value, path)
     ink, unused = to_ink(samples, replace(reading, sample_rate_hz=rate_hz))
@@ -102,6 +111,8 @@ def _unwrap(value: Any) -> tuple[Any, str, dict[str, Any]]:
         if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
             _check_size(inner := value.encode())
             value = _decode(inner)
+        elif isinstance(value, str):
+            return value, path, device
         elif isinstance(value, dict):
             device |= _device(value, path)
             if _has_columns(value):

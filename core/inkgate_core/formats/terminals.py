@@ -12,6 +12,7 @@ PEN_UP = (0xFFFF, 0xFFFF)
 # Read in the wrong byte order, a path is about 256 times as long.
 CLEARLY_SHORTER = 3
 ASCII_STROKE = re.compile(r"([`-o])([ -_]*)")
+WHOLE_STROKES = re.compile(r"p*+(?:[`-o](?:[ -_]{3})++p*+)++\s*+")
 
 
 def parse_point_array(data: bytes, byte_order: str | None) -> Ink:

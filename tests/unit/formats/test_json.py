@@ -127,7 +127,7 @@ def test_no_samples_are_empty_ink(value):
     "shape", [strokes(clock=lambda ms: ms / 1000), COLUMNS | {"t": [t / 1000 for t in INK.t]}]
 )
 def test_seconds_are_asked_about_and_read_when_named(shape):
-    with pytest.raises(InkgateError, match=r"name their unit, as in `t_s`$"):
+    with pytest.raises(InkgateError, match=r"as in `t_s`, or give `time_unit`$"):
         read(shape)
     with pytest.raises(InkgateError, match="--time-unit"):
         parse_signature(json.dumps(shape).encode())
@@ -158,7 +158,7 @@ def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
         ({"SignaturePoint": [{"X": "7351G", "Y": "1"}]}, r"SignaturePoint\[0\]`: `x`"),
         ([COLUMNS | {"signature_id": "s", "seq": 0}] * 2, "several JSON events$"),
         ([{"x": 1, "y": 1, "signature_id": n} for n in (7351, 2)], "several signatures"),
-        ("data:image/png;base64,7351", "not a list of strokes"),
+        ("data:image/png;base64,iVBORw0KGgo7351", "a picture"),
         ({"7351": []}, "has no `points`"),
         ([{"x": 1, "y": 1}] * 50_001, "limit"),
         ([{f"k{n}": 1 for n in range(201)}], "limit"),
