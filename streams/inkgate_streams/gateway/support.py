@@ -7,6 +7,7 @@ from aiohttp.typedefs import Handler
 
 _FILES = {
     "/support": ("support.html", "text/html"),
+    "/inkgate.css": ("inkgate.css", "text/css"),
     "/support.css": ("support.css", "text/css"),
     "/support.js": ("support.js", "text/javascript"),
 }
