@@ -13,7 +13,7 @@ TOOLS = Path(os.environ.get("INKGATE_TEST_TOOLS") or Path.home() / ".cache/inkga
 
 def program(name):
     """The path of a program. Without it the test skips, but never in CI."""
-    search = os.pathsep.join([str(TOOLS / "compose/bin"), os.environ.get("PATH", "")])
+    search = os.pathsep.join([str(TOOLS / "conda/bin"), os.environ.get("PATH", "")])
     return shutil.which(name, path=search) or missing(name)
 
 
