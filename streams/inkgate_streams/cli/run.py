@@ -9,7 +9,8 @@ from inkgate_core.policy import Policy
 from inkgate_schemas.topics import TOPICS
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.cli.options import variable
-from inkgate_streams.settings import Connection, Lifetimes, Scoring, Worker
+from inkgate_streams.logs import logging_as
+from inkgate_streams.settings import Connection, Lifetimes, Logs, Scoring, Worker
 
 
 def run(
@@ -18,19 +19,15 @@ def run(
     policy: Policy,
     scoring: Scoring,
     lifetimes: Lifetimes,
+    logs: Logs,
 ) -> None:
     """Run a Faust worker."""
-    import logging
+    with logging_as(logs):
+        from inkgate_streams.kafka.worker import run_worker
+        from inkgate_streams.stages.batch import Context
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("inkgate_streams").setLevel(logging.INFO)
-    logging.getLogger("mode").setLevel(logging.ERROR)  # It warns of every late timer.
-
-    from inkgate_streams.kafka.worker import run_worker
-    from inkgate_streams.stages.batch import Context
-
-    context = Context(policy, scoring.load(), lifetimes, connection.prefix)
-    on_kafka(run_worker(connection, worker, context))
+        context = Context(policy, scoring.load(), lifetimes, connection.prefix)
+        on_kafka(run_worker(connection, worker, context))
 
 
 def create(

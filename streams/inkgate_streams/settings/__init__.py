@@ -10,6 +10,7 @@ from inkgate_streams.settings.gateway import (
     is_private,
 )
 from inkgate_streams.settings.kafka import Connection, Worker
+from inkgate_streams.settings.logs import Logs
 
 __all__ = [
     "Connection",
@@ -17,6 +18,7 @@ __all__ = [
     "Gateway",
     "Keys",
     "Lifetimes",
+    "Logs",
     "Provider",
     "Scoring",
     "Worker",
