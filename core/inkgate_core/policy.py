@@ -12,9 +12,10 @@ from inkgate_core.strategies import (
 )
 
 ROLLING = "rolling"
-DEFAULT_THRESHOLD = 51
+# Bin 1 alone is asked for again, which gives nearly all the benefit of requests.
+DEFAULT_THRESHOLD = 26
 # The share of returning customers' first tries that a model puts below the default threshold.
-DEFAULT_BUDGET = 0.05
+DEFAULT_BUDGET = 0.02
 
 
 class Policy(Struct, frozen=True, kw_only=True):

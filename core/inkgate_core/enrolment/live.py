@@ -82,6 +82,25 @@ def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     _drop_surplus(enrolment, _choose(enrolment, policy), policy)
 
 
+def renew(enrolment: Enrolment, candidates: list[Candidate], policy: Policy) -> None:
+    """Put candidates that were measured again in place of the old. A valid triplet stays."""
+    triplet = enrolment.triplet
+    _clear(enrolment)
+    enrolment.simple = [one.signature_id for one in candidates if one.is_simple]
+    for candidate in candidates:
+        _append(enrolment, candidate)
+    if triplet and {*triplet} <= {*enrolment.ids}:
+        enrolment.triplet = triplet
+    else:
+        enrolment.cov = 0.0
+        _choose(enrolment, policy)
+
+
+def _clear(enrolment: Enrolment) -> None:
+    enrolment.ids, enrolment.sessions, enrolment.features, enrolment.facings_deg = [], [], [], []
+    enrolment.pairs, enrolment.triplet = b"", None
+
+
 def _insert(enrolment: Enrolment, late: Candidate, policy: Policy) -> None:
     """Choose as if a late signature had come in its turn, unless that ousts a newer reference."""
     candidates = _candidates(enrolment)
@@ -90,8 +109,7 @@ def _insert(enrolment: Enrolment, late: Candidate, policy: Policy) -> None:
     for other in candidates[place:]:
         other.pairs[late.signature_id] = late.pairs.get(other.signature_id, _FAR_PAIR)
     candidates.insert(place, late)
-    enrolment.ids, enrolment.sessions, enrolment.features, enrolment.facings_deg = [], [], [], []
-    enrolment.pairs, enrolment.triplet = b"", None
+    _clear(enrolment)
     for candidate in candidates:
         _append(enrolment, candidate)
         _choose(enrolment, policy)

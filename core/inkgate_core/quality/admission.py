@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from inkgate_core.comparison.pairs import ENROLMENT_KINDS
-from inkgate_core.enrolment.live import Candidate
+from inkgate_core.comparison.pairs import ENROLMENT_KINDS, half_turn
+from inkgate_core.enrolment.live import Candidate, Enrolment, renew
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
 from inkgate_core.quality.comparing import Comparison, compare
@@ -55,6 +55,7 @@ def admit(
         pairs = {one: row[k * width : k * width + size] for k, one in enumerate(history.pooled())}
     newer = history.newer_than(written_at_ms)
     history.admit(member, row, pool_size)
+    history.held_in_a_row = 0
     return Candidate(
         signature_id, session, profile.features, pairs, member.facing_deg, newer, profile.is_simple
     )
@@ -115,17 +116,49 @@ def date_pool(history: History, captured_at_ms: Mapping[str, int], now_ms: int) 
         history.pool[place] = replace(member, written_at_ms=written_at_ms)
 
 
-def remeasure(history: History, profiles: Mapping[str, Profile]) -> None:
-    """Renew the kept distances from rebuilt profiles, and drop signatures that now have none."""
-    held = [held for held in history.held if not profiles[held.signature_id].fault]
-    members = [member for member in history.pool if not profiles[member.signature_id].fault]
-    history.pool, history.pairs, history.held = [], b"", []
-    for member in members:
-        profile = profiles[member.signature_id]
-        comparison = compare(profile, member.session, history, profiles)
-        name, session = member.signature_id, member.session
-        admit(history, name, session, profile, comparison, len(members), member.written_at_ms)
-    history.held = held
+def remeasure(
+    history: History,
+    enrolment: Enrolment | Mapping[str, Profile],
+    profiles: Mapping[str, Profile] | None = None,
+    policy: Policy | None = None,
+) -> None:
+    """Renew all that was measured from fresh profiles, and drop signatures that now have none.
+
+    `profiles` must hold every signature that the history or the enrolment keeps.
+    """
+    if not isinstance(enrolment, Enrolment):
+        enrolment, profiles = Enrolment(), enrolment
+    assert profiles is not None
+    history.pool, history.pairs = _measured(history.pool, profiles)[:2]
+    history.held = [held for held in history.held if not profiles[held.signature_id].fault]
     for signature_id in history.kept():
         if not history.has_original_of(profiles[signature_id]):
             history.keep_sketch(profiles[signature_id])
+    # The triplet may have outlived the pool, so the candidates are compared among themselves.
+    members = list(map(Member, enrolment.ids, enrolment.sessions))
+    candidates = _measured(members, profiles)[2]
+    # Angles count from the first signature of a list, and must agree with the pool's.
+    facings_deg = dict(zip(enrolment.ids, enrolment.facings_deg, strict=True))
+    facings_deg |= {member.signature_id: member.facing_deg for member in history.pool}
+    candidates = [replace(one, facing_deg=facings_deg[one.signature_id]) for one in candidates]
+    renew(enrolment, candidates, policy or Policy())
+
+
+def _measured(
+    members: list[Member], profiles: Mapping[str, Profile]
+) -> tuple[list[Member], bytes, list[Candidate]]:
+    """Admit signatures to an empty pool, and give that pool, its table and the candidates."""
+    fresh, candidates = History(), []
+    for member in members:
+        name, session, profile = member.signature_id, member.session, profiles[member.signature_id]
+        if not profile.fault:
+            comparison = compare(profile, session, fresh, profiles)
+            size, written_at_ms = len(members), member.written_at_ms
+            candidates.append(admit(fresh, name, session, profile, comparison, size, written_at_ms))
+    if fresh.pool:
+        first = next(one for one in members if one.signature_id == fresh.pool[0].signature_id)
+        fresh.pool = [
+            replace(one, facing_deg=round(half_turn(one.facing_deg + first.facing_deg), 1))
+            for one in fresh.pool
+        ]
+    return fresh.pool, fresh.pairs, candidates

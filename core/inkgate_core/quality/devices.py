@@ -1,7 +1,7 @@
 """The limits that depend on a device, and the file in which operators keep them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -45,15 +45,23 @@ class Device(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
 
 class _DeviceFile(Struct, kw_only=True, forbid_unknown_fields=True):
     format: Annotated[int, Meta(ge=DEVICES_FORMAT, le=DEVICES_FORMAT)] = DEVICES_FORMAT
-    devices: dict[str, Device]
+    devices: dict[str, Any]
 
 
 def load_devices(path: Path) -> dict[str, Device]:
     """Read a file of limits by device model."""
     try:
-        return msgspec.json.decode(path.read_text("utf-8-sig"), type=_DeviceFile).devices
+        entries = msgspec.json.decode(path.read_text("utf-8-sig"), type=_DeviceFile).devices
     except (ValueError, RecursionError) as error:
         raise InkgateError(f"{path}: not a file of device limits: {error}") from None
+    devices = {}
+    for name, entry in entries.items():
+        try:
+            devices[name] = msgspec.convert(entry, Device)
+        except msgspec.ValidationError as error:
+            cause = f"not a file of device limits: device {name!r}: {error}"
+            raise InkgateError(f"{path}: {cause}") from None
+    return devices
 
 
 def save_devices(devices: dict[str, Device], path: Path) -> None:

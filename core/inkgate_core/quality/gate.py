@@ -88,9 +88,10 @@ def judge(
 
     comparison = compare(profile, history.session, history, profiles)
     quality = score_arrival(profile, arrival, comparison, history, policy, model)
-    attempt = history.requests + 1 if is_attempt else 1
+    attempt = 1
     if is_attempt:
-        history.requests = 0 if quality.is_accepted else attempt
+        visit = arrival.device_id, arrival.captured_at_ms, arrival.session_id
+        attempt = history.count_attempt(*visit, is_accepted=quality.is_accepted)
     decision = _decide(quality, attempt)
     rotation_deg = comparison.rotation_deg() if comparison and quality.is_like_pool else None
 
@@ -111,6 +112,7 @@ def judge(
                 is_late=bool(history.newer_than(written_at_ms)),
             )
             held = hold(history, recent, policy)
+            history.held_in_a_row += not recent.is_faulty
     return VerdictBody(
         decision=Decision.ACCEPT if policy.shadow else decision,
         score=quality.score,

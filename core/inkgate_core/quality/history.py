@@ -4,12 +4,16 @@ from msgspec import Struct
 
 from inkgate_core.comparison.pairs import POOL_KINDS, with_inserted, without
 from inkgate_core.description.sketch import SKETCH_BYTES
+from inkgate_core.enrolment.live import Enrolment
 from inkgate_core.profile import Profile
 from inkgate_core.quality.copies import is_among
 
 SESSION_GAP_MS = 10 * 60_000
 # More than a pool's worth, so that a copy is still known after its original has left.
 REMEMBERED_SKETCHES = 32
+# After this many timed signatures in a row were held, a pool no longer follows its owner.
+DRIFTED_AFTER = 5
+_REMEMBERED_TILLS = 8
 
 
 class Member(Struct, frozen=True, array_like=True, gc=False):
@@ -40,22 +44,42 @@ class Held(Struct, frozen=True, array_like=True, gc=False):
     is_late: bool = False
 
 
+class Visit(Struct, frozen=True, array_like=True, gc=False):
+    """A customer's stay at one till, whose last `requests` signatures were not accepted."""
+
+    device_id: str
+    session_id: str | None
+    captured_at_ms: int
+    requests: int
+
+
 class History(Struct, omit_defaults=True):
-    """One user's pool, held signatures, sketches and current session.
+    """One user's pool, held signatures, sketches and current session."""
 
-    `pool` runs in order of writing, and `held` in order of arrival. `pairs` is the pool's table of
-    distances. `session` counts from 1, and `requests` is the number of signatures in a row, in this
-    session, that were not accepted.
-    """
-
-    pool: list[Member] = []
-    pairs: bytes = b""
-    held: list[Held] = []
+    pool: list[Member] = []  # In order of writing.
+    pairs: bytes = b""  # The pool's table of distances.
+    held: list[Held] = []  # In order of arrival.
     sketches: bytes = b""
-    session: int = 0
+    session: int = 0  # Counts from 1.
     session_id: str | None = None
     captured_at_ms: int = 0
-    requests: int = 0
+    visits: list[Visit] = []  # Only those that await another try.
+    held_in_a_row: int = 0  # Timed, sound signatures since a timed one was last admitted.
+
+    @property
+    def is_drifted(self) -> bool:
+        """Whether the triplet has stopped following its owner, so staff should confirm or reset."""
+        return self.held_in_a_row >= DRIFTED_AFTER
+
+    def confirmable(self) -> list[str]:
+        """List the held signatures that a `confirm` would admit, oldest first."""
+        return [held.signature_id for held in self.held if not held.is_faulty]
+
+    def references(self, enrolment: Enrolment) -> list[str]:
+        """List a triplet, and then the pool's others of its kind, newest first."""
+        if not (triplet := enrolment.triplet):
+            return []
+        return [*triplet, *(one for one in reversed(self.pooled()) if one not in triplet)]
 
     def pooled(self) -> list[str]:
         """List the signatures of the pool."""
@@ -73,15 +97,28 @@ class History(Struct, omit_defaults=True):
 
     def starts_session(self, captured_at_ms: int, session_id: str | None) -> bool:
         """Tell whether a signature belongs to another session than the latest did."""
-        if session_id is not None:
-            return session_id != self.session_id
-        return not self.session or abs(captured_at_ms - self.captured_at_ms) > SESSION_GAP_MS
+        return not self.session or not _continues(self, captured_at_ms, session_id)
 
     def update_session(self, captured_at_ms: int, session_id: str | None) -> None:
         """Note that the user has signed."""
         if self.starts_session(captured_at_ms, session_id):
-            self.session, self.session_id, self.requests = self.session + 1, session_id, 0
+            self.session, self.session_id = self.session + 1, session_id
         self.captured_at_ms = captured_at_ms
+
+    def count_attempt(
+        self, device_id: str, captured_at_ms: int, session_id: str | None, *, is_accepted: bool
+    ) -> int:
+        """Note a try, and give its number among those in a row of this visit to this till."""
+        attempt, others = 1, []
+        for visit in self.visits:
+            if visit.device_id != device_id:
+                others.append(visit)
+            elif _continues(visit, captured_at_ms, session_id):
+                attempt += visit.requests
+        if not is_accepted:
+            others.append(Visit(device_id, session_id, captured_at_ms, attempt))
+        self.visits = others[-_REMEMBERED_TILLS:]
+        return attempt
 
     def keep_sketch(self, profile: Profile) -> None:
         """Keep a signature's sketch, by which its copies are known."""
@@ -107,3 +144,9 @@ class History(Struct, omit_defaults=True):
         """Take a signature out of the pool."""
         self.pairs = without(self.pairs, POOL_KINDS, place, len(self.pool))
         del self.pool[place]
+
+
+def _continues(earlier: History | Visit, captured_at_ms: int, session_id: str | None) -> bool:
+    if session_id is not None:
+        return session_id == earlier.session_id
+    return abs(captured_at_ms - earlier.captured_at_ms) <= SESSION_GAP_MS

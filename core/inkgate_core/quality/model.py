@@ -130,7 +130,7 @@ def expected_utility(regression: OrdinalModel, values: Mapping[str, float]) -> f
 def knot_shares(budget: float) -> list[float]:
     """Give the shares of signatures below a scale's last four knots.
 
-    A third of the budget falls in bin 1 and the rest of it in bin 2. The other two bins halve
-    what remains.
+    Bin 1 holds the budget, and bin 2 half as much again. The other two bins halve what remains.
     """
-    return [budget / 3, budget, (1 + budget) / 2, 1]
+    marginal = min(2.5 * budget, (1 + budget) / 2)
+    return [budget, marginal, (1 + marginal) / 2, 1]
