@@ -1,7 +1,8 @@
 """The list of erasures: a text file with one on each line, which operators keep apart."""
 
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,8 @@ from msgspec import Meta, Struct
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Id
+from inkgate_streams.backups.encryption import Identity, is_encrypted, open_plain
+from inkgate_streams.backups.id_rows import IdRows
 from inkgate_streams.stages import keys
 
 LIST_FORMAT = 1
@@ -42,23 +45,31 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
         return keys.user_key(self.user_id)
 
 
-def read_erasures(path: Path) -> Iterator[Erasure]:
-    """Yield a list's erasures. A line is a JSON object, or just a user's id."""
-    with path.open("rb") as file:
-        for number, raw in enumerate(file, 1):
+def read_erasures(path: Path, identities: Sequence[Identity] = ()) -> Iterator[Erasure]:
+    """Yield a list's erasures. A line is a JSON object, a user's id, or a row of a spreadsheet."""
+    rows = IdRows()
+    with (
+        open_plain(path, identities) as file,
+        io.TextIOWrapper(file, "utf-8", "replace") as lines,
+    ):
+        for number, line in enumerate(lines, 1):
             try:
-                if not (line := raw.decode("utf-8-sig").strip()):
-                    continue
-                if "\0" in line:
-                    raise ValueError("It is not UTF-8 text")
-                if line.startswith(("{", "[")):
-                    erasure = msgspec.json.decode(line, type=Erasure)
-                else:
-                    erasure = msgspec.convert({"user_id": line}, Erasure)
+                erasure = _erasure_on(line.lstrip("\ufeff").rstrip("\n"), rows)
             except ValueError as error:
                 raise InkgateError(f"Line {number} of {path} is no erasure: {error}") from None
-            if erasure.command == "erase":
+            if erasure and erasure.command == "erase":
                 yield erasure
+
+
+def _erasure_on(line: str, rows: IdRows) -> Erasure | None:
+    if not line.lstrip().startswith(("{", "[")):
+        if "\0" in line or "\ufffd" in line:
+            raise ValueError("It is not UTF-8 text")
+        if not (line := rows.id_in(line)):
+            return None
+        if not line.startswith('{"'):  # A spreadsheet puts a line of JSON in quotes.
+            return msgspec.convert({"user_id": line}, Erasure)
+    return msgspec.json.decode(line, type=Erasure)
 
 
 class ErasureList:
@@ -86,6 +97,8 @@ class ErasureList:
 def open_erasure_list(path: Path) -> Iterator[ErasureList]:
     """Open a list, or begin one that only its owner can read."""
     path.touch(mode=0o600)
+    if is_encrypted(path):
+        raise InkgateError(f"{path} is encrypted, so nothing can be added to it")
     listed = set(read_erasures(path))
     with path.open("a+b") as file:
         file.seek(max(0, file.tell() - 1))

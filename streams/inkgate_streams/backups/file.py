@@ -2,14 +2,17 @@
 
 Each frame follows its length in four bytes. The first is the `Header`, and each other has some
 rows of one partition. A user's rows are adjacent, and come after the index of open signatures.
+An encrypted backup is that same file in the age format.
 """
 
 import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +20,13 @@ from msgspec import Struct
 from msgspec.msgpack import Decoder
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.backups.encryption import (
+    Identity,
+    Recipient,
+    encrypting,
+    is_encrypted,
+    open_plain,
+)
 from inkgate_streams.backups.scratch import scratch_folder, sync_folder
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import Row, pack
@@ -37,6 +47,15 @@ class Header(Struct, frozen=True):
 
 
 _HEADER, _FRAME = Decoder(Header), Decoder(tuple[int, list[Row]])
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a backup goes, who can read it if it is encrypted, and where to work meanwhile."""
+
+    path: Path
+    recipients: Sequence[Recipient] = ()
+    work_dir: Path | None = None
 
 
 class BackupWriter:
@@ -68,10 +87,8 @@ class BackupWriter:
             self._write_frame((partition, frame))
 
     def finish(self) -> None:
-        """Write the checksum, and wait until the disk has everything."""
+        """Write the checksum."""
         self._file.write(self._checksum.digest())
-        self._file.flush()
-        os.fsync(self._file.fileno())
 
     def _write_frame(self, content: object) -> None:
         packed = pack(content)
@@ -83,15 +100,23 @@ class BackupWriter:
 
 
 @contextmanager
-def write_backup(path: Path, partitions: int) -> Iterator[BackupWriter]:
+def write_backup(to: Path | Destination, partitions: int) -> Iterator[BackupWriter]:
     """Write a new file that only its owner can read. It gets its name only once it is whole."""
+    to = Destination(to) if isinstance(to, Path) else to
+    path = to.path
     if path.exists():
         raise InkgateError(f"{path} exists already: a backup is a new file, and replaces nothing")
-    with scratch_folder(path.parent) as scratch:
-        (partial := scratch / "backup").touch(mode=0o600)
+    with (
+        scratch_folder(path.parent) as beside,
+        scratch_folder(to.work_dir or path.parent) as scratch,
+    ):
+        (partial := beside / "backup").touch(mode=0o600)
         with partial.open("wb") as file:
-            yield (writer := BackupWriter(file, partitions, scratch))
-            writer.finish()
+            with encrypting(file, to.recipients) as stream:
+                yield (writer := BackupWriter(stream, partitions, scratch))
+                writer.finish()
+            file.flush()
+            os.fsync(file.fileno())
         partial.rename(path)
         sync_folder(path.parent)
 
@@ -99,40 +124,57 @@ def write_backup(path: Path, partitions: int) -> Iterator[BackupWriter]:
 class Backup:
     """A backup that has been read through once, and found whole."""
 
-    def __init__(self, file: BinaryIO, path: Path) -> None:
-        self._file = file
-        if not (first_line := _FIRST_LINE.match(file.readline(32))):
-            raise InkgateError(f"{path} is not an inkgate backup, or its start is damaged")
-        if (found := int(first_line[1])) > BACKUP_FORMAT:
-            raise InkgateError(f"{path} is in format {found}, from a later release of inkgate")
-        self._end = os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
-        if self._checksum() != file.read():
-            raise InkgateError(f"{path} is damaged or cut short: its checksum does not match")
-        file.seek(first_line.end())
-        self.header = _HEADER.decode(self._read_frame())
+    def __init__(self, path: Path, identities: Sequence[Identity]) -> None:
+        self._path, self._identities = path, identities
+        with open_plain(path, identities) as file:
+            self._frames_bytes = self._check(file)
+        self.header = _HEADER.decode(next(self._frames()))
         if (found := self.header.table_format) > keys.TABLE_FORMAT:
             raise InkgateError(f"{path} has state in format {found}, from a later release")
 
     def rows(self) -> Iterator[tuple[int, bytes, bytes]]:
-        """Yield each row's partition, key and value, once."""
-        while self._file.tell() < self._end:
-            partition, rows = _FRAME.decode(self._read_frame())
+        """Yield each row's partition, key and value."""
+        for frame in islice(self._frames(), 1, None):
+            partition, rows = _FRAME.decode(frame)
             for key, row in rows:
                 yield partition, key, row
 
-    def _checksum(self) -> bytes:
-        checksum = hashlib.sha256()
-        self._file.seek(0)
-        for start in range(0, self._end, _FRAME_BYTES):
-            checksum.update(self._file.read(min(_FRAME_BYTES, self._end - start)))
-        return checksum.digest()
+    def _check(self, file: BinaryIO) -> int:
+        """Verify the first line and the checksum, and count the bytes between them."""
+        if not (first_line := _FIRST_LINE.match(file.readline(32))):
+            raise InkgateError(f"{self._path} is not an inkgate backup, or its start is damaged")
+        if (found := int(first_line[1])) > BACKUP_FORMAT:
+            raise InkgateError(f"{self._path} is in format {found}, from a later release")
+        checksum, size, last = hashlib.sha256(first_line[0]), 0, file.read(_CHECKSUM_BYTES)
+        while more := file.read(_FRAME_BYTES):
+            read = last + more
+            checksum.update(read[:-_CHECKSUM_BYTES])
+            size, last = size + len(more), read[-_CHECKSUM_BYTES:]
+        if checksum.digest() != last or not size:
+            raise InkgateError(f"{self._path} is damaged or cut short: its checksum does not match")
+        return size
 
-    def _read_frame(self) -> bytes:
-        return self._file.read(int.from_bytes(self._file.read(4)))
+    def _frames(self) -> Iterator[bytes]:
+        with open_plain(self._path, self._identities) as file:
+            file.readline()
+            left = self._frames_bytes
+            while left > 0:
+                size = int.from_bytes(file.read(4))
+                if not size or len(frame := file.read(size)) < size:
+                    raise InkgateError(f"{self._path} has been cut short since it was checked")
+                left -= 4 + size
+                yield frame
 
 
 @contextmanager
-def open_backup(path: Path) -> Iterator[Backup]:
+def open_backup(path: Path, identities: Sequence[Identity] = ()) -> Iterator[Backup]:
     """Open a backup, or refuse it if it is damaged or from a later release."""
+    yield Backup(path, identities)
+
+
+def is_backup(path: Path) -> bool:
+    """Say whether a path is a file that starts as a backup does, encrypted or not."""
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        yield Backup(file, path)
+        return bool(_FIRST_LINE.match(file.readline(32))) or is_encrypted(path)

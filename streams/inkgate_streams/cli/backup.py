@@ -1,6 +1,7 @@
 """`inkgate backup`, `inkgate erasures` and `inkgate restore`."""
 
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,29 @@ DataDir = Annotated[
         envvar=variable("data_dir"), help="An embedded gateway's data folder, in place of --broker."
     ),
 ]
+WorkDir = Annotated[
+    Path | None,
+    typer.Option(
+        envvar=variable("work_dir"),
+        help="Where to work on unencrypted state, for Kafka.",
+        show_default="the backup's folder, or the temporary folder if the backup is encrypted",
+    ),
+]
+IdentityFile = Annotated[
+    Path | None,
+    typer.Option(
+        envvar=variable("identity"),
+        help="The file with the secret key of an encrypted backup.",
+        metavar="FILE",
+    ),
+]
+Erasures = Annotated[
+    Path | None, typer.Option(help="The list of erasures to apply to a backup.", metavar="LIST")
+]
+NoErasures = Annotated[
+    bool,
+    typer.Option("--no-erasures", help="Apply no list: anyone erased since the backup is back."),
+]
 
 
 def backup(
@@ -27,15 +51,28 @@ def backup(
     path: Annotated[Path, typer.Argument(help="The file to make.", metavar="PATH")],
     connection: Connection,
     data_dir: DataDir = None,
+    recipient: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar=variable("recipient"),
+            help="Encrypt to this public key of age. Give it once for each key.",
+            metavar="KEY",
+        ),
+    ] = None,
+    work_dir: WorkDir = None,
 ) -> None:
     """Write the state and all waiting input to one file, while the gate runs."""
     from inkgate_streams.backups.data_folder import back_up_folder
+    from inkgate_streams.backups.encryption import parse_recipients
+    from inkgate_streams.backups.file import Destination
     from inkgate_streams.backups.from_kafka import back_up_kafka
 
+    recipients = parse_recipients(recipient or ())
     if folder := _folder(context, data_dir):
-        written = back_up_folder(folder, path)
+        written = back_up_folder(folder, Destination(path, recipients))
     else:
-        written = on_kafka(back_up_kafka(connection, path))
+        work_dir = work_dir or _usual_work_dir(path, is_encrypted=bool(recipients))
+        written = on_kafka(back_up_kafka(connection, Destination(path, recipients, work_dir)))
     print(f"Wrote {path}. Users: {written.users}. Waiting records: {written.waiting}.")
 
 
@@ -74,13 +111,10 @@ def restore(
     path: Annotated[Path, typer.Argument(help="The backup.", metavar="PATH")],
     connection: Connection,
     data_dir: DataDir = None,
-    erasures: Annotated[
-        Path | None, typer.Option(help="A list of erasures to apply.", metavar="LIST")
-    ] = None,
-    work_dir: Annotated[
-        Path | None,
-        typer.Option(help="Where to work, for Kafka.", show_default="the backup's folder"),
-    ] = None,
+    erasures: Erasures = None,
+    no_erasures: NoErasures = False,
+    identity: IdentityFile = None,
+    work_dir: WorkDir = None,
     strategy: Annotated[
         str,
         typer.Option(
@@ -93,6 +127,7 @@ def restore(
 ) -> None:
     """Fill new topics, with any number of partitions, or a new data folder from a backup."""
     from inkgate_streams.backups.data_folder import restore_folder
+    from inkgate_streams.backups.encryption import is_encrypted, read_identities
     from inkgate_streams.backups.erasures import read_erasures
     from inkgate_streams.backups.file import open_backup
     from inkgate_streams.backups.to_kafka import restore_kafka
@@ -101,26 +136,45 @@ def restore(
         policy = Policy(strategy=strategy)
     except ValueError as error:
         raise InkgateError(str(error)) from None
-    with open_backup(path) as opened:
-        lines = sum(1 for _ in read_erasures(erasures)) if erasures else 0
+    if not check:
+        require_erasures(erasures, no_erasures)
+    identities = read_identities(identity)
+    with open_backup(path, identities) as opened:
+        lines = sum(1 for _ in read_erasures(erasures, identities)) if erasures else 0
         taken_at = f"{from_epoch_ms(opened.header.taken_at_ms):%Y-%m-%d %H:%M:%S} UTC"
         report = partial(print, flush=True)
         report(f"{path} is whole, and was taken at {taken_at}. Listed erasures: {lines}.")
         if check:
             return
-        listed = read_erasures(erasures) if erasures else ()
+        listed = read_erasures(erasures, identities) if erasures else ()
         if folder := _folder(context, data_dir):
             counts = restore_folder(folder, opened, listed)
         else:
-            work_dir = work_dir or path.parent
+            work_dir = work_dir or _usual_work_dir(path, is_encrypted=is_encrypted(path))
             counts = on_kafka(restore_kafka(connection, opened, listed, policy, work_dir, report))
     print(f"Restored. Users: {counts.users}. Waiting records: {counts.waiting}.")
     if erasures:
         print(f"Erased: {counts.erased}. Listed but not in the backup: {counts.listed_but_absent}.")
     else:
-        _warn(f"without --erasures, anyone who was erased after {taken_at} is back.")
+        _warn(f"with --no-erasures, anyone who was erased after {taken_at} is back.")
     if counts.unplaced:
         _warn(f"users whose damaged rows hide their id are left out: {counts.unplaced}.")
+
+
+def require_erasures(erasures: Path | None, no_erasures: bool) -> None:
+    """Refuse to use a backup until the operator has said what became of later erasures."""
+    if erasures and no_erasures:
+        raise InkgateError("Give either --erasures or --no-erasures")
+    if not erasures and not no_erasures:
+        raise InkgateError(
+            "Anyone who was erased after the backup would be back: give --erasures with the list "
+            "that `inkgate erasures` keeps, or --no-erasures if there were none"
+        )
+
+
+def _usual_work_dir(backup: Path, *, is_encrypted: bool) -> Path:
+    """The folder of an encrypted backup is not trusted with ink, even for a moment."""
+    return Path(tempfile.gettempdir()) if is_encrypted else backup.parent
 
 
 def _folder(context: typer.Context, data_dir: Path | None) -> Path | None:
