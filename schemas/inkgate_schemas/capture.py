@@ -1,5 +1,6 @@
 """A signature as the events that a till sends for it."""
 
+from hashlib import sha256
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -45,3 +46,18 @@ def pen_events(
         )
         for seq, (start, end) in enumerate(pairwise([0, *cuts, samples]))
     ]
+
+
+def ink_sha256(ink: Ink) -> str:
+    """Give the digest of a signature's samples, which does not depend on how they were written.
+
+    For each of `COLUMNS` in turn it covers the count of values, which is 0 for an absent column,
+    and then the values. Each number is a little-endian IEEE 754 double, and zero has no sign.
+    """
+    import numpy as np  # Tills need only the rest of this module, and should start quickly.
+
+    parts: list[Any] = []
+    for name in COLUMNS:
+        column = getattr(ink, name)
+        parts += [[0]] if column is None else [[len(column)], column]
+    return sha256((np.concatenate(parts) + 0.0).astype("<f8", copy=False).data).hexdigest()

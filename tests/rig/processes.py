@@ -1,5 +1,7 @@
 """Ports, waiting, and the `inkgate` command."""
 
+import contextlib
+import itertools
 import os
 import socket
 import subprocess
@@ -7,13 +9,17 @@ import sys
 import time
 from pathlib import Path
 
+_TEST_PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.count(20_000 + 1000 * _TEST_PROCESS + os.getpid() % 20 * 40)
 INKGATE = (str(Path(sys.executable).with_name("inkgate")),)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Give a port below the ephemeral range, where no connection or other test can take it."""
+    for port in _PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_until(condition, what, timeout_s=90):

@@ -21,6 +21,7 @@ from inkgate_streams.settings import (
     Gateway,
     Keys,
     Lifetimes,
+    Logs,
     Provider,
     Scoring,
     Worker,
@@ -53,6 +54,7 @@ GROUPS = {
     "Tokens": (Keys, Provider),
     "Giving commands": (Delivery,),
     "Reading files": (Reading,),
+    "The log": (Logs,),
 }
 
 

@@ -20,7 +20,7 @@ from inkgate_streams.stages.state import Row, Store
 # While a command loads a partition this row names it. Afterwards it is `_LOADED`, until a worker
 # commits for the first time.
 LOADING_KEY, _LOADED = b"loading", b"done"
-_OWN = (ORIGIN_KEY, OWNER_KEY, LOADING_KEY)
+_OWN = (ORIGIN_KEY, OWNER_KEY, LOADING_KEY, b"fn")
 TRANSACTION_BYTES = 2**22
 
 

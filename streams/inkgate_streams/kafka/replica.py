@@ -24,6 +24,7 @@ from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.kafka.inputs import Inputs, open_inputs
 from inkgate_streams.kafka.loading import accept_loaded
+from inkgate_streams.kafka.numbering import number_outputs
 from inkgate_streams.kafka.tasks import race
 from inkgate_streams.kafka.transaction import Committer, open_committer
 from inkgate_streams.metrics import Metrics
@@ -161,6 +162,7 @@ class Replica:
                 has_changed = pending.changes or checkpoint != self.committed
                 if batch.outputs.records or (has_changed and now > committed_at + _COMMIT_EVERY_S):
                     pending.changes[CHECKPOINT_KEY] = pack(checkpoint)
+                    number_outputs(batch.outputs.records, pending)
                     commit = await committer.commit(pending.changes, batch.outputs.records)
                     self.copy.apply(pending.changes, commit.end_offset, is_current=True)
                     clock.heard(commit.time_ms)

@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from inkgate_core.quality.gate import VerdictBody
 from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
+from inkgate_schemas.capture import ink_sha256
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
 from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
 from inkgate_schemas.reasons import Reason
@@ -27,7 +28,11 @@ def send_verdict(
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
     is_verifiable = body.score is not None and not signature.is_alone
     if signature.ink and is_verifiable and topics.JUDGED not in batch.context.unread:
-        judged = asdict(verdict) | {"signature": Raw(encode_with_ink(signature.ink))}
+        judged = asdict(verdict) | {
+            "signature": Raw(encode_with_ink(signature.ink)),
+            "session_id": signature.session_id,
+            "ink_sha256": ink_sha256(signature.ink),
+        }
         outputs.send(topics.JUDGED, signature.user_id, encode(judged))
     if request := request_for(signature, body):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
