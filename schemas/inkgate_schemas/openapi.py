@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from inkgate_schemas.events import SCHEMA_VERSION
-from inkgate_schemas.http import ERRORS, ROUTES, Problem, Route
+from inkgate_schemas.http import ERRORS, REQUEST_ID_HEADER, ROUTES, Problem, Route
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_ID_LENGTH
 
@@ -30,7 +30,10 @@ def openapi_document() -> Json:
         [*types, Problem, Ink], ref_template="#/components/schemas/{name}"
     )
     schemas["SignatureRequest"]["properties"]["ink"] = {
-        "description": "The columns of `Ink`, or any other JSON that `inkgate score` reads.",
+        "description": (
+            "The columns of `Ink`, or any other JSON that `inkgate score` reads. A string is the"
+            " text of any file that it reads, or base64 of a binary one."
+        ),
         "anyOf": [_reference(Ink), {"type": ["array", "object", "string"]}],
         "examples": [_EXAMPLE_INK],
     }
@@ -39,7 +42,10 @@ def openapi_document() -> Json:
         "info": {
             "title": "inkgate gateway",
             "version": str(SCHEMA_VERSION),
-            "description": "A quality gate for handwritten signatures. Unknown fields are ignored.",
+            "description": (
+                "A quality gate for handwritten signatures. An unknown top-level field gets 400."
+                f" Every answer has `{REQUEST_ID_HEADER}`: the request's own, if that is usable."
+            ),
             "license": {"name": "Apache-2.0"},
         },
         "security": [{"token": []}],
@@ -67,11 +73,24 @@ def _operation(route: Route) -> Json:
         "summary": route.summary,
         "description": f"For the role {' or '.join(route.roles)}.",
     }
-    if "{user_id}" in route.path:
-        operation["parameters"] = [_USER_ID]
+    in_path = [_USER_ID] if "{user_id}" in route.path else []
+    if parameters := in_path + (_parameters(route.query) if route.query else []):
+        operation["parameters"] = parameters
     if route.body:
         operation["requestBody"] = {"required": True, **_content(route.body)}
     return operation | {"responses": {str(status): one for status, one in responses.items()}}
+
+
+def _parameters(query: type) -> list[Json]:
+    """Describe a type's fields as query parameters, which can be absent but never null."""
+    fields = msgspec.json.schema(query)["$defs"][query.__name__]
+    parameters = []
+    for name, schema in fields["properties"].items():
+        if "anyOf" in schema:
+            (schema,) = (one for one in schema["anyOf"] if one != {"type": "null"})
+        is_required = name in fields["required"]
+        parameters.append({"name": name, "in": "query", "required": is_required, "schema": schema})
+    return parameters
 
 
 def _content(kind: type) -> Json:

@@ -78,7 +78,9 @@ def test_a_till_is_told_what_to_do_and_nothing_else(gateway):
 
 
 def test_the_token_names_the_till_whatever_the_body_says(gateway):
-    gateway.sign("s", SIGNER.sign(0, 0), "bo", gateway.token(name="till-7"), device_id="till-8")
+    ink, token = SIGNER.sign(0, 0), gateway.token(name="till-7")
+    assert gateway.sign("s", ink, "bo", token, device_id="till-8").body["field"] == "device_id"
+    gateway.sign("s", ink, "bo", token)
     assert [one["device_id"] for one in record_of(gateway, "bo").body["pool"]] == ["till-7"]
 
 

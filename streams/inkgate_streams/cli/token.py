@@ -1,7 +1,6 @@
 """`inkgate token` issues and revokes the gateway's tokens."""
 
 import re
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,21 +34,23 @@ def token(
     from inkgate_streams.gateway import revocations, tokens
 
     if revoke is None and revoke_name is None:
-        if keys.key is None or role is None or name is None:
+        if not keys.key or role is None or name is None:
             raise InkgateError("A token needs --key, --role and --name")
         valid_for_s = None if valid_for is None else _seconds(valid_for)
-        print(tokens.issue_token(tokens.load_key(Path(keys.key)), role, name, user, valid_for_s))
+        print(tokens.issue_token(tokens.load_key(keys.key[0]), role, name, user, valid_for_s))
+        if len(keys.key) > 1:
+            typer.echo(f"Signed with the first key, {keys.key[0]}", err=True)
         return
     if role or name or user or valid_for or "" in (revoke, revoke_name):
         raise InkgateError("To revoke, give a token or a name, and no options of a new token")
-    path = keys.revoked_path
-    if path is None or not (keys.revoked or Path(keys.key or "").is_file()):
+    if not (keys.revoked or (keys.key and all(key.is_file() for key in keys.key))):
         raise InkgateError("To revoke, give the gateway's own --key file, or its --revoked file")
-    if revoke:
-        revocations.revoke_token(path, revoke)
-    if revoke_name:
-        revocations.revoke_name(path, revoke_name)
-    print(f"Revoked on every gateway that reads {path}")
+    for path in keys.revoked_paths:
+        if revoke:
+            revocations.revoke_token(path, revoke)
+        if revoke_name:
+            revocations.revoke_name(path, revoke_name)
+        print(f"Revoked on every gateway that reads {path}")
 
 
 def _seconds(duration: str) -> int:

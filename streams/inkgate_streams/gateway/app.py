@@ -1,43 +1,47 @@
 """The gateway as an aiohttp application: its routes, and the checks that come before them."""
 
-import asyncio
 import logging
+import re
+import secrets
 import time
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CollectorRegistry
 
 from inkgate_schemas import http
-from inkgate_schemas.limits import MAX_BODY_BYTES
 from inkgate_schemas.openapi import openapi_document
+from inkgate_streams.gateway.audit import AuditLog
+from inkgate_streams.gateway.calls import Action, Guard
 from inkgate_streams.gateway.link import Link
-from inkgate_streams.gateway.logins import Login, Logins
+from inkgate_streams.gateway.logins import Logins
 from inkgate_streams.gateway.messages import Messages
 from inkgate_streams.gateway.metrics import GatewayMetrics
 from inkgate_streams.gateway.problems import ProblemError, json_response
-from inkgate_streams.gateway.rates import Rates
 from inkgate_streams.gateway.routes import Routes
+from inkgate_streams.gateway.shares import Shares
 from inkgate_streams.gateway.support import add_support_page
+from inkgate_streams.logs import request_id
 from inkgate_streams.settings import Gateway
 
 log = logging.getLogger(__name__)
+# It has a line for each request, and `serve` turns it on for JSON logs.
+requests_log = logging.getLogger("inkgate_streams.gateway.requests")
+requests_log.setLevel(logging.WARNING)
 
-Action = Callable[[web.Request, Login, bytes], Awaitable[web.Response]]
-
-BODY_TIMEOUT_S = 60
-
+# It admits UUIDs and the ids of common proxies, and is too short for a token.
+_SANE_REQUEST_ID = re.compile(r"[\w.:=/+@|-]{1,128}", re.ASCII)
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _PREFLIGHT_HEADERS = {
     "Access-Control-Allow-Methods": "GET, POST",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Accept-Language",
+    "Access-Control-Allow-Headers": (
+        f"Authorization, Content-Type, Accept-Language, {http.REQUEST_ID_HEADER}"
+    ),
     "Access-Control-Max-Age": "7200",
 }
+_EXPOSED_HEADERS = f"Retry-After, {http.REQUEST_ID_HEADER}"
 
 
 def build_app(
@@ -52,11 +56,15 @@ def build_app(
         http.GET_USER: routes.user,
         http.GET_TRIPLET: routes.triplet,
     }
-    rates, metrics = Rates(settings.rate_limit), GatewayMetrics(registry or CollectorRegistry())
+    audit = AuditLog(Path(settings.audit_log)) if settings.audit_log else None
+    shares, metrics = Shares(settings.rate_limit), GatewayMetrics(registry or CollectorRegistry())
+    metrics.held_bytes.set_function(lambda: shares.held_bytes)
+    metrics.audit_failing.set_function(lambda: audit is not None and audit.is_failing)
+    guard = Guard(logins, shares, audit)
     app = web.Application(middlewares=[_common_middleware(settings.allowed_origins, metrics)])
     for route in http.ROUTES:
         path = route.path.replace("{user_id}", "{user_id:[^/]+}")
-        handler = _authorised(route, actions[route], logins, rates)
+        handler = _guarded(guard, route, actions[route])
         app.router.add_route(route.method, path, handler, name=route.name)
 
     contract = openapi_document()
@@ -80,43 +88,11 @@ def build_app(
     return app
 
 
-def _authorised(route: http.Route, action: Action, logins: Logins, rates: Rates) -> Handler:
-    """Wrap an action in checks of the token, its rate and its role, before any body is read."""
-
+def _guarded(guard: Guard, route: http.Route, action: Action) -> Handler:
     async def handler(request: web.Request) -> web.Response:
-        login = await logins.log_in(request.headers.get("Authorization", ""))
-        rates.admit(login.token_id)
-        if login.roles.isdisjoint(route.roles):
-            raise ProblemError(403, f"This route is for the role {' or '.join(route.roles)}")
-        body = await _read_body(request, login, rates) if route.body else b""
-        return await action(request, login, body)
+        return await guard.serve(route, action, request, request_id.get() or "")
 
     return handler
-
-
-async def _read_body(request: web.Request, login: Login, rates: Rates) -> bytes:
-    """Read a JSON body within the limits on its size and time, and charge it to the token."""
-    encoding = request.headers.get("Content-Encoding", "identity")
-    if request.content_type != "application/json" or encoding != "identity":
-        raise ProblemError(415)
-    if (announced := request.content_length or 0) > MAX_BODY_BYTES:
-        raise ProblemError(413)
-    rates.charge(login.token_id, announced)
-    # `request.read()` would keep the body, and so its ink, for as long as the connection idles.
-    body = bytearray()
-    try:
-        async with nullcontext() if request.content.is_eof() else asyncio.timeout(BODY_TIMEOUT_S):
-            while not request.content.at_eof():
-                body += await request.content.readany()
-                if len(body) > MAX_BODY_BYTES:
-                    raise ProblemError(413)
-    except TimeoutError:
-        raise ProblemError(408) from None
-    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
-        raise ProblemError(400, "The body was cut short") from None
-    finally:
-        rates.charge(login.token_id, max(0, len(body) - announced))
-    return bytes(body)
 
 
 def _common_middleware(origins: frozenset[str], metrics: GatewayMetrics) -> Middleware:
@@ -125,6 +101,9 @@ def _common_middleware(origins: frozenset[str], metrics: GatewayMetrics) -> Midd
     @web.middleware
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         began, origin = time.monotonic(), request.headers.get("Origin")
+        offered = request.headers.get(http.REQUEST_ID_HEADER, "")
+        own_id = offered if _SANE_REQUEST_ID.fullmatch(offered) else secrets.token_hex(16)
+        request_id.set(own_id)
         if request.method != "OPTIONS" or "Access-Control-Request-Method" not in request.headers:
             response = await _respond(request, handler)
         elif origin in origins:
@@ -132,12 +111,16 @@ def _common_middleware(origins: frozenset[str], metrics: GatewayMetrics) -> Midd
         else:
             response = ProblemError(403, "The origin is not among the gateway's").response()
         response.headers.update(_HEADERS)
+        response.headers[http.REQUEST_ID_HEADER] = own_id
         if origin is not None and origin in origins:
             response.headers["Access-Control-Allow-Origin"] = origin
-            response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+            response.headers["Access-Control-Expose-Headers"] = _EXPOSED_HEADERS
             response.headers["Vary"] = "Origin"
         if route := request.match_info.route.name:
-            metrics.count(route, response.status, time.monotonic() - began)
+            status, seconds = response.status, time.monotonic() - began
+            metrics.count(route, status, seconds)
+            fields = {"route": route, "status": status, "duration_ms": round(1000 * seconds, 1)}
+            requests_log.info("%s %d", route, status, extra={"fields": fields})
         return response
 
     return answer
@@ -159,5 +142,5 @@ async def _respond(request: web.Request, handler: Handler) -> web.StreamResponse
     except Exception as error:
         # The error's text could quote ink, so only its type and place are told.
         place = "".join(traceback.format_tb(error.__traceback__))
-        log.error("A request raised %s\n%s", type(error).__name__, place)
+        log.error("The request %s raised %s\n%s", request_id.get(), type(error).__name__, place)
         return ProblemError(500).response()

@@ -1,55 +1,52 @@
 """Authenticates requests by their bearer tokens."""
 
 import time
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import jwt
-import msgspec
 
-from inkgate_schemas.events import Id
 from inkgate_streams.gateway import tokens
+from inkgate_streams.gateway.claims import Login, read_login
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.gateway.provider import ProviderKeys
-from inkgate_streams.gateway.revocations import Revocations, token_id
+from inkgate_streams.gateway.revocations import Revocations
 from inkgate_streams.settings import Provider
 
 _MAX_REMEMBERED = 20_000
 # A signature is checked again after this long, in case its key was withdrawn.
 _REMEMBER_S = 60
-# How far ahead an issuer's clock may be. Expiry has no such allowance.
-_CLOCK_SKEW_S = 60
 _OWN = Provider(jwks="the key file", issuer=tokens.ISSUER, audience=tokens.AUDIENCE)
 
 
-class Login(msgspec.Struct, frozen=True, gc=False):
-    """The claims of a verified token. With a `user`, it is good for that user alone."""
+class LapsedError(ProblemError):
+    """The refusal of a genuine token, whose holder the audit log can therefore name."""
 
-    token_id: str
-    name: Id
-    roles: frozenset[str]
-    user: Id | None
-    issued_at: float
-    expires_at: float
+    def __init__(self, login: Login, message: str) -> None:
+        super().__init__(401, message)
+        self.login = login
 
 
 class Logins:
-    """The authenticator, which accepts tokens signed by the gateway's key or by the provider."""
+    """The authenticator. It accepts tokens signed by any of the gateway's keys, or the provider."""
 
     def __init__(
         self,
-        key: bytes | None,
-        revocations: Revocations | None = None,
+        *keys: bytes,
+        revocations: Sequence[Revocations] = (),
         provider: ProviderKeys | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        self._key = key
+        self._keys = keys
         self._revocations = revocations
         self._provider = provider
+        self._clock = clock
         self._verified: dict[str, Login] = {}
         self._verified_since = 0.0
 
     def problems(self) -> list[str]:
         """Say what keeps every token from being accepted, if anything."""
-        if self._revocations and self._revocations.problem():
+        if any(revocations.problem() for revocations in self._revocations):
             return ["The list of revoked tokens cannot be read"]
         return []
 
@@ -63,18 +60,18 @@ class Logins:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise ProblemError(401, "Send the header `Authorization: Bearer TOKEN`")
-        now = time.time()
+        now = self._clock()
         if abs(now - self._verified_since) > _REMEMBER_S or len(self._verified) > _MAX_REMEMBERED:
             self._verified, self._verified_since = {}, now
         if (login := self._verified.get(token)) is None:
             login = self._verified[token] = await self._verify(token)
         if not now < login.expires_at:
-            raise ProblemError(401, "The token has expired")
-        if self._revocations:
-            if problems := self.problems():
-                raise ProblemError(503, problems[0])
-            if self._revocations.covers(login.token_id, login.name, login.issued_at):
-                raise ProblemError(401, "The token was revoked")
+            raise LapsedError(login, "The token has expired (`exp`)")
+        if problems := self.problems():
+            raise ProblemError(503, problems[0])
+        for revocations in self._revocations:
+            if revocations.covers(login.token_id, login.name, login.issued_at):
+                raise LapsedError(login, "The token was revoked")
         return login
 
     async def _verify(self, token: str) -> Login:
@@ -84,34 +81,14 @@ class Logins:
         """
         try:
             header = jwt.get_unverified_header(token)
-            if header.get("alg") == tokens.ALGORITHM and self._key:
-                return _read(token, self._key, tokens.ALGORITHM, _OWN)
-            if self._provider and (key := await self._provider.find(header.get("kid"))):
-                return _read(token, key, key.algorithm_name, self._provider.settings)
-        except jwt.ExpiredSignatureError:
-            raise ProblemError(401, "The token has expired") from None
-        except (jwt.PyJWTError, ValueError, TypeError, OverflowError) as error:
-            raise ProblemError(401, f"The token is not valid ({type(error).__name__})") from None
+            if header.get("alg") == tokens.ALGORITHM:
+                for secret in self._keys:
+                    with suppress(jwt.InvalidSignatureError):
+                        return read_login(token, secret, tokens.ALGORITHM, _OWN)
+            elif self._provider and (key := await self._provider.find(header.get("kid"))):
+                return read_login(token, key, key.algorithm_name, self._provider.settings)
+        except jwt.exceptions.InvalidSubjectError:
+            raise ProblemError(401, "The token's claim `sub` is not valid") from None
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError):
+            raise ProblemError(401, "The token is not valid: give all of it, unchanged") from None
         raise ProblemError(401, "The token was not signed with a key that this gateway trusts")
-
-
-def _read(token: str, key: bytes | jwt.PyJWK, algorithm: str, issuer: Provider) -> Login:
-    claims: dict[str, Any] = jwt.decode(
-        token,
-        key,
-        [algorithm],
-        options={"require": ["exp", issuer.name_claim]},
-        issuer=issuer.issuer,
-        audience=issuer.audience,
-        leeway=_CLOCK_SKEW_S,
-    )
-    roles = claims.get(issuer.role_claim, [])
-    said = {
-        "token_id": token_id(token, claims),
-        "name": claims[issuer.name_claim],
-        "roles": [roles] if isinstance(roles, str) else roles,
-        "user": claims.get(issuer.user_claim),
-        "issued_at": claims.get("iat", 0),
-        "expires_at": claims["exp"],
-    }
-    return msgspec.json.decode(msgspec.json.encode(said), type=Login)

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 import msgspec
 
@@ -15,7 +15,6 @@ DEFAULT_LANGUAGE = "en"
 _KEYS = {f"{code}{end}" for code in (*Reason, "refer") for end in ("", ".finger", ".pen")}
 _TAG = re.compile(r"[a-z]{2,8}(-[a-z0-9]{1,8})*")
 _RANGE = re.compile(rf"\s*(?P<tag>{_TAG.pattern})\s*(;\s*q=(?P<q>[01](\.\d*)?)\s*)?")
-_Catalogue = dict[str, Annotated[str, msgspec.Meta(min_length=1)]]
 
 
 class Messages:
@@ -59,9 +58,12 @@ def _read(path: Path) -> tuple[str, dict[str, str]]:
     if not _TAG.fullmatch(language):
         raise InkgateError(f"{path}: name a catalogue after its language, like de-CH.json")
     try:
-        catalogue = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Catalogue)
+        catalogue = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
     except ValueError as error:
         raise InkgateError(f"{path}: {error}") from None
-    if unknown := sorted(catalogue.keys() - _KEYS):
-        raise InkgateError(f"{path}: there is no message `{unknown[0]}`")
+    for key, text in catalogue.items():
+        if key not in _KEYS:
+            raise InkgateError(f"{path}: there is no message `{key}`")
+        if not isinstance(text, str) or not text.strip():
+            raise InkgateError(f"{path}: the message `{key}` must be a text that is not empty")
     return language, catalogue

@@ -26,6 +26,12 @@ class GatewayMetrics:
             registry=registry,
         )
         self.ready = Gauge("ready", "1 while /readyz says ok.", (), _PREFIX, registry=registry)
+        self.held_bytes = Gauge(
+            "bytes_in_flight", "Room taken by requests under way.", (), _PREFIX, registry=registry
+        )
+        self.audit_failing = Gauge(
+            "audit_log_failing", "1 if the last audit line failed.", (), _PREFIX, registry=registry
+        )
         # Looking a label up costs more than counting, so each look-up is cached.
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         # Prometheus sees no rise in a series that is born at 1.

@@ -6,8 +6,10 @@ from aiohttp import web
 
 from inkgate_schemas.codec import encode
 from inkgate_schemas.http import ERRORS, Problem
+from inkgate_schemas.limits import MAX_ID_LENGTH
 
 _PATH = re.compile(r"`\$([\w.\[\]]*)`")
+_UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 _NAME = re.compile(r"(?:^|: |required field |` has no )`(\w+)`(?!,)")
 
 
@@ -35,6 +37,9 @@ class ProblemError(Exception):
 
 def invalid(error: Exception, within: str = "") -> ProblemError:
     """Turn a decoder's error into a 400 that gives the path of the field at fault."""
+    if not within and (unknown := _UNKNOWN.fullmatch(str(error))):
+        name = unknown[1][:MAX_ID_LENGTH]
+        return ProblemError(400, f"The request has the unknown field `{name}`", name)
     path, name = _PATH.search(str(error)), _NAME.search(str(error))
     field = f"{within}{path[1] if path else ''}{f'.{name[1]}' if name else ''}".lstrip(".")
     return ProblemError(400, f"{within}: {error}" if within else str(error), field or None)

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +54,14 @@ def _append(path: Path, revocation: Revocation) -> None:
 
 
 class Revocations:
-    """A gateway's view of the file, which follows it as it changes. An absent file is empty."""
+    """A gateway's view of the file, which follows it as it changes.
 
-    def __init__(self, path: Path) -> None:
+    A file that was never there is empty. One that has gone is unreadable.
+    """
+
+    def __init__(self, path: Path, clock: Callable[[], float] = time.monotonic) -> None:
         self._path = path
+        self._clock = clock
         self._version: object = None
         self._checked_at = -math.inf
         self._problem: str | None = None
@@ -67,7 +72,7 @@ class Revocations:
 
     def problem(self) -> str | None:
         """Bring the view up to date, or say why it cannot be. No token is then to be trusted."""
-        if (now := time.monotonic()) - self._checked_at > _CHECK_EVERY_S:
+        if (now := self._clock()) - self._checked_at > _CHECK_EVERY_S:
             self._checked_at, problem = now, self._refresh()
             if problem and not self._problem:
                 log.error("%s", problem)
@@ -82,7 +87,8 @@ class Revocations:
         try:
             self._read()
         except FileNotFoundError:
-            self._version, self._token_ids, self._names = None, set(), {}
+            if self._version is not None:
+                return f"The revocations in {self._path} are gone: put the file back"
         except (OSError, ValueError) as error:
             return f"Cannot read the revocations in {self._path}: {error}"
         return None

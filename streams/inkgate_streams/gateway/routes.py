@@ -2,95 +2,100 @@
 
 import hashlib
 import secrets
+import time
 from typing import TypeVar
 
+import msgspec
 from aiohttp import web
 
-from inkgate_core.formats import parse_json_ink
+from inkgate_core.formats import parse_request_ink
+from inkgate_core.reading import Format, Reading
 from inkgate_schemas.codec import Decoder, InvalidEventError, encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command, Decision, PenSamples
 from inkgate_schemas.http import (
-    VERIFIER_COMMANDS,
+    COMMANDS_HEADER,
+    COMMANDS_OF,
+    CommandRequest,
     CommandStored,
-    Role,
     SignatureAnswer,
     SignatureRequest,
     SignatureStored,
 )
-from inkgate_schemas.limits import MAX_ID_LENGTH
 from inkgate_schemas.reasons import Reason
-from inkgate_schemas.results import BriefVerdict, Outcome, UserRecord
+from inkgate_schemas.results import BriefVerdict
+from inkgate_streams.gateway.calls import COMMAND_TIMEOUT_S, Call
 from inkgate_streams.gateway.link import Link
-from inkgate_streams.gateway.logins import Login
 from inkgate_streams.gateway.messages import Messages
 from inkgate_streams.gateway.problems import ProblemError, invalid, json_response
 
 T = TypeVar("T")
 
-COMMAND_TIMEOUT_S = 10
 GUEST_ATTEMPTS = 3
 
-_SIGNATURE, _COMMAND = Decoder(SignatureRequest), Decoder(Command)
+_SIGNATURE, _COMMAND = Decoder(SignatureRequest), Decoder(CommandRequest)
+_QUICK_BYTES = 2**15
+_LONGEST_KEY = 64
+# A greater age says no more, and adding to it could pass the bound on `age_ms`.
+_AGE_TO_ADD_TO_MS = 10**12
 
 
 class Routes:
-    """The handlers. Each takes the request, its login and its body."""
+    """The handlers of signatures, commands and users' records."""
 
     def __init__(self, link: Link, messages: Messages, answer_timeout_s: float) -> None:
         self._link = link
         self._messages = messages
         self._answer_timeout_s = answer_timeout_s
 
-    async def judge(self, request: web.Request, login: Login, body: bytes) -> web.Response:
+    async def judge(self, call: Call) -> web.Response:
         """Pass a signature to the gate, and tell the till only what it must do next."""
-        sent = _decode(_SIGNATURE, body)
+        sent = _decode(_SIGNATURE, call.body)
         if sent.user_id is not None:
-            _check_user(login, sent.user_id)
-        result = await self._link.ask(_event(sent, login.name), self._answer_timeout_s)
+            call.check_user(sent.user_id)
+        event = await call.share.parse(lambda: _event(sent, call.login.name), _is_quick(sent.ink))
+        async with call.share.turn(event):
+            if event.age_ms is not None and event.age_ms < _AGE_TO_ADD_TO_MS:
+                event.age_ms += round(1000 * (time.monotonic() - call.began))
+            result = await self._link.ask(event, self._answer_timeout_s)
         if result is None:
             return json_response(SignatureStored(sent.signature_id), 202)
         if result.verdict is None:
             raise ProblemError(409, field="signature_id")
-        return self._answer(sent, result.verdict, request.headers.get("Accept-Language", ""))
+        return self._answer(sent, result.verdict, call.request.headers.get("Accept-Language", ""))
 
-    async def command(self, request: web.Request, login: Login, body: bytes) -> web.Response:
-        """Carry out a command that the caller's role allows."""
-        command = _decode(_COMMAND, body)
-        _check_user(login, command.user_id)
-        if Role.SUPPORT not in login.roles and command.command not in VERIFIER_COMMANDS:
-            raise ProblemError(403, f"Only the support role may {command.command}", "command")
+    async def command(self, call: Call) -> web.Response:
+        """Carry out a command that the caller's role allows, in the caller's name."""
+        command = Command(**msgspec.structs.asdict(_decode(_COMMAND, call.body)))
+        command.actor = call.login.name
         command.command_id = command.command_id or secrets.token_hex(16)
-        if result := await self._link.ask(command, COMMAND_TIMEOUT_S):
-            return json_response(result)
-        return json_response(CommandStored(command.command_id), 202)
+        entry = call.entry
+        entry.action, entry.user_id = command.command, command.user_id
+        entry.signature_id, entry.command_id = command.signature_id, command.command_id
+        roles = [role for role, names in COMMANDS_OF.items() if command.command in names]
+        call.act_as(roles, f"`{command.command}`", "command")
+        call.check_user(command.user_id)
+        if command.command != "show":
+            await call.announce()
+        async with call.share.turn(command.signature):
+            result = await self._link.ask(command, COMMAND_TIMEOUT_S)
+        entry.outcome = result.outcome if result else "stored"
+        if result is None:
+            return json_response(CommandStored(command.command_id), 202)
+        response = json_response(result)
+        held = (names for role, names in COMMANDS_OF.items() if role in call.login.roles)
+        response.headers[COMMANDS_HEADER] = ", ".join(sorted(set().union(*held)))
+        return response
 
-    async def user(self, request: web.Request, login: Login, body: bytes) -> web.Response:
+    async def user(self, call: Call) -> web.Response:
         """Give all that is kept about a user."""
-        return json_response(await self._show(request, login, triplet_only=False))
+        return json_response(await call.show(self._link))
 
-    async def triplet(self, request: web.Request, login: Login, body: bytes) -> web.Response:
+    async def triplet(self, call: Call) -> web.Response:
         """Give a user's triplet."""
-        if triplet := (await self._show(request, login, triplet_only=True)).triplet:
+        if triplet := (await call.show(self._link, triplet_only=True)).triplet:
             return json_response(triplet)
         raise ProblemError(404, "The user has no triplet", "user_id")
-
-    async def _show(self, request: web.Request, login: Login, triplet_only: bool) -> UserRecord:
-        """Fetch the record of the user in the path, by sending a `show` command."""
-        user_id = request.match_info["user_id"]
-        if len(user_id) > MAX_ID_LENGTH or not request.raw_path.isascii():
-            message = f"`user_id` must be percent-encoded, and at most {MAX_ID_LENGTH} characters"
-            raise ProblemError(400, message, "user_id")
-        _check_user(login, user_id)
-        show = Command(user_id, "show", command_id=secrets.token_hex(16), triplet_only=triplet_only)
-        result = await self._link.ask(show, COMMAND_TIMEOUT_S)
-        if result is None:
-            raise ProblemError(503, "The gate did not answer in time")
-        if result.outcome is Outcome.REFUSED:
-            raise ProblemError(500, result.reason or "")
-        if result.user is None:
-            raise ProblemError(404, "Nothing is kept about this user", "user_id")
-        return result.user
 
     def _answer(
         self, sent: SignatureRequest, verdict: BriefVerdict, languages: str
@@ -114,10 +119,21 @@ class Routes:
         return response
 
 
+def _is_quick(ink: msgspec.Raw) -> bool:
+    """Say whether ink is a little JSON of numbers. Text, such as SVG, can be small and costly."""
+    if len(ink) > _QUICK_BYTES or b"\\" in (text := bytes(ink)):
+        return False
+    return max(map(len, text.split(b'"')[1::2]), default=0) <= _LONGEST_KEY
+
+
 def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
     """Turn a till's request into one pen-sample event that holds the whole signature."""
     try:
-        ink = parse_json_ink(sent.ink)
+        reading = msgspec.convert(sent, Reading, from_attributes=True)
+    except msgspec.ValidationError:
+        raise ProblemError(400, f"`format` must be one of {', '.join(Format)}", "format") from None
+    try:
+        ink = parse_request_ink(sent.ink, reading)
     except InkgateError as error:
         raise invalid(error, within="ink") from None
     return PenSamples(
@@ -154,8 +170,3 @@ def _decode(decoder: Decoder[T], body: bytes) -> T:
         return decoder.decode(body)
     except InvalidEventError as error:
         raise invalid(error) from None
-
-
-def _check_user(login: Login, user_id: str) -> None:
-    if login.user not in (None, user_id):
-        raise ProblemError(403, "The token is bound to another user", "user_id")

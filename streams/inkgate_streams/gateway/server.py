@@ -13,6 +13,8 @@ from inkgate_streams.settings import Gateway, is_loopback
 # Longer than proxies keep an idle connection, so that they never reuse one as it closes.
 IDLE_TIMEOUT_S = 650
 _BACKLOG = 2048
+# Each connection may buffer twice this before its request has been admitted or refused.
+_READ_BUFFER_BYTES = 2**15
 
 
 @asynccontextmanager
@@ -26,6 +28,7 @@ async def listen(app: web.Application, settings: Gateway) -> AsyncIterator[str]:
         access_log=None,
         logger=silent,
         auto_decompress=False,
+        read_bufsize=_READ_BUFFER_BYTES,
         keepalive_timeout=IDLE_TIMEOUT_S,
         shutdown_timeout=5,
     )

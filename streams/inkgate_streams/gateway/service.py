@@ -4,6 +4,7 @@ import asyncio
 import logging
 import resource
 import signal
+import sys
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
@@ -23,6 +24,9 @@ from inkgate_streams.settings import Gateway, Keys, Provider
 
 log = logging.getLogger(__name__)
 
+# While a thread parses ink, the event loop waits this long for the GIL after each system call.
+_SWITCH_INTERVAL_S = 0.0005
+
 
 def load_logins(keys: Keys, provider: Provider) -> Logins:
     """Read the keys and revocations that the settings name."""
@@ -30,10 +34,15 @@ def load_logins(keys: Keys, provider: Provider) -> Logins:
         raise InkgateError("Every request needs a login: give --key, or --jwks and --issuer")
     if keys.revoked and not Path(keys.revoked).exists():
         raise InkgateError(f"--revoked {keys.revoked} does not exist: it may be an empty file")
+    own_keys = [load_key(path) for path in keys.key or ()]
+    for path in keys.revoked_paths:
+        # Once the file is there, its loss is noticed. A key's folder may be read-only, though.
+        with suppress(OSError):
+            path.touch(exist_ok=False)
     return Logins(
-        load_key(Path(keys.key)) if keys.key else None,
-        Revocations(keys.revoked_path) if keys.revoked_path else None,
-        ProviderKeys(provider) if provider.jwks else None,
+        *own_keys,
+        revocations=[Revocations(path) for path in keys.revoked_paths],
+        provider=ProviderKeys(provider) if provider.jwks else None,
     )
 
 
@@ -57,6 +66,7 @@ async def run_gateway(
             readiness=lambda: link.problems() + logins.problems(),
         )
         tune_garbage_collector()
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)

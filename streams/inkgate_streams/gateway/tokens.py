@@ -35,8 +35,12 @@ def load_key(path: Path) -> bytes:
     """Read a key file, having made it if there is none."""
     if not path.exists():
         _create_key(path)
-    if path.stat().st_mode & (stat.S_IRWXO | stat.S_IWGRP):
-        raise InkgateError(f"Other users can read or change the key {path}: run chmod 600 on it")
+    # The file's group is trusted, since Kubernetes opens a volume's files to the pod's `fsGroup`.
+    if path.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH):
+        raise InkgateError(
+            f"Every user can read or change the key {path}: run chmod 600 on it,"
+            " or mount its Secret with defaultMode 0440"
+        )
     key = path.read_bytes().strip()
     if len(key) < _MIN_KEY_BYTES or key.startswith((b"-----BEGIN", b"ssh-", b"{")):
         raise InkgateError(f"{path} is not a key file: name a new file, and one will be made")

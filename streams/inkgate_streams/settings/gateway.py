@@ -16,18 +16,23 @@ class Keys(Struct, frozen=True, kw_only=True):
     """The files with which tokens are signed and revoked."""
 
     key: Annotated[
-        str | None, Meta(description="File of the secret that signs tokens. It is made if absent.")
+        list[Path] | None,
+        Meta(
+            description="File of a secret that signs tokens. It is made if absent. Repeat it to"
+            " accept several; the first signs. In the variable, put `:` between them."
+        ),
     ] = None
     revoked: Annotated[
         str | None,
-        Meta(description="File of revoked tokens. By default it is the key's, plus `.revoked`."),
+        Meta(description="File of revoked tokens. By default it is each key's, plus `.revoked`."),
     ] = None
 
     @property
-    def revoked_path(self) -> Path | None:
-        """Where revocations are listed, if anywhere."""
-        name = self.revoked or (self.key and f"{self.key}.revoked")
-        return Path(name) if name else None
+    def revoked_paths(self) -> list[Path]:
+        """Where revocations are listed."""
+        if self.revoked:
+            return [Path(self.revoked)]
+        return [Path(f"{key}.revoked") for key in self.key or ()]
 
 
 class Provider(Struct, frozen=True, kw_only=True):
@@ -40,10 +45,17 @@ class Provider(Struct, frozen=True, kw_only=True):
         str | None, Meta(description="The `iss` that the provider's tokens must have.")
     ] = None
     audience: Annotated[
-        str, Meta(description="The `aud` that the provider's tokens must have.")
+        str,
+        Meta(description="Its tokens' `aud`, or else their client's id. Several with commas."),
     ] = "inkgate"
     name_claim: Annotated[str, Meta(description="The claim with the holder's name.")] = "sub"
-    role_claim: Annotated[str, Meta(description="The claim with the role, or a list.")] = "role"
+    role_claim: Annotated[
+        str,
+        Meta(description="The roles' claim, such as `realm_access.roles`. Several with commas."),
+    ] = "role"
+    role_prefix: Annotated[
+        str, Meta(description="What may stand before a role's name, as in Cognito's scopes.")
+    ] = "inkgate/"
     user_claim: Annotated[str, Meta(description="The claim that binds a token to a user.")] = "user"
 
     def __post_init__(self) -> None:
@@ -71,9 +83,15 @@ class Gateway(Struct, frozen=True, kw_only=True):
     messages: Annotated[
         str | None, Meta(description="Folder of message catalogues, such as `de.json`.")
     ] = None
+    audit_log: Annotated[
+        str | None, Meta(description="File in which to record each command and each read of ink.")
+    ] = None
     rate_limit: Annotated[
         float,
-        Meta(ge=0.1, description="Requests a second for each token, in bursts of ten times that."),
+        Meta(
+            ge=0.1,
+            description="Usual requests a second for a token, in bursts of ten times that.",
+        ),
     ] = 50
     answer_timeout_s: Annotated[
         float, Meta(gt=0, le=60, description="How long to wait for a verdict before answering 202.")

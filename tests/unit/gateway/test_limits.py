@@ -51,7 +51,8 @@ def test_an_error_gives_advice_that_works_over_http(gateway):
     ink = {"x": steps, "y": steps, "stroke": [0] * 30}
     status, problem, _ = gateway.sign("in-seconds", ink | {"t": seconds})
     assert status == 400
-    assert problem["message"].endswith("name their unit, as in `t_s`")
+    assert problem["message"].endswith("as in `t_s`, or give `time_unit`")
+    assert gateway.sign("in-seconds", ink | {"t": seconds}, time_unit="s").status == 200
     assert gateway.sign("in-seconds", ink | {"t_s": seconds}).status == 200
 
 

@@ -50,7 +50,9 @@ def test_any_header_gets_a_message(header):
     ("name", "text", "cause"),
     [
         ("de.json", '{"emtpy": "x"}', "no message `emtpy`"),
-        ("de.json", '{"empty": 1}', "Expected `str`"),
+        ("de.json", '{"empty": 1}', "`empty` must be a text"),
+        ("de.json", '{"jolt": "x", "refer": " "}', "`refer` must be a text"),
+        ("de.json", "[]", "Expected `object`"),
         ("my words.json", "{}", "after its language"),
         ("de.txt", "{}", "no message catalogue"),
     ],

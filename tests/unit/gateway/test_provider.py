@@ -69,7 +69,7 @@ def test_a_providers_token_names_the_till_and_its_user(jwks, algorithm):
 
 @pytest.mark.parametrize("own_key", [False, True])
 def test_no_public_key_can_be_used_as_a_secret(jwks, tmp_path, own_key):
-    keys = Keys(key=str(tmp_path / "key") if own_key else None)
+    keys = Keys(key=[tmp_path / "key"] if own_key else None)
     logins = load_logins(keys, Provider(jwks=jwks, issuer=ISSUER))
     pem = KEYS["RS256"].public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
     unsigned = jwt.encode(CLAIMS, SECRET, headers={"kid": "RS256"}).rpartition(".")[0]

@@ -16,7 +16,11 @@ from tests.rig.processes import inkgate, wait_until
 
 
 def call(gateway, route, token, user="nobody"):
-    body = {"user_id": user, "signature_id": "s", "ink": EMPTY, "command": "confirm"}
+    body = {"user_id": user, "signature_id": "s"}
+    if route is http.POST_SIGNATURE:
+        body["ink"] = EMPTY
+    else:
+        body["command"] = "show" if token and claims(token)["role"] == "viewer" else "confirm"
     return gateway.call(route.path.format(user_id=user), token, body if route.body else None)
 
 
