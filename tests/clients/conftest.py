@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from tests.clients.tills import built, serving_files
+from tests.engines import tab  # noqa: F401
 from tests.programs import program
 from tests.rig.gateway import running_gateway
 
