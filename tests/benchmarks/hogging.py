@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -30,7 +31,7 @@ def measure(seconds=6, uploads=400):
         tempfile.TemporaryDirectory(prefix="inkgate-bench-") as folder,
         running_gateway(Path(folder)) as gateway,
     ):
-        return asyncio.run(_measure(gateway, seconds, uploads))
+        return _measure(gateway, seconds, uploads)
 
 
 def measure_on_kafka(seconds=6, uploads=400):
@@ -38,10 +39,10 @@ def measure_on_kafka(seconds=6, uploads=400):
         cluster.worker().wait_until_ready()
         options = ("--broker", cluster.broker, "--prefix", cluster.prefix)
         with running_gateway(cluster.folder, *options) as gateway:
-            return asyncio.run(_measure(gateway, seconds, uploads))
+            return _measure(gateway, seconds, uploads)
 
 
-async def _measure(gateway, seconds, uploads):
+def _measure(gateway, seconds, uploads):
     curves = "".join(f"c{n % 7},90 {n % 5},-90 1,0" for n in range(1500))
     svg = f'<svg xmlns="http://www.w3.org/2000/svg"><path d="M0,0{curves}"/></svg>'
     hogs = {
@@ -52,17 +53,29 @@ async def _measure(gateway, seconds, uploads):
         "unfinished uploads": _uploading(uploads, hold_s=seconds),
         "aborted uploads": _uploading(uploads * 3 // 2, hold_s=None),
     }
-    figures = {"no hog": await _others(gateway, "none", seconds)}
+    figures = {"no hog": asyncio.run(_others(gateway, "none", seconds))}
+    forking = multiprocessing.get_context("fork")
     for name, hog in hogs.items():
-        before_mb, statuses = bench.memory_mb(gateway.process), Counter()
-        hogging = asyncio.create_task(hog(gateway, gateway.token(name="hog"), statuses))
-        figures[name] = await _others(gateway, name, seconds)
+        before_mb, answers = bench.memory_mb(gateway.process), forking.SimpleQueue()
+        hogging = forking.Process(target=_hog_for, args=(seconds + 0.5, hog, gateway, answers))
+        hogging.start()
+        figures[name] = asyncio.run(_others(gateway, name, seconds))
         figures[name]["MB gained"] = bench.memory_mb(gateway.process) - before_mb
-        figures[name]["hog's answers"] = dict(statuses)
-        hogging.cancel()
-        with suppress(asyncio.CancelledError):
-            await hogging
+        figures[name]["hog's answers"] = answers.get()
+        hogging.join()
     return figures | {"peak MB": bench.peak_memory_mb(gateway.process)}
+
+
+def _hog_for(seconds, hog, gateway, answers):
+    """Run in a process of its own, or its work would count as the other tills' wait."""
+    statuses = Counter()
+    try:
+        with suppress(TimeoutError):
+            asyncio.run(
+                asyncio.wait_for(hog(gateway, gateway.token(name="hog"), statuses), seconds)
+            )
+    finally:
+        answers.put(dict(statuses))
 
 
 def _ten_minutes(samples):
@@ -80,7 +93,9 @@ def _session(gateway):
 async def _post(session, token, user, signature_id, ink):
     body = encode({"user_id": user, "signature_id": signature_id})[:-1] + b',"ink":%s}' % ink
     headers = {"Authorization": f"Bearer {token}"}
-    async with session.post("/v1/signatures", data=aiohttp.BytesPayload(body), headers=headers) as r:
+    async with session.post(
+        "/v1/signatures", data=aiohttp.BytesPayload(body), headers=headers
+    ) as r:
         await r.read()
         return r
 
@@ -138,7 +153,6 @@ def _uploading(uploads, hold_s):
                     for part in [head, *[chunk] * (MAX_BODY_BYTES // 2**16 - 1)]:
                         writer.write(part)
                         await writer.drain()
-                        await asyncio.sleep(0)  # The other tills share this process.
                 statuses["begun"] += 1
                 if hold_s is None:
                     writer.close()

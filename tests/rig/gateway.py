@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import msgspec
 
@@ -38,6 +39,13 @@ class RunningGateway:
     def metrics_address(self):
         found = wait_until(lambda: re.search(r"Metrics are on port (\d+)", self.log()), "the log")
         return f"127.0.0.1:{found[1]}"
+
+    def metrics(self):
+        with urlopen(f"http://{self.metrics_address()}/metrics") as page:
+            return page.read().decode()
+
+    def metric(self, name):
+        return float(re.search(rf"(?m)^inkgate_gateway_{name} (.*)", self.metrics())[1])
 
     def connect(self):
         return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)

@@ -8,6 +8,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,6 +59,8 @@ class AuditLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._is_failing = False
+        # A thread of its own, so that a stalled disk or pipe holds up nothing that tills need.
+        self._writer = ThreadPoolExecutor(1, "audit")
         self._minute, self._turned_away = -math.inf, 0
         try:
             self._append(b"")
@@ -71,6 +74,7 @@ class AuditLog:
 
     async def record(self, entry: Entry, user_ids: Iterable[str | None]) -> None:
         """Write a line for each of these users, or raise a `ProblemError`."""
+        entry.at = datetime.now(UTC)  # A long poll reads well after it began.
         lines = [encode(replace(entry, user_id=user)) + b"\n" for user in dict.fromkeys(user_ids)]
         if lines:
             await self._write(b"".join(lines))
@@ -95,13 +99,15 @@ class AuditLog:
 
     async def complete(self, draft: Draft, entry: Entry) -> None:
         """Fill in a command's outcome. If its line has left the file, a second one is added."""
-        if not await asyncio.to_thread(self._overwrite, draft, encode(entry)):
+        loop = asyncio.get_running_loop()
+        if not await loop.run_in_executor(self._writer, self._overwrite, draft, encode(entry)):
             with suppress(ProblemError):
                 await self.record(entry, [entry.user_id])
 
     async def _write(self, lines: bytes) -> int | None:
+        loop = asyncio.get_running_loop()
         try:
-            offset = await asyncio.to_thread(self._append, lines)
+            offset = await loop.run_in_executor(self._writer, self._append, lines)
         except OSError as error:
             if not self._is_failing:
                 log.error("Cannot write the audit log %s: %s", self._path, error.strerror)

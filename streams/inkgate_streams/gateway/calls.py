@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,19 +12,22 @@ import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Command
-from inkgate_schemas.http import Role, Route
+from inkgate_schemas.http import CommandRequest, Role, Route
 from inkgate_schemas.limits import MAX_BODY_BYTES, MAX_ID_LENGTH
 from inkgate_schemas.results import Outcome, UserRecord
 from inkgate_streams.gateway.audit import UNKNOWN, AuditLog, Draft, Entry
 from inkgate_streams.gateway.claims import Login
 from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.logins import LapsedError, Logins
-from inkgate_streams.gateway.problems import ProblemError, invalid
+from inkgate_streams.gateway.problems import ProblemError, decode, invalid
 from inkgate_streams.gateway.shares import Share, Shares
 
 BODY_TIMEOUT_S = 60
 COMMAND_TIMEOUT_S = 10
+
+_COMMAND = Decoder(CommandRequest)
 
 
 @dataclass
@@ -59,6 +62,15 @@ class Call:
             lack = f"which the token's claim `{self.login.role_claim}` does not give"
             raise ProblemError(403, f"{needs}, {lack}", field)
         self.entry.role = role
+
+    def read_command(self) -> Command:
+        """Decode the body as a command in the caller's name, and note it for the audit log."""
+        command = Command(**msgspec.structs.asdict(decode(_COMMAND, self.body)))
+        command.actor = self.login.name
+        command.command_id = command.command_id or secrets.token_hex(16)
+        self.entry.action, self.entry.user_id = command.command, command.user_id
+        self.entry.signature_id, self.entry.command_id = command.signature_id, command.command_id
+        return command
 
     async def announce(self) -> None:
         """Make sure that an action is in the audit log before it is taken."""
@@ -99,14 +111,14 @@ class Guard:
         entry = Entry(route=route.name, request_id=request_id)
         if route.method == "GET":
             entry.action = "show"
-            entry.user_id = request.match_info.get("user_id", "")[:MAX_ID_LENGTH] or None
+            if request.raw_path.isascii():
+                entry.user_id = request.match_info.get("user_id", "")[:MAX_ID_LENGTH] or None
         call = None
         try:
             login = await self._log_in(request, entry)
             with self._shares.admit(login.token_id) as share:
                 call = Call(request, login, share, entry, audit)
-                await _prepare(call, route)
-                response = await action(call)
+                response = await _run(route, action, call)
         except Exception as error:
             if audit:
                 entry.status = error.status if isinstance(error, ProblemError) else 500
@@ -141,12 +153,24 @@ async def _record_failure(audit: AuditLog, entry: Entry, draft: Draft | None) ->
     await (audit.complete(draft, entry) if draft else audit.record_refusal(entry))
 
 
-async def _prepare(call: Call, route: Route) -> None:
-    """Check the caller's role, and read the path, the query and the body."""
-    request = call.request
-    # A command's handler checks the role, so that a refusal's audit line says what was tried.
-    if not (route.body and issubclass(route.body, Command)):
+async def _run(route: Route, action: Action, call: Call) -> web.Response:
+    """Run a handler for a caller who has one of its route's roles."""
+    try:
         call.act_as(route.roles, "This route")
+    except ProblemError:
+        if call.audit and route.body:
+            # The refusal's audit line should say what was tried.
+            with suppress(ProblemError):
+                await _prepare(call, route)
+                call.read_command()
+        raise
+    await _prepare(call, route)
+    return await action(call)
+
+
+async def _prepare(call: Call, route: Route) -> None:
+    """Read the body, or else the path and the query."""
+    request = call.request
     if route.body:
         call.body = await _read_body(request, call.share)
         return

@@ -1,12 +1,15 @@
 """The gateway's HTTP errors, and their JSON responses."""
 
 import re
+from typing import TypeVar
 
 from aiohttp import web
 
-from inkgate_schemas.codec import encode
+from inkgate_schemas.codec import Decoder, InvalidEventError, encode
 from inkgate_schemas.http import ERRORS, Problem
 from inkgate_schemas.limits import MAX_ID_LENGTH
+
+T = TypeVar("T")
 
 _PATH = re.compile(r"`\$([\w.\[\]]*)`")
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
@@ -43,6 +46,14 @@ def invalid(error: Exception, within: str = "") -> ProblemError:
     path, name = _PATH.search(str(error)), _NAME.search(str(error))
     field = f"{within}{path[1] if path else ''}{f'.{name[1]}' if name else ''}".lstrip(".")
     return ProblemError(400, f"{within}: {error}" if within else str(error), field or None)
+
+
+def decode(decoder: Decoder[T], body: bytes) -> T:
+    """Decode a request's body, or refuse it with a 400."""
+    try:
+        return decoder.decode(body)
+    except InvalidEventError as error:
+        raise invalid(error) from None
 
 
 def json_response(body: object, status: int = 200) -> web.Response:

@@ -3,20 +3,18 @@
 import hashlib
 import secrets
 import time
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
 from inkgate_core.formats import parse_request_ink
 from inkgate_core.reading import Format, Reading
-from inkgate_schemas.codec import Decoder, InvalidEventError, encode
+from inkgate_schemas.codec import Decoder, encode
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.events import Command, Decision, PenSamples
+from inkgate_schemas.events import Decision, PenSamples
 from inkgate_schemas.http import (
     COMMANDS_HEADER,
     COMMANDS_OF,
-    CommandRequest,
     CommandStored,
     SignatureAnswer,
     SignatureRequest,
@@ -27,13 +25,11 @@ from inkgate_schemas.results import BriefVerdict
 from inkgate_streams.gateway.calls import COMMAND_TIMEOUT_S, Call
 from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.messages import Messages
-from inkgate_streams.gateway.problems import ProblemError, invalid, json_response
-
-T = TypeVar("T")
+from inkgate_streams.gateway.problems import ProblemError, decode, invalid, json_response
 
 GUEST_ATTEMPTS = 3
 
-_SIGNATURE, _COMMAND = Decoder(SignatureRequest), Decoder(CommandRequest)
+_SIGNATURE = Decoder(SignatureRequest)
 _QUICK_BYTES = 2**15
 _LONGEST_KEY = 64
 # A greater age says no more, and adding to it could pass the bound on `age_ms`.
@@ -50,7 +46,7 @@ class Routes:
 
     async def judge(self, call: Call) -> web.Response:
         """Pass a signature to the gate, and tell the till only what it must do next."""
-        sent = _decode(_SIGNATURE, call.body)
+        sent = decode(_SIGNATURE, call.body)
         if sent.user_id is not None:
             call.check_user(sent.user_id)
         event = await call.share.parse(lambda: _event(sent, call.login.name), _is_quick(sent.ink))
@@ -66,12 +62,7 @@ class Routes:
 
     async def command(self, call: Call) -> web.Response:
         """Carry out a command that the caller's role allows, in the caller's name."""
-        command = Command(**msgspec.structs.asdict(_decode(_COMMAND, call.body)))
-        command.actor = call.login.name
-        command.command_id = command.command_id or secrets.token_hex(16)
-        entry = call.entry
-        entry.action, entry.user_id = command.command, command.user_id
-        entry.signature_id, entry.command_id = command.signature_id, command.command_id
+        command = call.read_command()
         roles = [role for role, names in COMMANDS_OF.items() if command.command in names]
         call.act_as(roles, f"`{command.command}`", "command")
         call.check_user(command.user_id)
@@ -79,9 +70,9 @@ class Routes:
             await call.announce()
         async with call.share.turn(command.signature):
             result = await self._link.ask(command, COMMAND_TIMEOUT_S)
-        entry.outcome = result.outcome if result else "stored"
+        call.entry.outcome = result.outcome if result else "stored"
         if result is None:
-            return json_response(CommandStored(command.command_id), 202)
+            return json_response(CommandStored(command.command_id or ""), 202)
         response = json_response(result)
         held = (names for role, names in COMMANDS_OF.items() if role in call.login.roles)
         response.headers[COMMANDS_HEADER] = ", ".join(sorted(set().union(*held)))
@@ -163,10 +154,3 @@ def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
 def _guest_key(device_id: str, signature_id: str) -> str:
     """Make a guest's key, which spreads guests over partitions and keeps tills' ids apart."""
     return "guest-" + hashlib.blake2b(encode((device_id, signature_id)), digest_size=16).hexdigest()
-
-
-def _decode(decoder: Decoder[T], body: bytes) -> T:
-    try:
-        return decoder.decode(body)
-    except InvalidEventError as error:
-        raise invalid(error) from None

@@ -1,9 +1,10 @@
 """Bad requests get a quick and clear refusal, and cost nobody else anything."""
 
 import json
+import re
 import socket
 import ssl
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPSConnection
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ import trustme
 from inkgate_schemas.limits import MAX_BODY_BYTES
 from inkgate_streams.settings import Gateway
 from tests.rig.gateway import EMPTY, running_gateway
-from tests.rig.processes import inkgate
+from tests.rig.processes import inkgate, wait_until
 from tests.unit.gateway.conftest import SHOP
 
 SECRET = 7654321
@@ -29,6 +30,11 @@ INK = {"x": [SECRET], "y": [SECRET], "stroke": [0]}
         ({"user_id": "u" * 257}, "user_id"),
         ({"captured_at": "2027-01-02T10:00:00"}, "captured_at"),
         ({"pointer": "toe"}, "pointer"),
+        ({"userId": "u"}, "userId"),
+        ({"user-id": "u"}, "user-id"),
+        ({"format": "jpeg"}, "format"),
+        ({"sample_rate_hz": 0}, "sample_rate_hz"),
+        ({"ink": f"{SECRET} is no signature"}, "ink"),
         ({"ink": msgspec.UNSET}, "ink"),
         ({"ink": SECRET}, "ink"),
         ({"ink": [{"points": [{"y": SECRET}]}]}, "ink[0].points[0].x"),
@@ -66,10 +72,10 @@ def test_only_plain_json_is_read(gateway, header):
     assert gateway.sign("s", EMPTY, headers=header).status == 415
 
 
-def begin_post(gateway, **headers):
+def begin_post(gateway, token=None, **headers):
     connection = gateway.connect()
     connection.putrequest("POST", "/v1/signatures")
-    connection.putheader("Authorization", f"Bearer {gateway.token()}")
+    connection.putheader("Authorization", f"Bearer {token or gateway.token()}")
     connection.putheader("Content-Type", "application/json")
     for name, value in headers.items():
         connection.putheader(name.replace("_", "-"), value)
@@ -104,6 +110,38 @@ def test_large_bodies_use_up_a_tokens_rate_sooner(gateway):
     token = gateway.token()
     statuses = (gateway.call("/v1/signatures", token, b" " * 4_000_000).status for _ in range(100))
     assert 429 in statuses
+
+
+def test_a_command_with_an_unknown_field_is_refused_by_name(gateway):
+    status, problem, _ = gateway.command("u", "erase", dry_run=True)
+    assert (status, problem["field"]) == (400, "dry_run")
+
+
+def test_unfinished_uploads_use_up_their_own_tokens_room_until_they_are_dropped(gateway):
+    token = gateway.token()
+
+    def status():
+        return gateway.sign("s", EMPTY, token=token).status
+
+    with ExitStack() as uploads:
+        for _ in range(2):
+            upload = uploads.enter_context(begin_post(gateway, token, Transfer_Encoding="chunked"))
+            upload.send(b"%x\r\n%s\r\n" % (MAX_BODY_BYTES, b" " * MAX_BODY_BYTES))
+        wait_until(lambda: gateway.metric("bytes_in_flight") == 2 * MAX_BODY_BYTES, "the uploads")
+        assert (status(), gateway.sign("s", EMPTY).status) == (429, 200)
+    wait_until(lambda: gateway.metric("bytes_in_flight") == 0, "the room to be given back")
+    assert status() == 200
+
+
+@pytest.mark.parametrize(
+    ("offered", "is_kept"),
+    [("sale-17:a", True), ("Root=1-5f/3b", True), ("a b", False), ("é", False), ("x" * 129, False)],
+    ids=range(5),
+)
+def test_a_request_id_is_returned_if_it_is_sane_and_otherwise_made(gateway, offered, is_kept):
+    headers = gateway.call("/nowhere", headers={"X-Request-Id": offered, "Origin": SHOP}).headers
+    assert re.fullmatch(re.escape(offered) if is_kept else "[0-9a-f]{32}", headers["X-Request-Id"])
+    assert "X-Request-Id" in headers["Access-Control-Expose-Headers"]
 
 
 def test_only_listed_origins_may_read_an_answer(gateway):

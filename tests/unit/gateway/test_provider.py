@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.http import Role
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.gateway.revocations import revoke_token
 from inkgate_streams.gateway.service import load_logins
@@ -65,6 +66,61 @@ def test_a_providers_token_names_the_till_and_its_user(jwks, algorithm):
     token = signed(algorithm, roles=["other", "till"], customer="u1")
     login = log_in(load_logins(Keys(), provider), token)
     assert (login.name, login.roles, login.user) == ("till-9", {"other", "till"}, "u1")
+
+
+KEYCLOAK = {
+    "aud": "account",
+    "azp": "tills",
+    "realm_access": {"roles": ["offline_access", "till"]},
+    "resource_access": {"pos.desk": {"roles": ["viewer"]}},
+    "scope": "profile email",
+}
+COGNITO = {"client_id": "tills", "token_use": "access", "scope": "inkgate/till other/support"}
+
+
+def issued(claims):
+    common = {name: CLAIMS[name] for name in ("iss", "sub", "exp")}
+    return jwt.encode(common | claims, KEYS["ES256"], "ES256", {"kid": "ES256"})
+
+
+@pytest.mark.parametrize(
+    ("claims", "role_claim", "roles"),
+    [
+        (KEYCLOAK, "realm_access.roles", {"till"}),
+        (KEYCLOAK, "resource_access.pos.desk.roles", {"viewer"}),
+        (KEYCLOAK | {"scope": "profile verifier"}, "scope", {"verifier"}),
+        (KEYCLOAK, "role", set()),
+        (COGNITO, "scope", {"till"}),
+        (COGNITO | {"cognito:groups": ["viewer"]}, "scope, cognito:groups", {"till", "viewer"}),
+        (COGNITO | {"https://shop.example/role": "till"}, "https://shop.example/role", {"till"}),
+        (COGNITO | {"team": "tech support"}, "team", set()),
+    ],
+)
+def test_roles_are_read_where_the_provider_puts_them(jwks, claims, role_claim, roles):
+    provider = Provider(jwks=jwks, issuer=ISSUER, audience="desk,tills", role_claim=role_claim)
+    assert log_in(load_logins(Keys(), provider), issued(claims)).roles & set(Role) == roles
+
+
+@pytest.mark.parametrize(
+    ("claims", "named"),
+    [
+        (COGNITO | {"client_id": "other"}, "client_id"),
+        (KEYCLOAK | {"azp": "other"}, "azp"),
+        (KEYCLOAK | {"aud": ["account", "another-service"]}, "aud"),
+        ({}, "aud"),
+        (COGNITO | {"iss": "https://other.example"}, "iss"),
+        (COGNITO | {"sub": ""}, "sub"),
+        (COGNITO | {"exp": None}, "exp"),
+        (COGNITO | {"exp": 1}, "exp"),
+        (COGNITO | {"nbf": 2**32}, "nbf"),
+        (COGNITO | {"role": {"name": "till"}}, "role"),
+        (COGNITO | {"user": 5}, "user"),
+    ],
+)
+def test_a_refusal_names_the_claim(jwks, claims, named):
+    logins = load_logins(Keys(), Provider(jwks=jwks, issuer=ISSUER, audience="tills"))
+    with pytest.raises(ProblemError, match=f"`{named}`"):
+        asyncio.run(logins.log_in(f"Bearer {issued(claims)}"))
 
 
 @pytest.mark.parametrize("own_key", [False, True])

@@ -1,18 +1,26 @@
 """Who may call what, and for how long."""
 
+import asyncio
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import jwt
 import pytest
+from typer.testing import CliRunner
 
 from inkgate_schemas import http
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.gateway import issue_token, new_key
+from inkgate_streams.cli.main import app
+from inkgate_streams.gateway import Logins, issue_token, new_key
+from inkgate_streams.gateway.problems import ProblemError
+from inkgate_streams.gateway.revocations import Revocations, revoke_token
+from inkgate_streams.gateway.service import load_logins
 from inkgate_streams.gateway.tokens import load_key
+from inkgate_streams.settings import Keys, Provider
 from tests.rig.gateway import EMPTY
-from tests.rig.processes import inkgate, wait_until
+from tests.rig.processes import wait_until
 
 
 def call(gateway, route, token, user="nobody"):
@@ -48,6 +56,17 @@ def test_a_verifier_may_only_confirm_and_revoke(gateway, command):
     assert gateway.command("nobody", command, role="verifier").status == 403
 
 
+@pytest.mark.parametrize("command", ["erase", "reset", "confirm", "revoke"])
+def test_a_viewer_changes_nothing_and_is_told_so(gateway, command):
+    assert gateway.command("nobody", command, "viewer", signature_id="s").status == 403
+    assert gateway.command("nobody", "show", "viewer").headers[http.COMMANDS_HEADER] == "show"
+    assert command in gateway.command("nobody", "show").headers[http.COMMANDS_HEADER]
+
+
+def test_the_wrong_role_is_refused_whatever_its_body(gateway):
+    assert gateway.call("/v1/commands", gateway.token("till"), b"{").status == 403
+
+
 def test_tokens_that_the_key_did_not_sign_as_they_stand_are_refused(gateway):
     key, good = load_key(gateway.key_file), gateway.token()
     said = claims(good)
@@ -77,18 +96,77 @@ def test_tokens_that_the_key_did_not_sign_as_they_stand_are_refused(gateway):
     assert [gateway.sign("s", EMPTY, token=token).status for token in bad] == [401] * len(bad)
 
 
-def test_a_token_that_is_in_use_still_expires(gateway):
-    token = gateway.token(valid_for_s=3)
-    assert is_accepted(gateway, token)
-    wait_until(lambda: not is_accepted(gateway, token), "the token to expire")
-    assert "expired" in gateway.sign("s", EMPTY, token=token).body["message"]
+def status_of(logins, token):
+    try:
+        asyncio.run(logins.log_in(f"Bearer {token}"))
+    except ProblemError as error:
+        return error.status
+    return 200
+
+
+def test_a_token_that_is_in_use_still_expires():
+    token = issue_token(key := new_key(), "till", "t")
+    times = iter([claims(token)["exp"] - 1, claims(token)["exp"]])
+    logins = Logins(key, clock=lambda: next(times))
+    assert status_of(logins, token) == 200
+    with pytest.raises(ProblemError, match="expired"):
+        asyncio.run(logins.log_in(f"Bearer {token}"))
+
+
+def test_no_token_is_trusted_once_the_revocations_are_gone(tmp_path):
+    key, path = new_key(), tmp_path / "revoked"
+    stolen, spared = (issue_token(key, "till", "t") for _ in range(2))
+    logins = Logins(key, revocations=[Revocations(path, clock=count().__next__)])
+    assert status_of(logins, stolen) == 200
+    revoke_token(path, stolen)
+    assert [status_of(logins, token) for token in (stolen, spared)] == [401, 200]
+    away = path.rename(tmp_path / "away")
+    assert [status_of(logins, token) for token in (stolen, spared)] == [503, 503]
+    away.rename(path)
+    assert [status_of(logins, token) for token in (stolen, spared)] == [401, 200]
+
+
+def test_revocations_that_go_before_any_request_are_missed_too(tmp_path):
+    logins = load_logins(Keys(key=[tmp_path / "key"]), Provider())
+    (tmp_path / "key.revoked").unlink()
+    assert status_of(logins, issue_token(load_key(tmp_path / "key"), "till", "t")) == 503
+
+
+def run_token(*options, **variables):
+    done = CliRunner().invoke(app, ["token", *map(str, options)], env=variables)
+    assert done.exit_code == 0, done.exception
+    return done.stdout.strip()
+
+
+def test_a_key_is_replaced_with_no_till_locked_out_and_no_revocation_lost(tmp_path):
+    old, new, till = tmp_path / "old key", tmp_path / "new key", ("--role", "till", "--name", "t")
+    early, early_stolen = (run_token("--key", old, *till) for _ in range(2))
+    run_token("--key", old, "--revoke", early_stolen)
+    late = run_token("--key", new, "--key", old, *till)
+    late_stolen = run_token(*till, INKGATE_KEY=f"{new}:{old}")
+
+    def statuses(*keys):
+        logins = load_logins(Keys(key=[*keys]), Provider())
+        return [status_of(logins, token) for token in (early, early_stolen, late, late_stolen)]
+
+    assert statuses(old, new) == statuses(new, old) == [200, 401, 200, 200]
+    run_token("--key", old, "--key", new, "--revoke", late_stolen)
+    assert statuses(new) == [401, 401, 200, 401]
+
+
+@pytest.mark.parametrize("mode", [0o400, 0o440, 0o660], ids=oct)
+def test_a_mounted_key_may_be_open_to_its_group(tmp_path, mode):
+    (tmp_path / "data").write_bytes(key := new_key())
+    (tmp_path / "data").chmod(mode)
+    (tmp_path / "key").symlink_to("data")
+    assert load_key(tmp_path / "key") == key
 
 
 def test_revoking_a_token_or_a_name_spares_all_others(gateway):
     stolen, spared = gateway.token(name="a"), gateway.token(name="a")
     lost = [gateway.token(name="b"), gateway.token(name="b")]
     assert all(is_accepted(gateway, token) for token in (stolen, spared, *lost))
-    inkgate("token", "--key", gateway.key_file, "--revoke", stolen, "--revoke-name", "b")
+    run_token("--key", gateway.key_file, "--revoke", stolen, "--revoke-name", "b")
     wait_until(lambda: not any(is_accepted(gateway, t) for t in (stolen, *lost)), "revocation")
     assert is_accepted(gateway, spared)
     assert is_accepted(gateway, gateway.token(name="b"))
@@ -110,7 +188,7 @@ def test_no_token_is_trusted_while_the_revocations_are_damaged(gateway):
 def test_the_command_makes_a_private_key_and_a_token_that_expires(tmp_path):
     key = tmp_path / "new" / "key"
     options = ["--key", key, "--role", "till", "--name", "t", "--user", "u", "--valid-for", "15m"]
-    token = inkgate("token", *options).stdout.strip()
+    token = run_token(*options)
     said = jwt.decode(token, load_key(key), ["HS256"], audience="inkgate")
     assert (said["sub"], said["role"], said["user"]) == ("t", "till", "u")
     assert said["exp"] - said["iat"] == pytest.approx(900, abs=1)
