@@ -4,7 +4,7 @@
 
   <groupId>inkgate</groupId>
   <artifactId>inkgate-java</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>A till's client for the inkgate gateway, for Java 8 and Android 5</description>
   <licenses>
     <license>

@@ -54,12 +54,12 @@ public final class Answer {
     return reason;
   }
 
-  /** Returns the id under which verifiers see the signature, or null for an empty one. */
+  /** Returns the id under which verifiers see the signature, or null if it was never tried. */
   public String signatureId() {
     return signatureId;
   }
 
-  /** Returns why the signature is QUEUED or UNSENT, or null. It is not for the customer. */
+  /** Returns why the signature is QUEUED or UNSENT, or null. Show it to staff. */
   public String error() {
     return error;
   }

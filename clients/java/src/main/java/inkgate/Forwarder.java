@@ -2,7 +2,6 @@ package inkgate;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import com.google.gson.JsonObject;
 import java.io.File;
 import java.io.IOException;
 import java.util.concurrent.Future;
@@ -88,20 +87,23 @@ final class Forwarder {
 
   /** Sends the oldest first, and returns how long the gateway asked to be left alone. */
   private long sendAll() throws IOException {
-    for (File file : queue.files()) {
+    for (File file : queue.waiting()) {
       if (thread.isShutdown()) {
         break;
       }
       String name = "Signature " + OutageQueue.idOf(file);
-      boolean isExpired = queue.isExpired(file);
-      JsonObject submission = isExpired ? null : queue.read(file);
-      if (submission == null) {
+      Submission submission = queue.read(file);
+      if (!file.exists()) {
+        // It was delivered or cleared since it was listed.
+        continue;
+      }
+      if (submission == null || queue.isExpired(submission)) {
         queue.delete(file);
-        String cause = isExpired ? " waited too long" : " was damaged";
+        String cause = submission == null ? " was damaged" : " waited too long";
         listener.onProblem(name + cause + ", and was deleted unsent");
         continue;
       }
-      submission.addProperty("queued", true);
+      submission.body.addProperty("queued", true);
       Reply reply = gateway.post(submission, TIMEOUT_MS);
       switch (reply.kind) {
         case JUDGED:

@@ -3,7 +3,6 @@ package inkgate;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import com.google.gson.JsonObject;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -47,7 +46,7 @@ final class Gateway {
   }
 
   /** Posts once, and returns within the time given, even if the token is late. */
-  Reply post(JsonObject submission, int timeoutMs) {
+  Reply post(Submission submission, int timeoutMs) {
     Future<Reply> reply = REQUESTS.submit(() -> exchange(submission, timeoutMs));
     try {
       return reply.get(timeoutMs, MILLISECONDS);
@@ -63,7 +62,7 @@ final class Gateway {
     }
   }
 
-  private Reply exchange(JsonObject submission, int timeoutMs) throws IOException {
+  private Reply exchange(Submission submission, int timeoutMs) throws IOException {
     HttpURLConnection connection = (HttpURLConnection) endpoint.openConnection();
     if (tls != null && connection instanceof HttpsURLConnection) {
       ((HttpsURLConnection) connection).setSSLSocketFactory(tls);
@@ -74,7 +73,7 @@ final class Gateway {
     connection.setInstanceFollowRedirects(false);
     connection.setDoOutput(true);
     // A token that was read from a file ends with a line break.
-    String token = tokens.tokenFor(Reply.text(submission, "user_id")).trim();
+    String token = tokens.tokenFor(submission.userId()).trim();
     if (!token.matches("[!-~]+")) {
       // The connection's own error would quote the token.
       throw new IOException("the token is empty, or has a character that no token has");
@@ -83,7 +82,7 @@ final class Gateway {
     connection.setRequestProperty("Content-Type", "application/json");
     connection.setRequestProperty("Accept-Language", language);
     try (OutputStream request = connection.getOutputStream()) {
-      request.write(submission.toString().getBytes(UTF_8));
+      request.write(submission.toJsonNow().getBytes(UTF_8));
     }
     int status = connection.getResponseCode();
     try (InputStream body =
@@ -92,7 +91,7 @@ final class Gateway {
           status,
           body == null ? "" : readText(body, MAX_RESPONSE_BYTES),
           1000L * connection.getHeaderFieldInt("Retry-After", 0),
-          Reply.text(submission, "signature_id"));
+          submission.id());
     }
   }
 

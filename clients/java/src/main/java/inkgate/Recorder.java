@@ -22,6 +22,7 @@ public final class Recorder {
 
   private final List<Contact> contacts = new ArrayList<>();
   private final Map<Integer, Contact> down = new HashMap<>();
+  private Object sheet = new Object();
 
   /** Records that a pointer has touched down. */
   public void down(int pointerId, Pointer pointer, double timeMs, double x, double y) {
@@ -59,7 +60,7 @@ public final class Recorder {
     }
   }
 
-  /** Ends a contact that the system took away, as it does a palm's. What was written stays. */
+  /** Ends a contact that the system took away, as for a gesture. What was written stays. */
   public void cancel(int pointerId, double timeMs) {
     Contact contact = down.get(pointerId);
     up(pointerId, timeMs);
@@ -68,10 +69,16 @@ public final class Recorder {
     }
   }
 
-  /** Forgets all samples. */
+  /** Ends a contact that the system says was not meant, and drops all that it wrote. */
+  public void discard(int pointerId) {
+    contacts.remove(down.remove(pointerId));
+  }
+
+  /** Forgets all samples. Until then, a till takes them for the sale that first sent them. */
   public void clear() {
     contacts.clear();
     down.clear();
+    sheet = new Object();
   }
 
   /** Returns the writing so far, timed from its first sample. */
@@ -101,7 +108,10 @@ public final class Recorder {
     if (!hasPressure) {
       ink.remove("pressure");
     }
-    return new Signature(ink, strokes.isEmpty() ? Pointer.UNKNOWN : strokes.get(0).pointer);
+    if (strokes.isEmpty()) {
+      return new Signature(ink, Pointer.UNKNOWN, Moment.now(), sheet);
+    }
+    return new Signature(ink, strokes.get(0).pointer, strokes.get(strokes.size() - 1).seen, sheet);
   }
 
   /**
@@ -167,6 +177,9 @@ public final class Recorder {
     /** The length of the path, counted in steps of at least STEP_PX. */
     double travelPx;
 
+    /** When the last sample came, as the samples' own times have an unknown origin. */
+    Moment seen = Moment.now();
+
     private Sample lastStep;
 
     Contact(Pointer pointer, Sample first) {
@@ -178,6 +191,7 @@ public final class Recorder {
 
     void add(Sample sample) {
       samples.add(sample);
+      seen = Moment.now();
       double stepPx = Math.hypot(sample.across - lastStep.across, sample.down - lastStep.down);
       if (stepPx >= STEP_PX) {
         travelPx += stepPx;

@@ -4,8 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import com.google.gson.JsonObject;
+import java.text.ParseException;
 import java.text.SimpleDateFormat;
+import java.util.Arrays;
 import java.util.Date;
+import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.TimeZone;
@@ -18,6 +21,8 @@ final class Submissions {
 
   private final String deviceModel;
   private UUID lastDigest;
+  private Object lastSheet;
+  private List<String> lastSale;
   private String lastId;
   private int lastAttempt;
   private int guestAttempt;
@@ -28,14 +33,19 @@ final class Submissions {
     this.deviceModel = deviceModel;
   }
 
-  synchronized JsonObject next(Signature signature, String userId, String sessionId) {
-    JsonObject body = new JsonObject();
-    body.add("ink", signature.ink);
-    put(body, "user_id", userId);
-    put(body, "session_id", sessionId);
+  /** Returns a signature's request, or null if any of its ink was just sent for another sale. */
+  synchronized Submission next(Signature signature, String userId, String sessionId) {
+    UUID digest = UUID.nameUUIDFromBytes(signature.toJson().getBytes(UTF_8));
+    List<String> sale = Arrays.asList(userId, sessionId);
+    boolean isSameInk = digest.equals(lastDigest);
+    boolean isLeftOver = isSameInk || signature.sheet == lastSheet;
+    lastSheet = signature.sheet;
+    if (isLeftOver && !sale.equals(lastSale)) {
+      return null;
+    }
+    lastSale = sale;
     // Done pressed twice must not look like a replayed capture, so the same ink keeps its id.
-    UUID digest = UUID.nameUUIDFromBytes(body.toString().getBytes(UTF_8));
-    if (!digest.equals(lastDigest)) {
+    if (!isSameInk) {
       // The gate counts a known customer's attempts, but keeps nothing about a guest.
       boolean isSameGuest =
           Objects.equals(sessionId, guestSessionId)
@@ -44,8 +54,11 @@ final class Submissions {
       lastId = UUID.randomUUID().toString();
       lastAttempt = isSameGuest ? guestAttempt + 1 : 1;
     }
+    JsonObject body = signature.fields.deepCopy();
+    put(body, "user_id", userId);
+    put(body, "session_id", sessionId);
     put(body, "signature_id", lastId);
-    put(body, "captured_at", now());
+    put(body, "captured_at", iso().format(new Date(signature.written.wallMs)));
     put(body, "device_model", deviceModel);
     if (signature.pointer != Pointer.UNKNOWN) {
       put(body, "pointer", signature.pointer.name().toLowerCase(Locale.ROOT));
@@ -53,7 +66,7 @@ final class Submissions {
     if (userId == null) {
       body.addProperty("attempt", lastAttempt);
     }
-    return body;
+    return new Submission(body, signature.written, 0);
   }
 
   /** Notes whether a guest has been asked to sign again. */
@@ -62,6 +75,14 @@ final class Submissions {
     guestAttempt = isAskedAgain ? body.get("attempt").getAsInt() : 0;
     guestAskedAtNs = System.nanoTime();
     guestSessionId = Reply.text(body, "session_id");
+    if ("empty".equals(reply.field("reason"))) {
+      // A terminal gives the same data for every blank pad, which is nobody's ink.
+      lastDigest = null;
+    }
+  }
+
+  static long capturedAtMs(JsonObject body) throws ParseException {
+    return iso().parse(String.valueOf(Reply.text(body, "captured_at"))).getTime();
   }
 
   private static void put(JsonObject body, String name, String valueOrNull) {
@@ -70,9 +91,9 @@ final class Submissions {
     }
   }
 
-  private static String now() {
+  private static SimpleDateFormat iso() {
     SimpleDateFormat iso = new SimpleDateFormat("yyyy-MM-dd'T'HH:mm:ss.SSS'Z'", Locale.US);
     iso.setTimeZone(TimeZone.getTimeZone("UTC"));
-    return iso.format(new Date());
+    return iso;
   }
 }

@@ -2,8 +2,8 @@ package inkgate;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
-import com.google.gson.JsonObject;
 import inkgate.Answer.Outcome;
 import inkgate.Reply.Kind;
 import java.io.Closeable;
@@ -13,6 +13,9 @@ import java.net.URI;
 import java.net.URL;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.logging.Level;
 import java.util.logging.Logger;
 import javax.net.ssl.SSLSocketFactory;
@@ -23,6 +26,10 @@ import javax.net.ssl.SSLSocketFactory;
  */
 public final class Till implements Closeable {
   private static final long FIRST_RETRY_MS = 100;
+
+  /** A sound disk may take this long to sync a file, however short the time-out. */
+  private static final int LEAST_DISK_MS = 1000;
+
   private static final Logger LOG = Logger.getLogger("inkgate");
 
   private final Gateway gateway;
@@ -34,6 +41,10 @@ public final class Till implements Closeable {
   // Both are null for a till without a queue.
   private final OutageQueue queue;
   private final Forwarder forwarder;
+
+  /** At most one thread, which keeps the work on the disk in order, and ends when idle. */
+  private final Executor disk =
+      new ThreadPoolExecutor(0, 1, 60, SECONDS, new LinkedBlockingQueue<>(), Gateway.DAEMONS);
 
   /** A source of tokens, which is asked before each request, on a background thread. */
   public interface Tokens {
@@ -80,19 +91,46 @@ public final class Till implements Closeable {
 
   /**
    * Sends a signature, and blocks until its verdict or the time-out. No fault of the network or the
-   * gateway makes this throw. Either id may be null.
+   * gateway makes this throw. Either id may be null. A customer's signature is in the queue, if
+   * there is one, before it is sent.
    */
   public Answer send(Signature signature, String userId, String sessionId) {
+    long beganNs = System.nanoTime();
     if (signature.isEmpty()) {
       return new Answer(Outcome.EMPTY, null, emptyMessage, null, null);
     }
-    JsonObject submission = submissions.next(signature, userId, sessionId);
-    String id = Reply.text(submission, "signature_id");
-    Reply reply = postWithRetries(submission);
-    submissions.answered(submission, reply);
-    if (reply.error != null) {
-      return setAside(id, submission, reply);
+    Submission submission = submissions.next(signature, userId, sessionId);
+    if (submission == null) {
+      String error = "This ink was already sent for another sale: clear the pad between customers";
+      report(error);
+      return new Answer(Outcome.UNSENT, null, null, null, error);
     }
+    // A guest's signature is of no use later, as nothing of it is kept.
+    Deposit deposit = queue == null || userId == null ? null : new Deposit(queue, disk, submission);
+    if (deposit != null) {
+      deposit.await(beganNs + MILLISECONDS.toNanos(timeoutMs / 2));
+    }
+    Reply reply = postWithRetries(submission, beganNs + MILLISECONDS.toNanos(timeoutMs));
+    submissions.answered(submission.body, reply);
+    String id = submission.id();
+    if (deposit != null) {
+      long deadlineNs = beganNs + MILLISECONDS.toNanos(Math.max(timeoutMs, LEAST_DISK_MS));
+      if (reply.error != null && reply.kind != Kind.INVALID && reply.kind != Kind.FORBIDDEN) {
+        String failure = deposit.keep(deadlineNs);
+        forwarder.flushLater(reply.retryAfterMs);
+        return failure == null
+            ? undelivered(Outcome.QUEUED, id, reply.error)
+            : undelivered(Outcome.UNSENT, id, reply.error + ". It could not be queued: " + failure);
+      }
+      deposit.withdraw(reply.error == null, deadlineNs);
+    }
+    if (reply.error != null) {
+      return undelivered(Outcome.UNSENT, id, reply.error);
+    }
+    return delivered(id, reply);
+  }
+
+  private Answer delivered(String id, Reply reply) {
     flushSoon();
     if (reply.kind == Kind.STORED) {
       return new Answer(Outcome.PENDING, id, null, null, null);
@@ -122,8 +160,7 @@ public final class Till implements Closeable {
     }
   }
 
-  private Reply postWithRetries(JsonObject submission) {
-    long deadlineNs = System.nanoTime() + MILLISECONDS.toNanos(timeoutMs);
+  private Reply postWithRetries(Submission submission, long deadlineNs) {
     for (long backoffMs = FIRST_RETRY_MS; ; backoffMs *= 2) {
       Reply reply = gateway.post(submission, msUntil(deadlineNs));
       long waitMs = Math.max(reply.retryAfterMs, Forwarder.jittered(backoffMs));
@@ -145,20 +182,7 @@ public final class Till implements Closeable {
     return (int) Math.max(1, NANOSECONDS.toMillis(deadlineNs - System.nanoTime()));
   }
 
-  /** Queues a signature if it can be of use later. A guest's cannot, as nothing of it is kept. */
-  private Answer setAside(String id, JsonObject submission, Reply reply) {
-    Outcome outcome = Outcome.UNSENT;
-    String error = reply.error;
-    boolean isRefused = reply.kind == Kind.INVALID || reply.kind == Kind.FORBIDDEN;
-    if (queue != null && submission.has("user_id") && !isRefused) {
-      try {
-        queue.add(submission);
-        outcome = Outcome.QUEUED;
-        forwarder.flushLater(reply.retryAfterMs);
-      } catch (IOException failure) {
-        error += ". It could not be queued: " + failure.getMessage();
-      }
-    }
+  private Answer undelivered(Outcome outcome, String id, String error) {
     report("Signature " + id + " is " + outcome.name().toLowerCase(Locale.ROOT) + ". " + error);
     return new Answer(outcome, id, null, null, error);
   }

@@ -11,11 +11,12 @@ import inkgate.driver.Driver;
 import java.awt.Point;
 import java.io.IOException;
 import java.io.Reader;
-import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.Base64;
 import java.util.Locale;
+import java.util.Random;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
@@ -37,40 +38,54 @@ class VectorsTest {
         });
   }
 
-  @TestFactory
-  Stream<DynamicTest> pointArraysGiveTheirInkAsBytesAndAsPoints() throws IOException {
-    return forEach(
-        "point-arrays",
-        vector -> {
-          String[] words = vector.get("hex").getAsString().split(" ");
-          ByteBuffer bytes = ByteBuffer.allocate(4 * words.length);
-          for (String word : words) {
-            bytes.putInt(Integer.parseUnsignedInt(word, 16));
-          }
-          boolean isBig = vector.get("byte_order").getAsString().equals("big");
-          bytes.order(isBig ? ByteOrder.BIG_ENDIAN : ByteOrder.LITTLE_ENDIAN);
-          Point[] points = new Point[words.length];
-          for (int i = 0; i < points.length; i++) {
-            points[i] = new Point(bytes.getChar(4 * i), bytes.getChar(4 * i + 2));
-          }
-          double rate = vector.get("sample_rate_hz").getAsDouble();
-          assertInk(vector, Signature.fromPointArray(bytes.array(), bytes.order(), rate));
-          assertInk(vector, Signature.fromPointArray(points, p -> p.x, p -> p.y, rate));
-        });
+  @Test
+  void pointsAreSplitAtLiftsAndHaveNoRate() {
+    int[][] points = {{-1, -1}, {1, 2}, {65535, 3}, {65535, 65535}, {-1, -1}, {4, 65535}};
+    Signature signature = Signature.fromPointArray(points, p -> p[0], p -> p[1]);
+    assertEquals(
+        JsonParser.parseString("{ink: {x: [1, 65535, 4], y: [2, 3, 65535], stroke: [0, 0, 1]}}"),
+        signature.fields);
   }
 
   @Test
-  void signedLiftsAndMissingArraysAreEmpty() {
-    for (Point[] points : new Point[][] {{new Point(-1, -1)}, null}) {
-      assertTrue(Signature.fromPointArray(points, p -> p.x, p -> p.y, 100).isEmpty());
+  void bytesOfEveryLengthAreSentAsBase64() {
+    Random random = new Random(1);
+    for (int length = 0; length < 200; length++) {
+      byte[] bytes = new byte[length];
+      random.nextBytes(bytes);
+      String sent = Signature.fromBytes(bytes).fields.get("ink").getAsString();
+      assertEquals(Base64.getEncoder().encodeToString(bytes), sent);
     }
   }
 
   @Test
+  void whatIsStatedGoesBesideTheInkOfTheCopyAlone() {
+    Signature plain = Signature.fromText("1");
+    Signature stated = plain.format("csv").timeUnit("us").unitsPerMm(4).verticalAxis("up");
+    assertEquals(JsonParser.parseString("{ink: '1'}"), plain.fields);
+    assertEquals(
+        JsonParser.parseString(
+            "{ink: '1', format: csv, time_unit: us, units_per_mm: 4, y_axis: up}"),
+        stated.fields);
+    assertEquals(
+        JsonParser.parseString(
+            "{ink: 'AA==', format: point-array, byte_order: big, sample_rate_hz: 250}"),
+        Signature.fromPointArray(new byte[1], ByteOrder.BIG_ENDIAN, 250).fields);
+  }
+
+  @Test
+  void liftsAloneAndMissingDataAreEmpty() {
+    for (Point[] points : new Point[][] {{new Point(-1, -1)}, null}) {
+      assertTrue(Signature.fromPointArray(points, p -> p.x, p -> p.y).isEmpty());
+    }
+    assertTrue(Signature.fromBytes(null).isEmpty());
+    assertTrue(Signature.fromText(" \r\n").isEmpty());
+  }
+
+  @Test
   void badInputIsRefusedWithItsCause() {
-    ByteOrder order = ByteOrder.LITTLE_ENDIAN;
-    assertRefused("truncated", () -> Signature.fromPointArray(new byte[5], order, 100));
-    assertRefused("sampleRateHz", () -> Signature.fromPointArray(new byte[4], order, 0));
+    assertRefused("sampleRateHz", () -> Signature.fromText("1").sampleRateHz(0));
+    assertRefused("unitsPerMm", () -> Signature.fromText("1").unitsPerMm(Double.NaN));
     assertRefused("finite", () -> new Recorder().down(1, Pointer.PEN, 0, Double.NaN, 0));
     assertRefused("address", () -> Till.builder("gate.example", "token"));
   }

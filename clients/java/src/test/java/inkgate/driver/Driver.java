@@ -21,6 +21,7 @@ import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.security.KeyStore;
 import java.security.cert.CertificateFactory;
+import java.util.Base64;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -82,8 +83,7 @@ public final class Driver {
         open(call);
         return null;
       case "send":
-        Signature signature = record(call.getAsJsonArray("events"));
-        return describe(till.send(signature, text(call, "userId"), text(call, "sessionId")));
+        return describe(till.send(signature(call), text(call, "userId"), text(call, "sessionId")));
       case "renew":
         token = text(call, "token");
         return null;
@@ -98,6 +98,17 @@ public final class Driver {
         till.close();
         return null;
     }
+  }
+
+  private static Signature signature(JsonObject call) {
+    if (call.has("events")) {
+      return record(call.getAsJsonArray("events"));
+    }
+    Signature signature =
+        call.has("text")
+            ? Signature.fromText(text(call, "text"))
+            : Signature.fromBytes(Base64.getDecoder().decode(text(call, "bytes")));
+    return call.has("format") ? signature.format(text(call, "format")) : signature;
   }
 
   private void open(JsonObject options) throws Exception {
