@@ -8,7 +8,7 @@ from msgspec import Raw
 from inkgate_core.formats.detect import parse_file, parse_json_ink, parse_signature
 from inkgate_core.formats.files import File, find_files, read_file
 from inkgate_core.formats.headings import listed
-from inkgate_core.formats.iso_export import to_iso_record
+from inkgate_core.formats.iso_export import to_iso_record, to_iso_xml
 from inkgate_core.formats.labels import read_labels
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
@@ -22,6 +22,7 @@ __all__ = [
     "parse_signature",
     "read_signature",
     "to_iso_record",
+    "to_iso_xml",
 ]
 
 

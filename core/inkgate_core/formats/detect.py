@@ -1,13 +1,26 @@
 """Tells a file's format from its content, and hands it to that format's parser."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from functools import partial
 
 import msgspec
 from charset_normalizer import from_bytes
 from msgspec.structs import replace
 
-from inkgate_core.formats import encoded, inkml, iso, json_ink, mcyt, svc, table, terminals
+from inkgate_core.formats import (
+    encoded,
+    inkml,
+    iso,
+    iso_xml,
+    json_ink,
+    mcyt,
+    svc,
+    svg,
+    table,
+    terminals,
+    xml_tree,
+)
 from inkgate_core.formats.columns import MAX_ROWS
 from inkgate_core.formats.files import MAX_FILE_BYTES
 from inkgate_core.formats.hints import HintedError
@@ -18,8 +31,10 @@ from inkgate_schemas.ink import Ink
 
 # UTF-16 and UTF-32 are taken only with a byte order mark.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+PICTURE = "a picture holds no pen movements to judge"
+BITMAP = re.compile(rb"BM....\0\0\0\0..\0\0", re.DOTALL)
 NOT_INK = {
-    (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF"): "a picture holds no pen movements to judge",
+    (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF", b"II*\0", b"MM\0*", b"RIFF"): PICTURE,
     (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "a workbook or an archive: save it as CSV, or unpack it",
     (b"\x1f\x8b\x08",): "compressed with gzip: unpack it first",
     (b"SCD\0",): "only ISO/IEC 19794-7:2007 is read, not the compressed format of 19794-7:2014",
@@ -36,8 +51,13 @@ TEXT_OPENINGS = {
         # A count, then x, y, t and a button state. Other vendors' files start with a count too.
         r'\s*+"?\d++[ \t,;"]*+(?:[\r\n][\s,;"]*+(?:-?[\d.]++[ \t,;"]++){3}[0-5]\b|\s*+\Z)'
     ),
+    Format.PAX: re.compile(r"\s*+(?:\^?-?\d++, ?-?\d++\s*+[\^~]|\^?~\s*+\Z)"),
+    Format.SVG: re.compile(r"\s*+[Mm]\s*+-?[\d.]++[\s,-]++[\d.]++[\s,]*+[-\d.MLCQHVmlcqhv]"),
     Format.THREE_BYTE_ASCII: re.compile(r"p*+[`-o][ -_]{3}[ -p\r\n]*+\Z"),
 }
+JSON_FORMATS = (Format.JSON, Format.SIGNATURE_PAD, Format.EVENT)
+XML_ROOTS = {Format.INKML: "ink", Format.ISO_XML: iso_xml.ROOT, Format.SVG: "svg"}
+MAX_WRAPPINGS = 5
 
 
 def parse_signature(data: bytes, reading: Reading | None = None) -> Ink:
@@ -55,7 +75,7 @@ def parse_json_ink(data: bytes | msgspec.Raw, reading: Reading | None = None) ->
     if len(data) > MAX_FILE_BYTES:
         raise InkgateError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        return _as_told(_parse_json(bytes(data), reading).ink, reading)
+        return _as_told(_parse_json(bytes(data), reading, 0).ink, reading)
     except HintedError as error:
         raise InkgateError(error.in_a_request()) from None
 
@@ -63,7 +83,7 @@ def parse_json_ink(data: bytes | msgspec.Raw, reading: Reading | None = None) ->
 def parse_file(data: bytes, reading: Reading | None = None) -> Parsed:
     """Read one signature as `parse_signature` does, with the names of the columns left unused."""
     reading = reading or Reading()
-    parsed = _parse_bytes(data, reading)
+    parsed = _parse_bytes(data, reading, 0)
     return parsed._replace(ink=_as_told(parsed.ink, reading))
 
 
@@ -78,11 +98,11 @@ def _as_told(ink: Ink, reading: Reading) -> Ink:
     )
 
 
-def _parse_bytes(data: bytes, reading: Reading) -> Parsed:
+def _parse_bytes(data: bytes, reading: Reading, depth: int) -> Parsed:
     if not data:
         raise InkgateError("the file is empty")
     # A binary format may have been written out as text, even where the user names it.
-    is_text = not data.translate(None, PRINTABLE)
+    is_text = not data.removeprefix(BOM_UTF8).translate(None, PRINTABLE)
     match None if is_text else reading.format or _binary_format(data):
         case Format.MCYT:
             return Parsed(mcyt.parse_mcyt(data))
@@ -95,35 +115,68 @@ def _parse_bytes(data: bytes, reading: Reading) -> Parsed:
         raise HintedError(
             "unknown format: neither text nor a known binary one", ": name it with --format"
         )
-    return _parse_text(text, reading)
+    return _parse_text(text, reading, depth)
 
 
-def _parse_text(text: str, reading: Reading) -> Parsed:
+def _parse_text(text: str, reading: Reading, depth: int) -> Parsed:
+    """Read text, which may be a wrapping around another file: JSON, base64 and the like."""
+    if depth > MAX_WRAPPINGS:
+        raise InkgateError("the ink is wrapped in too many strings and encodings")
+    if not (text := text.removeprefix("\ufeff")):
+        raise InkgateError("the text is empty")
     # A short mark in 3-byte ASCII may happen to be base64 too.
     if not terminals.WHOLE_STROKES.fullmatch(text) and (decoded := encoded.decode(text)):
         is_bare = decoded.from_opos and iso.find_record(decoded.data) < 0
         named = reading.format or (Format.POINT_ARRAY if is_bare else None)
-        return _parse_bytes(decoded.data, replace(reading, format=named))
+        parsed = _parse_bytes(decoded.data, replace(reading, format=named), depth + 1)
+    elif TEXT_OPENINGS[Format.JSON].match(text) or reading.format in JSON_FORMATS:
+        parsed = _parse_json(text.encode(errors="replace"), reading, depth + 1)
+    else:
+        parsed = _parse_plain(text, reading)
+    return parsed._replace(ink=_as_told(parsed.ink, reading))
+
+
+def _parse_json(data: bytes, reading: Reading, depth: int) -> Parsed:
+    # A string within JSON may be of any format, unless the user names one that is not JSON.
+    inner = replace(reading, format=None) if reading.format in JSON_FORMATS else reading
+    return json_ink.parse_json(data, inner, partial(_parse_text, depth=depth))
+
+
+def _parse_plain(text: str, reading: Reading) -> Parsed:
     match reading.format or _text_format(text):
-        case Format.INKML:
-            return Parsed(inkml.parse_inkml(text, reading))
-        case Format.JSON | Format.SIGNATURE_PAD | Format.EVENT:
-            return _parse_json(text.encode(), reading)
-        case Format.SVC:
+        case Format.SVG if not text.lstrip().startswith("<"):
+            return Parsed(svg.parse_path_data(text))
+        case Format.INKML | Format.SVG | Format.ISO_XML:
+            return Parsed(_parse_xml(text, reading))
+        case Format.ISO if text.lstrip().startswith("<"):
+            return Parsed(_parse_xml(text, replace(reading, format=Format.ISO_XML)))
+        case Format.SVC if not reading.columns:
             return Parsed(svc.parse_svc(text))
         case Format.THREE_BYTE_ASCII:
             return Parsed(terminals.parse_three_byte_ascii(text))
-        case Format.CSV:
+        case Format.PAX:
+            return Parsed(terminals.parse_pax(text))
+        case Format.CSV | Format.SVC:
             return table.parse_csv(text, reading)
         case binary:
             raise InkgateError(f"not the format `{binary}`, nor base64 of it")
 
 
-def _parse_json(data: bytes, reading: Reading) -> Parsed:
-    found = json_ink.parse_json(data, reading)
-    if isinstance(found, Parsed):
-        return found
-    return _parse_text(found.text.removeprefix("\ufeff"), found.reading)
+def _parse_xml(text: str, reading: Reading) -> Ink:
+    root = xml_tree.parse_xml(text)
+    for kind, name in XML_ROOTS.items():
+        if reading.format not in (None, kind) or not (found := xml_tree.named(root, name)):
+            continue
+        if kind is Format.SVG:
+            # A drawing may hold others, but a page of several is no one signature.
+            if len(xml_tree.named(found[0], name)) < len(found):
+                raise InkgateError("holds several drawings: save the signature to its own file")
+            return svg.parse_svg(found[0])
+        return (inkml.parse_inkml if kind is Format.INKML else iso_xml.parse_iso_xml)(
+            found[0], reading
+        )
+    wanted = f"`{reading.format}`" if reading.format else "InkML, SVG or ISO/IEC 19794-7"
+    raise InkgateError(f"XML, but not {wanted}")
 
 
 def _binary_format(data: bytes) -> Format | None:
@@ -131,6 +184,8 @@ def _binary_format(data: bytes) -> Format | None:
         return Format.MCYT
     if iso.find_record(data) >= 0:
         return Format.ISO
+    if BITMAP.match(data):
+        raise InkgateError(PICTURE)
     for openings, cause in NOT_INK.items():
         if data.startswith(openings):
             raise InkgateError(cause)
@@ -142,7 +197,7 @@ def _is_point_array(data: bytes) -> bool:
 
     That format has no header, so this looks for a pen lift, or else for one smooth stroke.
     """
-    if b"\xff\xff\xff\xff" in data:
+    if b"\xff\xff\xff\xff" in data or b"\0\0\xff\xff" in data:
         return True
     if len(data) % 4 or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or not CONTROL.search(data):
         return False
@@ -150,4 +205,6 @@ def _is_point_array(data: bytes) -> bool:
 
 
 def _text_format(text: str) -> Format:
+    if terminals.WHOLE_STROKES.fullmatch(text):
+        return Format.THREE_BYTE_ASCII
     return next((f for f, opening in TEXT_OPENINGS.items() if opening.match(text)), Format.CSV)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from inkgate_schemas.errors import InkgateError
+
 NAMES = {
     "t": r"t|time|timestamp|elapsed|elapsedtime",
     "x": r"x|x(?:pos|position|coord|coordinate)|(?:pos|position)x",
@@ -19,7 +21,7 @@ NAMES = {
 # These count only where no column has one of the names above.
 VENDOR_NAMES = {
     "t": r"time(?:count|offset)|(?:event|sample|device|relative|rel|up|unix|epoch)time(?:stamp)?"
-    r"|(?:t|time|timestamp)?millis|milliseconds|ms|epoch",
+    r"|millis|milliseconds|ms|epoch",
     "x": r"(?:client|offset|page|screen|raw|pen|point|coord)x",
     "y": r"(?:client|offset|page|screen|raw|pen|point|coord)y",
     "stroke": r"stroke(?:idx|nr|num)",
@@ -27,7 +29,16 @@ VENDOR_NAMES = {
     "action": r"(?:touch|pen|pointer|event)?action",
     "pressure": r"(?:pen|tip|normal)pressure",
 }
-MS = {"s": 1000, "sec": 1000, "seconds": 1000, "ms": 1, "us": 1e-3, "μs": 1e-3, "ns": 1e-6}
+MS = {
+    word: size
+    for size, words in {
+        1000: "s sec seconds",
+        1: "ms millis milliseconds",
+        1e-3: "us μs micros microseconds",
+        1e-6: "ns nanos nanoseconds",
+    }.items()
+    for word in words.split()
+}
 MM = {"mm": 1, "cm": 10, "in": 25.4}
 UNIT = "|".join([*MS, *MM, "px", "pixels"])
 MAX_NAME_LENGTH = 60
@@ -47,6 +58,14 @@ class Heading(NamedTuple):
 def heading_of(name: str) -> Heading | None:
     """Tell what a column of this name holds, whatever its case and punctuation."""
     return _heading_of(name) if len(name) <= MAX_NAME_LENGTH else None
+
+
+def column_names(option: str) -> list[str]:
+    """Read the user's names for columns that have none. Any unknown name skips its column."""
+    names = re.split(r"\s*[,;\s]\s*", option.strip())
+    if not {"x", "y"} <= {heading.channel for name in names if (heading := heading_of(name))}:
+        raise InkgateError("the names given for the columns must include `x` and `y`")
+    return names
 
 
 def listed(names: Sequence[str]) -> str:

@@ -4,6 +4,8 @@ import re
 
 from inkgate_schemas.errors import InkgateError
 
+NAME_THE_COLUMNS = ": name columns that have no header with --columns, as in x,y,t,-,pressure"
+
 
 class HintedError(InkgateError):
     """A cause that every caller is told, followed by a hint that names a command or an option."""

@@ -2,22 +2,19 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException, ElementTree
+from xml.etree.ElementTree import Element
 
 from inkgate_core.formats.columns import build_ink, check_count
-from inkgate_core.formats.inkml_context import Context, Definitions, local_name, to_number
+from inkgate_core.formats.inkml_context import Context, Definitions
 from inkgate_core.formats.inkml_drawing import Run, drawn_runs
 from inkgate_core.formats.inkml_values import decode_trace
 from inkgate_core.formats.times import COUNTER_WRAP_MS, in_milliseconds
+from inkgate_core.formats.xml_tree import to_number
 from inkgate_core.reading import Reading
-from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
 MM = {"m": 1000, "cm": 10, "mm": 1, "in": 25.4, "pt": 25.4 / 72, "pc": 25.4 / 6, "himetric": 0.01}
 MS = {"s": 1000, "ms": 1, "us": 0.001}
-MAX_TAGS = 200_000
 
 
 @dataclass
@@ -31,9 +28,8 @@ class _Stroke:
         return self.run.context.timestamp_ms + to_number(self.run.trace.get("timeOffset", "0"))
 
 
-def parse_inkml(text: str, reading: Reading) -> Ink:
+def parse_inkml(ink: Element, reading: Reading) -> Ink:
     """Read every trace that is drawn with the pen down, as one signature."""
-    ink = _parse_xml(text)
     definitions = Definitions(ink)
     strokes = _decode([r for r in drawn_runs(ink, definitions) if r.trace.get("type") != "penUp"])
     if not strokes:
@@ -64,21 +60,6 @@ def parse_inkml(text: str, reading: Reading) -> Ink:
         y_axis="up" if _reversed(first, "Y") else "down",
         sample_rate_hz=rate_hz,
     )
-
-
-def _parse_xml(text: str) -> Element:
-    if text.count("<") > MAX_TAGS:
-        raise InkgateError(f"more than the limit of {MAX_TAGS:,} XML tags")
-    try:
-        root: Element = ElementTree.fromstring(text.lstrip(), forbid_dtd=True)
-    except DefusedXmlException:
-        raise InkgateError("XML with a DOCTYPE or entities is refused: InkML needs none") from None
-    except (ParseError, ValueError) as error:
-        raise InkgateError(f"malformed XML: {error}") from None
-    ink = next((element for element in root.iter() if local_name(element.tag) == "ink"), None)
-    if ink is None:
-        raise InkgateError("XML, but not InkML: it has no <ink> element")
-    return ink
 
 
 def _decode(runs: list[Run]) -> list[_Stroke]:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element
 
 from inkgate_core.formats.times import moment_ms
+from inkgate_core.formats.xml_tree import MAX_DEPTH, local_name, to_number
 from inkgate_schemas.errors import InkgateError
 
-MAX_DEPTH = 100
 # References can make a small file name the same definitions without end.
 MAX_STEPS = 300_000
 
@@ -39,19 +39,6 @@ class Context:
         if (steps := self.steps(name)) and unit in sizes:
             return steps / sizes[unit]
         return 1 / sizes[own_unit] if own_unit in sizes else None
-
-
-def local_name(name: str) -> str:
-    """A tag or attribute without its namespace."""
-    return name.rpartition("}")[2]
-
-
-def to_number(text: str) -> float:
-    """Read a number from an attribute or a trace."""
-    try:
-        return float(text)
-    except ValueError:
-        raise InkgateError("an attribute that should be a number is not one") from None
 
 
 class Definitions:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element
 
-from inkgate_core.formats.inkml_context import Context, Definitions, local_name
+from inkgate_core.formats.inkml_context import Context, Definitions
+from inkgate_core.formats.xml_tree import local_name
 from inkgate_schemas.errors import InkgateError
 
 DRAWN = ("trace", "traceGroup", "traceView")

@@ -2,7 +2,8 @@
 
 import re
 
-from inkgate_core.formats.inkml_context import Context, to_number
+from inkgate_core.formats.inkml_context import Context
+from inkgate_core.formats.xml_tree import to_number
 from inkgate_schemas.errors import InkgateError
 
 MAX_CHANNELS = 32

@@ -1,9 +1,10 @@
 """Finds where the pen was lifted: from events, from pen states, from pressure or from time."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,10 +17,13 @@ EVENT_WORDS = {
     "down": "down start started begin began press pressed",
     "move": "move moved moving drag dragged stationary rawupdate",
     "up": "up end ended release released lift cancel canceled cancelled",
+    "tap": "tap",
     "hover": "hover hovermove hoverenter hoverexit enter leave over out",
 }
 EVENTS = {word: event for event, words in EVENT_WORDS.items() for word in words.split()}
-EVENT_SOURCE = re.compile(r"^(?:motionevent|action|pointer|mouse|touch(?:es)?|pen|stylus|stroke)+")
+EVENT_SOURCE = re.compile(
+    r"^(?:motionevent|action|pointtype|pointer|mouse|touch(?:es)?|pen|stylus|stroke)+"
+)
 # The constants of Android's MotionEvent.
 ANDROID_EVENTS = {"0": "down", "1": "up", "2": "move", "3": "up"} | dict.fromkeys(
     ["7", "9", "10"], "hover"
@@ -30,6 +34,9 @@ RESTING_PRESSURE = 0.05
 BROKEN_PRESSURE = 2**31
 # An unmarked lift takes this many of the device's usual intervals, or more.
 LIFT_INTERVALS = 3
+# Places that stand for a pen lift. No pad reaches these, but ink may run through the doubtful ones.
+MARKERS = {(0xFFFF, 0xFFFF), (0, 0xFFFF), (0xFFFF, 0), (-10_000, -10_000)}
+DOUBTFUL_MARKERS = ((0, 0), (-1, -1))
 
 
 def event_of(word: object) -> str | None:
@@ -55,6 +62,8 @@ def find_events(
 def follow_events(events: Sequence[str | None]) -> tuple[list[bool], list[bool]]:
     """Return contact and stroke starts. A stroke runs from `down` to `up`, both included."""
     contact, starts = [], []
+    if "tap" in events:
+        events = _without_taps(events)
     # Some logs mark only the ends of strokes. In the others, a move after `up` is in the air.
     marks_starts = "down" in events
     touching = False
@@ -65,6 +74,52 @@ def follow_events(events: Sequence[str | None]) -> tuple[list[bool], list[bool]]
         contact.append(touching and event != "hover")
         touching = touching and event != "up"
     return contact, starts
+
+
+def _without_taps(events: Sequence[str | None]) -> list[str | None]:
+    """Flutter's `signature` calls both ends of a stroke `tap`, and may leave out the last."""
+    plain: list[str | None] = []
+    for event, following in pairwise([*events, None]):
+        ends = plain[-1:] in (["down"], ["move"]) and following != "move"
+        plain.append(event if event != "tap" else "up" if ends else "down")
+    return plain
+
+
+def find_markers(
+    x: Sequence[float | None], y: Sequence[float | None], *, doubtful: bool
+) -> list[bool] | None:
+    """Tell which points only mark a pen lift, or return None if none does."""
+    suspects = [*MARKERS, *DOUBTFUL_MARKERS] if doubtful else MARKERS
+    xs = set(x)
+    if not (suspects := [marker for marker in suspects if marker[0] in xs]):
+        return None
+    points = list(zip(x, y, strict=True))
+    markers = {m for m in suspects if m in points and (m in MARKERS or _stands_apart(m, points))}
+    return [point in markers for point in points] if markers else None
+
+
+def _stands_apart(marker: tuple[int, int], points: list[tuple[Any, Any]]) -> bool:
+    """Whether the pen, as a rule, jumps to this place and away again."""
+    path = [point for point, _ in groupby(points) if None not in point and point not in MARKERS]
+    steps = sorted(math.dist(a, b) for a, b in pairwise(path) if marker not in (a, b))
+    jumps = sorted(
+        min(math.dist(marker, other) for other in path[max(at - 1, 0) : at + 2] if other != marker)
+        for at, point in enumerate(path)
+        if point == marker and steps
+    )
+    return bool(jumps) and jumps[len(jumps) // 2] > 2 * steps[len(steps) * 3 // 4]
+
+
+def zero_opens_strokes(pressure: Values, x: Values, y: Values) -> bool:
+    """Whether a pressure of 0 is no hover but a stroke's first sample, as on signotec's pads."""
+    zeros = [at for at, force in enumerate(pressure) if force == 0]
+    if zeros[:1] != [0] or zeros[-1] + 1 == len(x) or any(b - a == 1 for a, b in pairwise(zeros)):
+        return False
+
+    def step(at: int) -> float:
+        return math.hypot(x[at + 1] - x[at], y[at + 1] - y[at])
+
+    return 2 * sum(2 * step(at) < step(at - 1) for at in zeros[1:]) >= len(zeros) - 1
 
 
 def above_rest(pressure: Values) -> list[bool] | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from inkgate_schemas.errors import InkgateError
+from inkgate_core.formats.hints import HintedError
 
 # Spaces and apostrophes only ever group thousands, or mark a cell as text.
 PLAIN = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f'’"))
@@ -29,9 +29,9 @@ def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str) -> str:
             if marks and ("," in cell or delimiter == ";"):
                 doubtful = doubtful or line
     if doubtful:
-        raise InkgateError(
-            f"line {doubtful} has a number like 1,234 or 1.234, which can be read in two ways:"
-            " give --decimal-mark point or --decimal-mark comma"
+        raise HintedError(
+            f"line {doubtful} has a number like 1,234 or 1.234, which can be read in two ways",
+            ": give --decimal-mark point or --decimal-mark comma",
         )
     return "point"
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, pairwise
+from itertools import compress, pairwise, repeat
 from typing import Any, NamedTuple
 
 from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import build_ink, pressed, touch_down
-from inkgate_core.formats.headings import MM
-from inkgate_core.formats.times import in_milliseconds
+from inkgate_core.formats.headings import MM, listed
+from inkgate_core.formats.times import in_milliseconds, on_one_clock
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.ink import Ink
+from inkgate_schemas.ink import Ink, YAxis
 
 PEN_STATES = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
     ["false", "no", "n", "off"], False
 )
 MAX_STATES = 10_000
+MAX_SPARE_TRIED = 10
+MOST_PEN_STATES = 3
 
 Marks = tuple[list[bool] | None, list[bool] | None]
 
@@ -30,17 +32,23 @@ class Parsed(NamedTuple):
 
 @dataclass
 class Samples:
-    """A file's columns by channel. `t`, `x`, `y` and `pressure` hold numbers, or None for NaN.
-
-    `place` words where a sample is in the file. `starts` is given where the file's own structure
-    sets the strokes apart.
-    """
+    """A file's columns by channel. `t`, `x`, `y` and `pressure` hold numbers, or None for NaN."""
 
     columns: dict[str, list[Any]]
     units: dict[str, str | None]
+    # Words where a sample is in the file.
     place: Callable[[int], str]
     unused: list[str] = field(default_factory=list)
+    # Gives the values of an unused column.
+    spare: Callable[[str], list[Any]] = lambda _: []
+    # Which samples begin a stroke, where the file's own structure sets the strokes apart.
     starts: list[bool] | None = None
+    # When each of those strokes began, where the file says so.
+    began: list[float] | None = None
+    # Which rows are no samples, and stand for a pen lift.
+    lifted: list[bool] | None = None
+    units_per_mm: float | None = None
+    y_axis: YAxis = "down"
 
 
 def to_ink(samples: Samples, reading: Reading) -> Parsed:
@@ -50,24 +58,35 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
         raise InkgateError("x and y are given different units")
     if len(set(map(str, columns.get("signature", ())))) > 1:
         raise InkgateError("holds several signatures: save each to its own file")
-    contact, starts = (None, samples.starts) if samples.starts is not None else _marks(samples)
-    if (known := _known(samples)) is not None:
+    contact, starts = _marks(samples)
+    marked = samples.starts is not None or "stroke" in columns
+    forces = pressed(columns.get("pressure"))
+    is_bare = not lifts.marks_a_lift(contact, starts) and not lifts.marks_a_lift(forces, None)
+    lifted = samples.lifted or lifts.find_markers(columns["x"], columns["y"], doubtful=is_bare)
+    if lifted:
+        contact = [on and not off for on, off in zip(contact or repeat(True), lifted, strict=False)]
+    if (known := _known(samples, lifted)) is not None:
         columns = {name: list(compress(column, known)) for name, column in columns.items()}
         contact, starts = _marks_among(known, contact, starts)
     x, y, t, pressure = columns["x"], columns["y"], columns.get("t"), columns.get("pressure")
     if pressure is not None and (not pressure or None in pressure):
         pressure = None
-    marked = samples.starts is not None or "stroke" in columns
     if contact is None and not marked and pressure:
-        contact = lifts.above_rest(pressure)
         marked = lifts.marks_a_lift(pressed(pressure), None)
+        if lifts.zero_opens_strokes(pressure, x, y):
+            starts = [force == 0 for force in pressure]
+        else:
+            contact = lifts.above_rest(pressure)
     else:
-        marked = marked or lifts.marks_a_lift(contact, starts)
-    unit = reading.time_unit or units.get("t")
-    if t and not marked:
-        starts = lifts.starts_after_gaps(t, x, y)
+        marked = marked or bool(lifted) or lifts.marks_a_lift(contact, starts)
+    if not marked:
+        starts = (
+            lifts.starts_after_gaps(t, x, y) if t else starts or _unnamed_starts(samples, known)
+        )
     if t:
-        t = in_milliseconds(t, unit, starts)
+        t = in_milliseconds(t, reading.time_unit or units.get("t"), starts)
+        if samples.began and starts:
+            t = on_one_clock(t, starts, samples.began)
     size_mm = MM.get(units.get("x") or "")
     ink = build_ink(
         x=x,
@@ -76,19 +95,41 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
         pressure=pressure,
         contact=contact,
         starts=starts,
-        units_per_mm=1 / size_mm if size_mm else None,
+        units_per_mm=reading.units_per_mm or (1 / size_mm if size_mm else samples.units_per_mm),
+        y_axis=reading.y_axis or samples.y_axis,
         sample_rate_hz=reading.sample_rate_hz,
     )
     return Parsed(ink, () if marked and t is not None else samples.unused)
 
 
-def _known(samples: Samples) -> list[bool] | None:
+def _unnamed_starts(samples: Samples, known: list[bool] | None) -> list[bool] | None:
+    """Look among the unused columns for the lifts of ink that has neither marks nor time.
+
+    Such ink would be joined into one stroke, so a column that may hold them must not go unread.
+    """
+    for name in samples.unused[:MAX_SPARE_TRIED]:
+        words = list(map(str, compress(samples.spare(name), known or repeat(True))))
+        if not 1 < len(set(words)) <= MOST_PEN_STATES:
+            continue
+        # These are Flutter's `tap` and `move` by their numbers.
+        if name == "type" and set(words) == {"0", "1"} and words[0] == words[-1] == "0":
+            return lifts.follow_events(["tap" if word == "0" else "move" for word in words])[1]
+        raise InkgateError(
+            f"{listed([name]) or 'a column'} may mark the pen lifts, but is not understood:"
+            " call it `stroke` or `pen_down`, or leave it out"
+        )
+    return None
+
+
+def _known(samples: Samples, lifted: list[bool] | None) -> list[bool] | None:
     """Which samples have a place and a time, or None if all do."""
     holed = {name: c for name in "xyt" if None in (c := samples.columns.get(name, []))}
-    if not holed:
+    if not holed and not lifted:
         return None
-    known = [None not in sample for sample in zip(*holed.values(), strict=True)]
-    if 2 * sum(known) <= len(known):
+    rows = zip(lifted or repeat(False), *holed.values(), strict=False)
+    known = [not is_lift and None not in sample for is_lift, *sample in rows]
+    count = len(known) - sum(lifted or ())
+    if count and 2 * sum(known) <= count:
         name, column = max(holed.items(), key=lambda item: item[1].count(None))
         raise InkgateError(
             f"`{name}` is missing from {column.count(None)} of {len(column)} points,"
@@ -113,9 +154,15 @@ def _marks_among(known: list[bool], contact: list[bool] | None, starts: list[boo
 
 def _marks(samples: Samples) -> Marks:
     """Tell which samples are in contact, and which start a stroke, as far as columns say so."""
+    if samples.starts and sum(samples.starts) > 1:
+        return None, samples.starts
     contact, starts = _contact(samples)
     labels = samples.columns.get("stroke")
-    return contact, _label_changes(labels) if labels else starts
+    starts = _label_changes(labels) if labels else starts
+    # A list that holds one list of points may be one stroke, or a wrapper around all of them.
+    if samples.starts and not lifts.marks_a_lift(contact, starts):
+        return None, samples.starts
+    return contact, starts
 
 
 def _label_changes(labels: list[Any]) -> list[bool]:
@@ -157,7 +204,11 @@ def _contact(samples: Samples) -> Marks:
     if None in events:
         place = samples.place(events.index(None))
         raise InkgateError(f"{place}: the action is none of down, move, up, hover")
-    return lifts.follow_events(events) if "move" in events else (_states(samples, "action"), None)
+    return (
+        lifts.follow_events(events)
+        if {"move", "tap"} & {*events}
+        else (_states(samples, "action"), None)
+    )
 
 
 def _states(samples: Samples, channel: str) -> list[bool]:
@@ -172,7 +223,7 @@ def _states(samples: Samples, channel: str) -> list[bool]:
 
 def _state(word: str) -> bool | None:
     if event := lifts.event_of(word):
-        return event in ("down", "move")
+        return event in ("down", "move", "tap")
     try:
         return float(word.replace(",", ".")) != 0
     except ValueError:

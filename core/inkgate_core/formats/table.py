@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from inkgate_core.formats import lifts
 from inkgate_core.formats.columns import check_count, numbered_lines
-from inkgate_core.formats.headings import UNIT, Heading, heading_of
+from inkgate_core.formats.headings import UNIT, Heading, column_names, heading_of
+from inkgate_core.formats.hints import NAME_THE_COLUMNS, HintedError
 from inkgate_core.formats.numerals import decimal_mark, to_number
 from inkgate_core.formats.samples import Parsed, Samples, to_ink
 from inkgate_core.formats.times import moment_ms
@@ -18,6 +19,7 @@ from inkgate_schemas.errors import InkgateError
 # Not a spreadsheet's error, such as #VALUE! or #N/A.
 COMMENT = re.compile(r"#(?![A-Z#])|```")
 NOT_A_NUMBER = re.compile(r"[-+]?(?:nan|inf|infinity)|null|none|n/?a", re.IGNORECASE)
+FIRST_CELL = re.compile(r'\s*+"?[-+]?[\d.,:]++"?\s*+')
 DELIMITERS = ",;\t| "
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 10_000
@@ -39,7 +41,7 @@ class _Table(NamedTuple):
 
 def parse_csv(text: str, reading: Reading) -> Parsed:
     """Read one signature. Titles, blank rows, comments and other columns are passed over."""
-    table = _read_table(numbered_lines(text))
+    table = _read_table(numbered_lines(text), reading.columns)
     headings = _with_events(table)
     cells = {
         heading.channel: column
@@ -64,11 +66,21 @@ def parse_csv(text: str, reading: Reading) -> Parsed:
             units["t"] = "ms"
     unused = [name for position, name in enumerate(table.header) if position not in headings]
     samples = Samples(columns, units, lambda index: f"line {table.lines[index]}", unused)
+    samples.spare = lambda name: table.column(table.header.index(name))
     return to_ink(samples, reading)
 
 
-def _read_table(lines: Lines) -> _Table:
-    at, delimiter, header = _find_header(lines)
+def _read_table(lines: Lines, columns: str | None) -> _Table:
+    found = _find_header(lines)
+    if found is None and columns:
+        lines, delimiter = _below_names(lines, names := column_names(columns))
+        found = 0, delimiter, names
+    if found is None:
+        raise HintedError(
+            "unknown format: not a known signature file, nor CSV with a header that names x and y",
+            NAME_THE_COLUMNS,
+        )
+    at, delimiter, header = found
     check_count(len(lines) - at - 1)
     headings = _headings(header, lines[at][0])
     numbers: list[int] = []
@@ -139,7 +151,7 @@ def _with_events(table: _Table) -> dict[int, Heading]:
     return others | {position: Heading("action", None, from_vendor=True)}
 
 
-def _find_header(lines: Lines) -> tuple[int, str, list[str]]:
+def _find_header(lines: Lines) -> tuple[int, str, list[str]] | None:
     for at in range(min(len(lines), MAX_TITLE_LINES)):
         for delimiter in DELIMITERS:
             try:
@@ -150,9 +162,23 @@ def _find_header(lines: Lines) -> tuple[int, str, list[str]]:
             # A title may mention x and y, but a row of samples does not follow it.
             if {"x", "y"} <= channels and _heads_samples(lines, at, delimiter):
                 return at, delimiter, row
-    raise InkgateError(
-        "unknown format: not a known signature file, nor CSV with a header that names x and y"
-    )
+    return None
+
+
+def _below_names(lines: Lines, names: list[str]) -> tuple[Lines, str]:
+    """Put the user's names above the first row of numbers, in place of any title or count."""
+    for at, (number, line) in enumerate(lines[:MAX_TITLE_LINES]):
+        for delimiter in DELIMITERS:
+            cells = line.split(None if delimiter == " " else delimiter)
+            if len(cells) != len(names) or not FIRST_CELL.fullmatch(cells[0]):
+                continue
+            count = lines[at - 1][1].strip(DELIMITERS) if at else ""
+            if count.isdecimal() and count.lstrip("0") != str(len(lines) - at):
+                raise InkgateError(
+                    f"line {lines[at - 1][0]} miscounts the {len(lines) - at} rows below it"
+                )
+            return [(number, delimiter.join(names)), *lines[at:]], delimiter
+    raise InkgateError(f"no row has {len(names)} numbers, as the names given for the columns do")
 
 
 def _heads_samples(lines: Lines, at: int, delimiter: str) -> bool:

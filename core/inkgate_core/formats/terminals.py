@@ -1,17 +1,19 @@
-"""The two formats of payment terminals. Neither records time."""
+"""The formats of payment terminals. None records time."""
 
 import re
 import struct
 from itertools import pairwise
 
 from inkgate_core.formats.columns import build_ink, check_count
+from inkgate_core.formats.hints import HintedError
+from inkgate_core.formats.lifts import find_markers
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
-PEN_UP = (0xFFFF, 0xFFFF)
 # Read in the wrong byte order, a path is about 256 times as long.
 CLEARLY_SHORTER = 3
 ASCII_STROKE = re.compile(r"([`-o])([ -_]*)")
+PAX = re.compile(r"\^?(?:-?\d{1,9},-?\d{1,9}(?:\^|(?=~))|0,65535\Z)*+(?:~\^?)?", re.ASCII)
 WHOLE_STROKES = re.compile(r"p*+(?:[`-o](?:[ -_]{3})++p*+)++\s*+")
 
 
@@ -22,11 +24,23 @@ def parse_point_array(data: bytes, byte_order: str | None) -> Ink:
     check_count(len(data) // 4)
     order = byte_order or likely_byte_order(data)
     if order is None:
-        raise InkgateError("the point array's byte order is unclear: give --byte-order")
+        raise HintedError("the point array's byte order is unclear", ": give --byte-order")
     points = _points(data, order)
-    return build_ink(
-        x=[x for x, _ in points], y=[y for _, y in points], contact=[p != PEN_UP for p in points]
-    )
+    return _with_markers([x for x, _ in points], [y for _, y in points])
+
+
+def parse_pax(text: str) -> Ink:
+    """Read the vector text of PAX and Genius terminals: `x,y^x,y^`, and `~` at the end."""
+    check_count(text.count("^"))
+    if not PAX.fullmatch(text := "".join(text.split())):
+        raise InkgateError("the vector text is truncated, or holds more than `x,y^` and a last `~`")
+    values = list(map(int, re.findall(r"-?\d+", text)))
+    return _with_markers(values[::2], values[1::2])
+
+
+def _with_markers(x: list[int], y: list[int]) -> Ink:
+    lifted = find_markers(x, y, doubtful=0xFFFF not in y)
+    return build_ink(x=x, y=y, contact=[not lift for lift in lifted] if lifted else None)
 
 
 def likely_byte_order(data: bytes) -> str | None:
@@ -42,7 +56,7 @@ def _points(data: bytes, order: str) -> list[tuple[int, int]]:
 
 
 def _path_length(points: list[tuple[int, int]]) -> int:
-    steps = pairwise(point for point in points if point != PEN_UP)
+    steps = pairwise(point for point in points if 0xFFFF not in point)
     return sum(abs(x1 - x0) + abs(y1 - y0) for (x0, y0), (x1, y1) in steps)
 
 

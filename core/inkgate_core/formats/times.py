@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
 from inkgate_core.formats.headings import MS
 from inkgate_core.formats.hints import HintedError
 from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.limits import MAX_DURATION_MS
 
 COUNTER_WRAP_MS = 2**16
 # Pads report between 2 and 4,000 samples a second.
@@ -29,6 +31,25 @@ def in_milliseconds(t: list[float], unit: str | None, starts: Sequence[bool] | N
     if unit:
         return [value * MS.get(unit, 1) for value in t]
     check_milliseconds(t, starts[1:] if starts else None)
+    return t
+
+
+def on_one_clock(t: list[float], starts: Sequence[bool], began: list[float]) -> list[float]:
+    """Add each stroke's start to times that count from it. Any other times are left as they are.
+
+    The starts' unit is not stated, so it is the smallest in which no strokes overlap.
+    """
+    firsts = [at for at, start in enumerate(starts) if start]
+    strokes = [t[a:b] for a, b in pairwise([*firsts, len(t)])]
+    if len(strokes) != len(began) or all(a[0] < b[0] >= a[-1] for a, b in pairwise(strokes)):
+        return t
+    for size_ms in sorted(set(MS.values())):
+        moved = [
+            [(start - began[0]) * size_ms + value for value in stroke]
+            for start, stroke in zip(began, strokes, strict=True)
+        ]
+        if all(0 <= b[0] - a[-1] < MAX_DURATION_MS for a, b in pairwise(moved)):
+            return [value for stroke in moved for value in stroke]
     return t
 
 

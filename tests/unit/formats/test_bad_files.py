@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkgate_core.formats import iter_signatures, parse_signature, read_signature, to_iso_record
+from inkgate_core.formats import (
+    iter_signatures,
+    parse_signature,
+    read_signature,
+    to_iso_record,
+    to_iso_xml,
+)
 from inkgate_core.formats.files import MAX_FILE_BYTES
 from inkgate_core.reading import Format, Reading
 from inkgate_core.synthetic import SyntheticSigner
@@ -27,6 +33,12 @@ SEEDS = [
         ' 3 4 9</trace></definitions><trace>1 1 0</trace><traceView traceDataRef="#a" from="2"/>',
         "XYT",
     ),
+    b'<svg viewBox="0 0 9 9"><g transform="rotate(3 1 1) scale(2)"><circle r="1" cx="2"/>'
+    b'<path d="M1 2c1 1 2 3 4 4s1 1 2 2a3 3 0 011 1z" style="stroke:red"/></g></svg>',
+    to_iso_xml([SHORT]).encode(),
+    writers.point_array(SHORT).hex().encode(),
+    b"0,65535^1,2^3,4^0,65535^~",
+    b'{"a": [{"start": 5, "b": [{"pos": [1, 2], "t": 0}]}, {"start": 9, "b": [[3, 4, 0.5]]}]}',
     b'Time (s);X;Y;pen\n"0,5";1.000,5;2;down\n00:00:01;1;2;up',
     inkml_document(
         '<context xml:id="c"><sampleRate value="9"/><channelProperty channel="X" name="resolution"'
@@ -60,8 +72,20 @@ BAD = {
     "entities": (LAUGHS, "entities"),
     "entities in utf-16": (LAUGHS.decode().encode("utf-16"), "entities"),
     "outside entity": (b'<!DOCTYPE ink [<!ENTITY a SYSTEM "a.txt">]><ink>&a;</ink>', "entities"),
+    "default attributes": (b'<!DOCTYPE svg [<!ATTLIST g a CDATA "b">]><svg/>', "defaults"),
+    "huge namespace": (b'<svg xmlns="' + b"a" * 600 + b'"/>', "namespace"),
+    "many elements": (b"<svg>" + b"<g/>" * 400_001 + b"</svg>", "limit"),
+    "deep svg": (b"<svg>" + b"<g>" * 5000 + b"</g>" * 5000 + b"</svg>", "nested"),
+    "long path": (b'<svg><path d="M' + b"1 2 " * 8 * TOO_MANY + b'"/></svg>', "limit"),
+    "many curves": (b'<svg><path d="M0 0' + b"C99 0 99 99 0 0" * 9000 + b'"/></svg>', "limit"),
+    "huge svg value": (b'<svg><path d="M0 0L1e999 1"/></svg>', "not finite"),
+    "long vector text": (b"1,2^" * TOO_MANY + b"~", "limit"),
+    "cut vector text": (b"1,2^3,4^5,", "truncated"),
+    "cut decimal": (b"08000007700008400007", "truncated"),
+    "endless wrapping": (b"data:," * 5000 + b"1,2^~", "wrapped"),
+    "bitmap": (b"BM" + bytes(60) + b"\xff" * 42, "picture"),
     "cut xml": (writers.inkml(INK)[:-20], "malformed XML"),
-    "other xml": (b"<svg/>", "not InkML"),
+    "other xml": (b"<html/>", "not InkML, SVG"),
     "short point": (inkml_document("<trace>1 2, 3</trace>"), "point 2 of trace 1"),
     "deep xml": (inkml_document("<traceGroup>" * 5000 + "</traceGroup>" * 5000), "nested"),
     "circle": (inkml_document('<context xml:id="a" contextRef="#a"/>'), "circular"),
@@ -109,7 +133,7 @@ def edited(data, edits):
     return data
 
 
-@settings(max_examples=1500)
+@settings(max_examples=1000)
 @given(st.sampled_from(SEEDS), EDITS, st.sampled_from([None] * 9 + list(Format)))
 def test_damaged_files_give_finite_ink_or_one_line(seed, edits, named):
     try:

@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from inkgate_core.formats import read_signature
+from inkgate_core.formats import parse_request_ink, read_signature
+from inkgate_core.reading import Reading
 from inkgate_streams.cli.main import app
 from tests.programs import REPOSITORY
 from tests.unit.formats.writers import columns
@@ -46,6 +48,33 @@ def test_an_untimed_file_asks_for_the_rate_and_is_accepted_with_it(name):
     assert (ink.x, ink.stroke) == (pytest.approx(X, abs=1), STROKE)
     assert "[no_timing]" in score(CASES / name).stdout
     assert score(CASES / name, "--sample-rate-hz", "60").stdout.startswith("accept")
+
+
+TERMINALS = CASES / "terminals"
+TOLD = {
+    "windows-ink.json": Reading(time_unit="us"),
+    "deepsign-4col.txt": Reading(columns="x y t pressure"),
+    "deepsign-6col.txt": Reading(columns="x,y,t,-,-,pressure"),
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in TERMINALS.iterdir()))
+def test_what_terminals_send_is_read_as_its_control_by_file_and_in_a_request(name):
+    control = read_signature(TERMINALS / "control.json")
+    ink = read_signature(TERMINALS / name, TOLD.get(name))
+    assert ink.stroke == control.stroke
+    assert np.corrcoef(ink.x, control.x)[0, 1] > 0.999
+    assert np.corrcoef(ink.y, control.y)[0, 1] * (1 if ink.y_axis == "down" else -1) > 0.999
+    assert ink.t is None or np.diff(ink.t) == pytest.approx(np.diff(control.t))
+    text = json.dumps((TERMINALS / name).read_text()).encode()
+    assert parse_request_ink(text, TOLD.get(name)) == ink
+
+
+@pytest.mark.parametrize("name", TOLD)
+def test_a_file_that_needs_an_option_names_it(name):
+    assert ("--time-unit" if TOLD[name].time_unit else "--columns") in score(
+        TERMINALS / name
+    ).stderr
 
 
 def test_the_null_point_is_dropped():

@@ -1,12 +1,14 @@
+import re
 import struct
 
 import numpy as np
 import pytest
+from defusedxml import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from inkgate_core.formats import parse_signature, to_iso_record
+from inkgate_core.formats import parse_signature, to_iso_record, to_iso_xml
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 from tests.unit.formats.writers import INK
@@ -26,10 +28,11 @@ def as_others_read_it(record):
         replace(INK, t=[EPOCH_MS + t for t in INK.t], y_axis="down", units_per_mm=None),
         replace(INK, x=[x - 10**6 for x in INK.x], pressure=None, units_per_mm=11.812),
         replace(INK, t=None, sample_rate_hz=133.0),
+        replace(INK, t=None),
         replace(INK, pressure=[0] * len(INK.x)),
         Ink(t=[], x=[], y=[], stroke=[]),
     ],
-    ids=["tablet", "epoch times", "far origin", "rate only", "no force", "empty"],
+    ids=["tablet", "epoch times", "far origin", "rate only", "untimed", "no force", "empty"],
 )
 def test_whole_numbers_read_back_exactly(ink):
     assert parse_signature(to_iso_record(ink)) == ink
@@ -80,6 +83,27 @@ def test_time_differences_are_summed_and_channel_statistics_skipped():
     assert (ink.t, ink.x, ink.y) == ([0, 7], [0, 2], [1, 3])
 
 
-def test_ink_without_timing_cannot_be_exported():
-    with pytest.raises(InkgateError, match="times or a sample rate"):
-        to_iso_record(replace(INK, t=None))
+@pytest.mark.parametrize("t", [INK.t, None], ids=["timed", "untimed"])
+def test_xml_reads_back_with_its_size_and_invents_no_time(t):
+    ink = replace(INK, t=t, units_per_mm=12.5)
+    assert parse_signature(to_iso_xml([ink]).encode()) == ink
+
+
+def test_xml_holds_each_signature_with_its_score():
+    text = to_iso_xml([INK, replace(INK, pressure=None), INK], [77, None])
+    representations = ElementTree.fromstring(text).findall("*/{*}Representation")
+    assert [r.findtext("{*}QualityList/*/{*}Score") for r in representations] == ["77", None, None]
+    assert [r.findtext("{*}InclusionField") for r in representations] == ["C0E0", "C0A0", "C0E0"]
+    with pytest.raises(InkgateError, match="several signatures"):
+        parse_signature(text.encode())
+
+
+def test_xml_that_marks_no_lift_is_split_at_its_gaps():
+    text = re.sub(r"<SChannel>.</SChannel>", "", to_iso_xml([replace(INK, pressure=None)]))
+    assert len(set(parse_signature(text.encode()).stroke)) == len(set(INK.stroke))
+
+
+def test_an_xml_sample_that_lacks_a_channel_is_refused():
+    text = to_iso_xml([INK]).replace("<DTChannel>10</DTChannel>", "", 1)
+    with pytest.raises(InkgateError, match=r"SamplePoint 2 .* `DTChannel`"):
+        parse_signature(text.encode())

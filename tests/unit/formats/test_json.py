@@ -14,6 +14,7 @@ from tests.unit.formats import writers
 from tests.unit.formats.writers import INK, columns
 
 STROKES = writers.strokes(INK)
+PAIRS = [[[x, y] for _, x, y, _ in stroke] for stroke in STROKES]
 COLUMNS = {"t": INK.t, "x": INK.x, "y": INK.y, "stroke": INK.stroke}
 
 
@@ -36,6 +37,14 @@ def events(key, down, move, up):
 def nexo(x="X", y="Y"):
     lift = [(0, 0xFFFF, 0xFFFF)]
     return [{x: f"{p[1]:X}", y: f"{p[2]:x}"} for stroke in STROKES for p in stroke + lift]
+
+
+def taps(tap, move):
+    return [
+        {"dx": x, "dy": y, "type": move if 0 < index < len(stroke) - 1 else tap}
+        for stroke in PAIRS
+        for index, (x, y) in enumerate(stroke)
+    ]
 
 
 def read(value, **told):
@@ -67,6 +76,37 @@ TIMED = {
     "flat with nulls": [point for stroke in strokes() for point in [*stroke, None]],
     "flat with pointer events": events("type", "pointerdown", "pointermove", "pointerup"),
     "flat with starts only": events("kind", "start", None, None),
+    "under any name, beside a box": {
+        "a": {"bounds": [{"x": 0, "y": 0}, {"x": 9, "y": 9}], "b": [{"c": strokes()}]},
+    },
+    "beside what was undone": {"undone": strokes()[:2], "strokes": strokes()},
+    "among a form's fields": [
+        {"label": "Name", "value": "A"},
+        {"label": "Sign", "value": strokes()},
+    ],
+    "strokes by number": dict(enumerate(strokes())),
+    "one wrapped flat list": [{"points": flat(lambda stroke, *_: {"stroke": stroke})}],
+    "places of their own": [
+        [{"Position": {"X": x, "Y": y}, "Tilt": {"X": 0, "Y": 0}, "t": t} for t, x, y, _ in s]
+        for s in STROKES
+    ],
+    "places as pairs": [
+        {"controlPoints": [{"location": [x, y], "size": [3, 3], "t": t} for t, x, y, _ in s]}
+        for s in STROKES
+    ],
+    "triples with a clock": [[[x, y, t] for t, x, y, _ in s] for s in STROKES],
+    "strokes that start in seconds": [
+        {
+            "creationDate": 7e8 + s[0][0] / 1000,
+            "transform": [[1, 0], [0, 1]],
+            "inputs": {
+                "inputs": [{"x": x, "y": y, "elapsedTimeMillis": t - s[0][0]} for t, x, y, _ in s]
+            },
+        }
+        for s in STROKES
+    ],
+    "a start beside a running clock": [{"startTime": s[0]["time"], "p": s} for s in strokes()],
+    "zero pressure opens each stroke": flat(lambda _, index, __: {"p": str(index and 500)}),
     "flat from android": events("action", 0, 2, 1),
 }
 UNTIMED = {
@@ -75,6 +115,17 @@ UNTIMED = {
     "nexo": {"SignaturePoint": nexo()},
     "nexo in its message": {
         "CapturedSignature": {"AreaSize": {"X": "F"}, "SignaturePoint": nexo()}
+    },
+    "pairs": {"lines": PAIRS},
+    "pairs with pressure": [[[*pair, 0.5] for pair in stroke] for stroke in PAIRS],
+    "flat pairs with nulls": [pair for stroke in PAIRS for pair in [*stroke, None]],
+    "taps": taps("PointType.tap", "PointType.move"),
+    "taps by number": taps(0, 1),
+    "vector text in an object": {"id": "ab12" * 8, "Signature": writers.pax(INK)},
+    "beside its picture": {"png": "iVBORw0KGgo" + "A" * 999, "vector": writers.pax(INK)},
+    **{
+        f"lifts at {lift}": [{"X": x, "Y": y} for s in PAIRS for x, y in [lift, *s]]
+        for lift in [(0, 0), (-1, -1), (-10_000, -10_000), (65535, 65535), (0, 65535)]
     },
     "bare nexo": nexo("x", "y")[:-1],
 }
@@ -101,6 +152,30 @@ def test_each_shape_in_the_manual_is_read():
     examples = re.findall(r'\| `([\[{"].*)` \|\n', page)
     assert len(examples) == 8
     assert [parse_signature(example.encode()).y[0] for example in examples] == [2] * 8
+
+
+def test_ink_that_runs_through_the_origin_is_not_lifted_there():
+    ink = read([{"x": n, "y": n} for n in [0, 1, 2, 1, 0, -1, -2, -3]])
+    assert (len(ink.x), set(ink.stroke)) == (8, {0})
+
+
+def test_the_numbers_of_a_bare_point_may_be_named():
+    rows = [[[t, 7, x, y] for t, x, y, _ in stroke] for stroke in STROKES]
+    assert columns(read(rows, columns="t,-,x,y")) == columns(INK)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(["a", "data", "Result", 0]), max_size=8),
+    st.sampled_from(
+        ["t", "columns", "flat with strokes", "flat with nulls", "columns for each stroke"]
+    ),
+)
+def test_no_nesting_changes_the_ink(keys, name):
+    value = TIMED[name]
+    for key in keys:
+        value = {"ok": True, "tags": [], key: value} if key else [value]
+    assert read(value) == read(TIMED[name])
 
 
 def test_digits_are_hexadecimal_only_in_nexo():
@@ -151,7 +226,17 @@ def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
         ([{"x": 7351e20, "y": 1}], r"\$\[0\]`: `x` is not a number"),
         ([{"x": True, "y": 1}], "`x` is not a number"),
         ([{"left": 7351, "7351": 1}], r"has no `x` \(not used: `left`\)"),
-        ([None, {"x": [7351], "y": [1]}], r"\$\[1\]`: `x` is not a number"),
+        ([{"x": 1, "y": 1}, {"x": [7351], "y": [1]}], r"\$\[1\]`: `x` is not a number"),
+        ({"a": strokes(), "b": strokes()}, r"several signatures, at `\$.a` and `\$.b`"),
+        ([{"strokes": strokes()}] * 2, "several signatures"),
+        ({"signatures": [COLUMNS, COLUMNS]}, "several signatures"),
+        ({"1001": flat(), "1002": flat()}, "several signatures"),
+        ([{"points": flat()}, {"points": "7351"}], r"\$\[1\]` is not a stroke"),
+        ([{"x": 7351, "y": n, "flag": "ab"[n % 2]} for n in range(9)], "`flag` may mark"),
+        ([{"dx": 7351, "dy": (-1) ** n} for n in range(9)], "steps"),
+        ([{"x": n, "y": 1, "points": [[0, 0], [7351, 1]]} for n in (1, 2)], "origins"),
+        ([[[1, 7351, 0], [2, 3, 1]]], "`columns`"),
+        ({"signature": "7351 is no ink"}, r"\$.signature`: unknown format"),
         ([[[7351, 2, 3]]], r"\$\[0\]\[0\]` is not a point"),
         ({"x": [7351, 2], "y": [1]}, "`y` has 1 values but `x` has 2"),
         (COLUMNS | {"y_axis": "7351"}, r"\$.y_axis"),
@@ -159,7 +244,7 @@ def test_one_time_for_each_of_many_slow_strokes_is_passed_on_with_the_rate():
         ([COLUMNS | {"signature_id": "s", "seq": 0}] * 2, "several JSON events$"),
         ([{"x": 1, "y": 1, "signature_id": n} for n in (7351, 2)], "several signatures"),
         ("data:image/png;base64,iVBORw0KGgo7351", "a picture"),
-        ({"7351": []}, "has no `points`"),
+        ({"7351": []}, "no list of strokes"),
         ([{"x": 1, "y": 1}] * 50_001, "limit"),
         ([{f"k{n}": 1 for n in range(201)}], "limit"),
     ],

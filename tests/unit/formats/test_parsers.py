@@ -1,3 +1,4 @@
+import base64
 import json
 import struct
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkgate_core.formats import parse_signature
+from inkgate_core.formats import parse_request_ink, parse_signature
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.errors import InkgateError
 from tests.unit.formats import writers
@@ -53,7 +54,20 @@ def test_every_signature_pad_version_is_read_whatever_its_styling(version):
     assert (ink.y_axis, ink.units_per_mm, ink.pressure is None) == ("down", None, version < 4)
 
 
-@pytest.mark.parametrize("data", [b"[]", b"[[]]", b"0\n", b"t,x,y\n", inkml_document("")])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"[]",
+        b"[[]]",
+        b"0\n",
+        b"~",
+        b"0,65535^~",
+        b"<svg/>",
+        b"FFFFFFFF",
+        b"t,x,y\n",
+        inkml_document(""),
+    ],
+)
 def test_a_pad_without_strokes_gives_empty_ink(data):
     assert parse_signature(data).x == []
 
@@ -71,6 +85,45 @@ def test_point_arrays_are_read_in_either_byte_order(order, ending):
     assert (
         columns(parse_signature(writers.point_array(INK, order) + ending))[1:] == columns(INK)[1:]
     )
+
+
+ENCODINGS = {
+    "decimal": lambda data: "".join(f"{byte:03}" for byte in data),
+    "nibble": lambda data: "".join(chr(0x30 + half) for byte in data for half in divmod(byte, 16)),
+    "hex": bytes.hex,
+    "hex with dashes": lambda data: data.hex("-").upper(),
+    "base64": lambda data: base64.b64encode(data).decode(),
+    "base64 in lines": lambda data: base64.encodebytes(data).decode(),
+    "base64 for URLs": lambda data: base64.urlsafe_b64encode(data).decode().rstrip("="),
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("named", [None, Format.POINT_ARRAY])
+def test_a_point_array_is_the_same_in_each_of_its_texts(encoding, order, named):
+    data = writers.point_array(INK, order)
+    text = ENCODINGS[encoding](data)
+    assert parse_signature(f"{text}\r\n".encode(), Reading(format=named)) == parse_signature(data)
+    assert parse_request_ink(json.dumps(text).encode()) == parse_signature(data)
+
+
+@pytest.mark.parametrize("name", writers.TIMED)
+def test_a_request_may_hold_base64_of_any_file(name):
+    data = writers.TIMED[name](INK)
+    sent = json.dumps(base64.b64encode(data).decode()).encode()
+    assert parse_request_ink(sent) == parse_request_ink(sent, Reading(format=Format(name)))
+    assert parse_request_ink(sent) == parse_signature(data)
+
+
+def test_seven_columns_with_a_pen_in_the_air_are_not_taken_for_svc():
+    rows = [f"{n} {n} {10 * n} 1 1300 560 {0 if 5 < n < 12 else 400}" for n in range(20)]
+    data = "\n".join(["20", *rows]).encode()
+    with pytest.raises(InkgateError, match="--columns"):
+        parse_signature(data)
+    assert parse_signature(data, Reading(columns="x,y,t,-,-,-,p")).stroke == [0] * 6 + [1] * 8
+    with pytest.raises(InkgateError, match="miscounts the 19 rows"):
+        parse_signature(data.rpartition(b"\n")[0], Reading(columns="x,y,t,-,-,-,p"))
 
 
 def test_a_point_array_of_one_stroke_needs_no_pen_lift():

@@ -75,6 +75,24 @@ def three_byte_ascii(point_strokes):
     return data
 
 
+def pax(ink):
+    return (
+        "".join("0,65535^" + "".join(f"{x},{y}^" for _, x, y, _ in s) for s in strokes(ink)) + "~"
+    )
+
+
+def svg_curves(ink):
+    """One short cubic curve for each step, on a background, as signature_pad writes them."""
+    paths = [
+        f'<path d="M {x0:.3f},{y0:.3f} C {x0:.3f},{y0:.3f} {x1:.3f},{y1:.3f} {x1:.3f},{y1:.3f}"'
+        ' stroke-width="2.5" stroke="black" fill="none" stroke-linecap="round"></path>'
+        for stroke in strokes(ink)
+        for (_, x0, y0, _), (_, x1, y1, _) in pairwise(stroke)
+    ]
+    background = '<rect width="100%" height="100%" fill="white"></rect>'
+    return f'<svg xmlns="http://www.w3.org/2000/svg">{background}{"".join(paths)}</svg>'
+
+
 def csv_text(ink, header="t,x,y,stroke,pressure", row="{t},{x},{y},{stroke},{force}"):
     rows = [
         row.format(t=t, s=t / 1000, x=x, y=y, stroke=number, force=force)

@@ -1,0 +1,135 @@
+"""SVG: the lines that a drawing shows, in the order in which it draws them. It has no time."""
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from fontTools.misc.transform import Identity, Transform
+
+from inkgate_core.formats.columns import build_ink
+from inkgate_core.formats.svg_geometry import Line, Pen, parse_transform, to_strokes, viewport
+from inkgate_core.formats.xml_tree import MAX_DEPTH, local_name
+from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.ink import Ink
+from inkgate_schemas.limits import MAX_SAMPLES
+
+CONTAINERS = {"svg", "g", "a", "switch"}
+SHAPES = {"path", "polyline", "polygon", "line", "circle", "ellipse"}
+# What a drawing that has no lines may hold in their place.
+NO_PEN_MOVEMENTS = {
+    "outline": "the SVG holds filled outlines of ink, and not the pen's path",
+    "image": "the SVG holds a picture, which has no pen movements to judge",
+    "text": "the SVG holds typed text, which has no pen movements to judge",
+}
+HIDDEN = {"display": "none", "visibility": "hidden", "opacity": "0", "stroke-opacity": "0"}
+INHERITED = ("fill", "stroke")
+NO_PAINT = ("none", "transparent")
+LENGTH = re.compile(r"\s*+([-+.\deE]++)(?:px)?\s*+")
+
+
+def parse_svg(root: Element) -> Ink:
+    """Read every line that is drawn. Rectangles and filled shapes are its background."""
+    pen = Pen()
+    # A style sheet may give any shape its stroke.
+    has_sheet = any(local_name(element.tag) == "style" for element in root.iter())
+    lines: list[Line] = []
+    others = set()
+    for tag, attributes, transform in _drawn(root, Identity, {}, 0):
+        if tag not in SHAPES:
+            others.add(tag)
+            continue
+        shape = pen.draw(_path_data(tag, attributes), transform)
+        if tag in ("circle", "ellipse"):
+            radius = _length(attributes, "r" if tag == "circle" else "rx")
+            size = abs(complex(*transform.transformVector((radius, 0))))
+            lines += [line._replace(radius=size) for line in shape]
+        elif _is_stroked(attributes, shape, has_sheet):
+            whole = tag == "polyline" and any(len(line.curves) > 1 for line in shape)
+            lines += [line._replace(whole=whole) for line in shape if not line.is_frame]
+        elif attributes.get("fill") not in NO_PAINT and not all(line.is_frame for line in shape):
+            others.add("outline")
+    causes = [cause for tag, cause in NO_PEN_MOVEMENTS.items() if tag in others]
+    if causes and not any(line.curves for line in lines):
+        raise InkgateError(causes[0])
+    strokes = to_strokes(lines)
+    return build_ink(
+        x=[point.real for stroke in strokes for point in stroke],
+        y=[point.imag for stroke in strokes for point in stroke],
+        starts=[index == 0 for stroke in strokes for index in range(len(stroke))],
+    )
+
+
+def parse_path_data(text: str) -> Ink:
+    """Read the data of one path, which some libraries give with no drawing around it."""
+    return parse_svg(Element("path", d=text, stroke="black"))
+
+
+def _drawn(
+    element: Element, outer: Transform, paint: dict[str, str], depth: int
+) -> Iterator[tuple[str, dict[str, str], Transform]]:
+    """Yield what is shown, with its style among its attributes, and its whole transform."""
+    if depth > MAX_DEPTH:
+        raise InkgateError("the SVG's groups are nested too deeply")
+    tag = local_name(element.tag)
+    attributes = paint | element.attrib | _style(element.get("style", ""))
+    if any(attributes.get(name) == value for name, value in HIDDEN.items()):
+        return
+    if tag == "use":
+        raise InkgateError("the SVG draws through <use>, which is not read")
+    transform = outer
+    if "transform" in attributes:
+        transform = outer.transform(parse_transform(attributes["transform"]))
+    if tag not in CONTAINERS:
+        yield tag, attributes, transform
+        return
+    if len(element) > 2 * MAX_SAMPLES:
+        raise InkgateError(f"more than the limit of {MAX_SAMPLES:,} samples")
+    if tag == "svg":
+        transform = transform.transform(_viewport(attributes, is_root=depth == 0))
+    paint = {name: attributes[name] for name in INHERITED if name in attributes}
+    for child in element:
+        yield from _drawn(child, transform, paint, depth + 1)
+
+
+def _style(text: str) -> dict[str, str]:
+    pairs = (declaration.partition(":") for declaration in text.split(";", 100) if declaration)
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _viewport(attributes: dict[str, str], *, is_root: bool) -> Transform:
+    """Place an inner drawing. The outer one's place and size change no form, unless stretched."""
+    stretched = attributes.get("preserveAspectRatio") == "none"
+    sized = all(LENGTH.fullmatch(attributes.get(name, "")) for name in ("width", "height"))
+    corner = (0.0, 0.0) if is_root else (_length(attributes, "x"), _length(attributes, "y"))
+    placed = Identity.translate(*corner)
+    if not sized or "viewBox" not in attributes or (is_root and not stretched):
+        return placed
+    size = _length(attributes, "width"), _length(attributes, "height")
+    return placed.transform(viewport(attributes["viewBox"], size, stretched=stretched))
+
+
+def _is_stroked(attributes: dict[str, str], shape: list[Line], has_sheet: bool) -> bool:
+    if "stroke" in attributes:
+        return attributes["stroke"] not in NO_PAINT
+    if "fill" in attributes:
+        return attributes["fill"] in NO_PAINT
+    # A page's own style sheet is not in the file. An open line can only be meant as a line.
+    return has_sheet or not all(line.closed for line in shape)
+
+
+def _path_data(tag: str, attributes: dict[str, str]) -> str:
+    if tag == "path":
+        return attributes.get("d", "")
+    if tag in ("polyline", "polygon"):
+        points = attributes.get("points", "").strip()
+        return points and f"M{points}{'Z' * (tag == 'polygon')}"
+    names = ("x1", "y1", "x2", "y2") if tag == "line" else ("cx", "cy")
+    return "M" + " ".join(repr(_length(attributes, name)) for name in names)
+
+
+def _length(attributes: dict[str, str], name: str) -> float:
+    match = LENGTH.fullmatch(attributes.get(name, "0"))
+    try:
+        return float(match[1] if match else "")
+    except ValueError:
+        raise InkgateError(f"the SVG has a `{name}` that is not a plain number") from None

@@ -1,0 +1,48 @@
+"""Parses XML that need not be trusted, within bounds on the work that it can cause."""
+
+import re
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import ElementTree
+
+from inkgate_schemas.errors import InkgateError
+
+# The longest signature takes seven elements for each sample in ISO's XML.
+MAX_ELEMENTS = 400_000
+MAX_DEPTH = 100
+# Each is repeated in every element that it applies to, so a small file could fill the memory.
+MULTIPLIED = re.compile(
+    r"""<!ENTITY|<!ATTLIST|xmlns(?::[^=<>]{100}|[^=<>]{0,100}+\s*+=\s*+(?:"[^"]{500}|'[^']{500}))"""
+)
+
+
+def parse_xml(text: str) -> Element:
+    """Give the root element. A DOCTYPE may name a DTD, as SVG's does, which is never fetched."""
+    if text.count("<") - text.count("</") > MAX_ELEMENTS:
+        raise InkgateError(f"more than the limit of {MAX_ELEMENTS:,} XML elements")
+    if MULTIPLIED.search(text):
+        raise InkgateError("XML that declares entities, defaults or a huge namespace is refused")
+    try:
+        root: Element = ElementTree.fromstring(text.lstrip())
+    except (ParseError, ValueError) as error:
+        raise InkgateError(f"malformed XML: {error}") from None
+    return root
+
+
+def local_name(name: str) -> str:
+    """A tag or attribute without its namespace."""
+    return name.rpartition("}")[2]
+
+
+def named(root: Element, name: str) -> list[Element]:
+    """Every element of this name, in any namespace."""
+    suffix = "}" + name
+    return [e for e in root.iter() if e.tag.endswith(suffix) or e.tag == name]
+
+
+def to_number(text: str) -> float:
+    """Read a number from an attribute or an element."""
+    try:
+        return float(text)
+    except ValueError:
+        raise InkgateError("an XML value that should be a number is not one") from None
