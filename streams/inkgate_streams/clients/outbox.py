@@ -7,8 +7,10 @@ import time
 from typing import NamedTuple, Self
 
 from aiokafka import errors
+from msgspec.structs import replace
 
 from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.clients.sender import Sender, encode_valid
 
@@ -20,9 +22,18 @@ _FLUSH_WITHIN_S = 30
 
 
 class _Entry(NamedTuple):
+    """A queued event. `last` is set for a signature's last one, whose `age_ms` goes on growing."""
+
     user_id: str
     value: bytes
     posted_at: float
+    last: PenSamples | None
+
+    def encoded(self) -> bytes:
+        if self.last is None or self.last.age_ms is None:
+            return self.value
+        waited_ms = round((time.monotonic() - self.posted_at) * 1000)
+        return encode(replace(self.last, age_ms=self.last.age_ms + waited_ms))
 
 
 class Outbox:
@@ -56,7 +67,8 @@ class Outbox:
         if self._size + len(value) > MAX_BYTES:
             self._drop(1, "too much is waiting for the broker")
             return
-        self._entries.append(_Entry(event.user_id, value, time.monotonic()))
+        last = event if event.last else None
+        self._entries.append(_Entry(event.user_id, value, time.monotonic(), last))
         self._size += len(value)
         self._emptied.clear()
         self._filled.set()
@@ -84,7 +96,8 @@ class Outbox:
         sending: list[asyncio.Future[object]] = []
         unsent: list[BaseException | None] = []
         try:
-            for user_id, value, _ in entries:
+            for entry in entries:
+                user_id, value = entry.user_id, entry.encoded()
                 sending.append(await self._sender.send_encoded(topics.PEN_SAMPLES, user_id, value))
         except errors.KafkaError as error:
             unsent = [error] * (len(entries) - len(sending))

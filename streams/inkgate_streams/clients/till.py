@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import time
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from msgspec.structs import replace
 
 from inkgate_schemas import topics
 from inkgate_schemas.codec import Decoder
@@ -69,8 +71,8 @@ class Till:
         await self._exits.aclose()
 
     def begin(self, user_id: str, signature_id: str | None = None, **details: Any) -> "Signing":
-        """Start a signature. `details` may add `session_id`, or set `captured_at`."""
-        details = {"captured_at": datetime.now(UTC)} | self._details | details
+        """Start a signature. `details` may add `session_id`, or date old ink by `captured_at`."""
+        details = self._details | details
         return Signing(self, user_id, signature_id or uuid.uuid4().hex, details)
 
     @property
@@ -80,7 +82,13 @@ class Till:
 
     async def conclude(self, event: PenSamples, timeout_s: float = 2) -> Answer:
         """Send a signature's final event, and wait no longer than `timeout_s` for its verdict."""
-        is_posted = False
+        is_posted, began = False, time.monotonic()
+
+        async def post() -> None:
+            waited_ms = round((time.monotonic() - began) * 1000)
+            age_ms = None if event.age_ms is None else event.age_ms + waited_ms
+            await self.post(replace(event, age_ms=age_ms))
+
         try:
             async with asyncio.timeout(timeout_s):
                 reader = (
@@ -89,7 +97,7 @@ class Till:
                 try:
                     await self._seek_end(reader, event.user_id)
                     is_posted = True
-                    await self.post(event)
+                    await post()
                     return Answer(await _verdict_of(event, reader))
                 finally:
                     reader.pause(*reader.assignment())
@@ -97,7 +105,7 @@ class Till:
         except (TimeoutError, errors.KafkaError, BrokerAbsentError):
             if not is_posted:
                 # The signature should still be judged and enrolled once the broker is back.
-                await self.post(event)
+                await post()
             return Answer(None)
 
     async def post(self, event: PenSamples) -> None:
@@ -128,8 +136,10 @@ class Signing:
         self.user_id = user_id
         self.signature_id = signature_id
         self._till = till
-        self._details = details
+        self._is_live = "captured_at" not in details
+        self._details: dict[str, Any] = {"captured_at": datetime.now(UTC)} | details
         self._seq = 0
+        self._written_at = time.monotonic()
 
     async def stroke(
         self, *, x: Column, y: Column, t: Column | None = None, pressure: Column | None = None
@@ -138,10 +148,12 @@ class Signing:
         event = self._event(t=t, x=x, y=y, pressure=pressure, stroke=[self._seq] * len(x))
         await self._till.post(event)
         self._seq += 1
+        self._written_at = time.monotonic()
 
     async def finish(self, timeout_s: float = 2) -> Answer:
         """End the signature, and wait no longer than `timeout_s` for its verdict."""
-        return await self._till.conclude(self._event(last=True), timeout_s)
+        age_ms = round((time.monotonic() - self._written_at) * 1000) if self._is_live else None
+        return await self._till.conclude(self._event(last=True, age_ms=age_ms), timeout_s)
 
     def _event(self, **fields: Any) -> PenSamples:
         return PenSamples(
