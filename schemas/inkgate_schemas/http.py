@@ -9,6 +9,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Raw, Struct
 
 from inkgate_schemas.events import AgeMs, Command, CommandName, Decision, EnrolReady, Id, Label
+from inkgate_schemas.feed import FeedPage, FeedQuery, References, ReferencesQuery
 from inkgate_schemas.ink import SampleRate, UnitsPerMm, YAxis
 from inkgate_schemas.limits import MAX_BODY_BYTES
 from inkgate_schemas.reasons import Reason
@@ -178,4 +179,42 @@ POST_COMMAND = Route(
     errors=(408, 413, 415),
     body=CommandRequest,
 )
-ROUTES = (POST_SIGNATURE, GET_TRIPLET, GET_USER, POST_COMMAND)
+GET_REFERENCES = Route(
+    "getReferences",
+    "GET",
+    "/v1/users/{user_id}/references",
+    "Get a user's triplet and their newest other references.",
+    (Role.VERIFIER, Role.SUPPORT, Role.VIEWER),
+    {200: References},
+    errors=(404,),
+    query=ReferencesQuery,
+)
+GET_FEED = Route(
+    "readFeed",
+    "GET",
+    "/v1/feed",
+    "Read signatures, triplets and withdrawals from a cursor.",
+    (Role.VERIFIER,),
+    {200: FeedPage},
+    errors=(410,),
+    query=FeedQuery,
+)
+GET_VERDICTS = Route(
+    "readVerdicts",
+    "GET",
+    "/v1/verdicts",
+    "Read all verdicts, which hold no ink, from a cursor.",
+    (Role.VERIFIER, Role.SUPPORT),
+    {200: FeedPage},
+    errors=(410,),
+    query=FeedQuery,
+)
+ROUTES = (
+    POST_SIGNATURE,
+    GET_TRIPLET,
+    GET_USER,
+    POST_COMMAND,
+    GET_REFERENCES,
+    GET_FEED,
+    GET_VERDICTS,
+)

@@ -57,7 +57,7 @@ def serve(
             _refuse_workers_options(context)
             report_info(registry)
             ProcessCollector(registry=registry)
-            on_kafka(run_gateway(open_kafka(connection), logins, gateway, registry))
+            on_kafka(run_gateway(open_kafka(connection, registry), logins, gateway, registry))
 
 
 def _refuse_workers_options(context: typer.Context) -> None:

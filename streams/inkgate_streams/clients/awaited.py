@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 import msgspec
 
+from inkgate_schemas.codec import Decoder
 from inkgate_schemas.events import Command, PenSamples
+from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_schemas.results import JUDGE, Result, UserRecord
 
 
@@ -22,7 +24,7 @@ class _Request(msgspec.Struct, frozen=True, gc=False):
     signature_id: str | None = None
 
 
-_REQUEST, _RESULT = msgspec.json.Decoder(_Request), msgspec.json.Decoder(Result)
+_REQUEST, _RESULT = Decoder(_Request, MAX_RECORD_BYTES), Decoder(Result, MAX_RECORD_BYTES)
 
 
 class AwaitedResults:
@@ -49,8 +51,11 @@ class AwaitedResults:
                 del self._waiting[request]
                 self._parts.pop(request, None)
 
-    def deliver(self, value: bytes) -> None:
-        """Hand a record of `results` to its callers. It is decoded in full only if one waits."""
+    def deliver(self, value: bytes | None) -> None:
+        """Hand a record of `results` to its callers, or raise `InvalidEventError`.
+
+        It is decoded in full only if one waits.
+        """
         request = _REQUEST.decode(value)
         if request not in self._waiting:
             return
@@ -63,6 +68,7 @@ class AwaitedResults:
                 result.user.pool += part.pool
                 result.user.held += part.held
                 result.user.candidates += part.candidates
+                result.user.references += part.references
         for future in self._waiting[request]:
             if not future.done():
                 future.set_result(result)

@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiokafka.errors import KafkaTimeoutError
 from msgspec.structs import replace
 
 from inkgate_schemas import topics
+from inkgate_schemas.codec import InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import NoResultError, Result
 from inkgate_streams.clients.awaited import AwaitedResults
@@ -23,7 +24,8 @@ class Requester:
     It follows that topic from before it sends anything. The task `reading` ends only if that fails.
     """
 
-    def __init__(self, sender: Sender, log: Log) -> None:
+    def __init__(self, sender: Sender, log: Log, on_skip: Callable[[], None]) -> None:
+        self._on_skip = on_skip
         self.log = log
         self._sender = sender
         self._results = AwaitedResults()
@@ -58,20 +60,25 @@ class Requester:
     async def _read(self) -> None:
         try:
             async for record in self.log.read(from_start=False, follow=True):
-                self._results.deliver(record.value)
+                try:
+                    self._results.deliver(record.value)
+                except InvalidEventError:
+                    self._on_skip()
         except Exception as error:
             self._results.fail(error)
             raise
 
 
 @asynccontextmanager
-async def open_requester(connection: Connection, *inputs: topics.Topic) -> AsyncIterator[Requester]:
-    """Connect, in order to send to the given topics."""
+async def open_requester(
+    connection: Connection, *inputs: topics.Topic, on_skip: Callable[[], None] = lambda: None
+) -> AsyncIterator[Requester]:
+    """Connect, in order to send to the given topics. `on_skip` hears of each unreadable result."""
     async with (
         open_log(connection, topics.RESULTS) as log,
         open_sender(connection, *inputs) as sender,
     ):
-        requester = Requester(sender, log)
+        requester = Requester(sender, log, on_skip)
         try:
             yield requester
         finally:

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 import traceback
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -15,11 +16,13 @@ from inkgate_schemas import http
 from inkgate_schemas.openapi import openapi_document
 from inkgate_streams.gateway.audit import AuditLog
 from inkgate_streams.gateway.calls import Action, Guard
+from inkgate_streams.gateway.feed import Feed
 from inkgate_streams.gateway.link import Link
 from inkgate_streams.gateway.logins import Logins
 from inkgate_streams.gateway.messages import Messages
 from inkgate_streams.gateway.metrics import GatewayMetrics
 from inkgate_streams.gateway.problems import ProblemError, json_response
+from inkgate_streams.gateway.references import references
 from inkgate_streams.gateway.routes import Routes
 from inkgate_streams.gateway.shares import Shares
 from inkgate_streams.gateway.support import add_support_page
@@ -50,11 +53,15 @@ def build_app(
     """Make the application. Its caller may add routes outside /v1."""
     messages = Messages(Path(settings.messages) if settings.messages else None)
     routes = Routes(link, messages, settings.answer_timeout_s)
+    feed = Feed(link, logins)
     actions: dict[http.Route, Action] = {
         http.POST_SIGNATURE: routes.judge,
         http.POST_COMMAND: routes.command,
         http.GET_USER: routes.user,
         http.GET_TRIPLET: routes.triplet,
+        http.GET_REFERENCES: partial(references, link),
+        http.GET_FEED: feed.events,
+        http.GET_VERDICTS: feed.verdicts,
     }
     audit = AuditLog(Path(settings.audit_log)) if settings.audit_log else None
     shares, metrics = Shares(settings.rate_limit), GatewayMetrics(registry or CollectorRegistry())
@@ -62,6 +69,7 @@ def build_app(
     metrics.audit_failing.set_function(lambda: audit is not None and audit.is_failing)
     guard = Guard(logins, shares, audit)
     app = web.Application(middlewares=[_common_middleware(settings.allowed_origins, metrics)])
+    app.on_shutdown.append(feed.close)
     for route in http.ROUTES:
         path = route.path.replace("{user_id}", "{user_id:[^/]+}")
         handler = _guarded(guard, route, actions[route])

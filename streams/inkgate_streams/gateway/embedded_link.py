@@ -17,14 +17,23 @@ from inkgate_streams.clients.awaited import AwaitedResults
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.gateway.clock import GuardedClock
 from inkgate_streams.gateway.data_folder import open_data_folder
+from inkgate_streams.gateway.link import unconfirmed
+from inkgate_streams.gateway.outputs.from_store import StoreReader
+from inkgate_streams.gateway.outputs.kept import KeptOutputs
+from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages.assembler.clock import stored_time_ms
+from inkgate_streams.stages.state import MemoryStore
 from inkgate_streams.store import DiskStore
 from inkgate_streams.warm_up import warm_up
 
 _TICK_S = 1
+
+
+class _StoppedError(Exception):
+    """The gate stopped while an event was waiting, or was being written."""
 
 
 class EmbeddedLink:
@@ -33,8 +42,9 @@ class EmbeddedLink:
     Requests that arrive while it works form the next batch, and share one write to the disk.
     """
 
-    def __init__(self, gate: EmbeddedGate) -> None:
+    def __init__(self, gate: EmbeddedGate, kept: KeptOutputs) -> None:
         self._gate = gate
+        self._readers = {stream: StoreReader(kept, stream) for stream in Stream}
         self._results = AwaitedResults()
         self._waiting: list[PenSamples | Command] = []
         self._has_work = asyncio.Event()
@@ -49,7 +59,14 @@ class EmbeddedLink:
         with self._results.expect(event) as result:
             self._waiting.append(event)
             self._has_work.set()
-            return await result
+            try:
+                return await result
+            except _StoppedError:
+                raise unconfirmed(event, "The gate has stopped") from None
+
+    def outputs(self, stream: Stream) -> StoreReader:
+        """Give the reader of the feed, or of the verdicts."""
+        return self._readers[stream]
 
     async def run(self) -> None:
         """Judge waiting events, run the gate's timers, and purge erased ink from the files."""
@@ -60,7 +77,7 @@ class EmbeddedLink:
             for task in tasks:
                 task.cancel()
             self._has_stopped = True
-            self._results.fail(ProblemError(503, "The gate has stopped"))
+            self._results.fail(_StoppedError())
 
     def problems(self) -> list[str]:
         """Say whether the gate has stopped, as it does when the disk refuses a write."""
@@ -78,11 +95,17 @@ class EmbeddedLink:
                 if sent.topic is topics.RESULTS and sent.value:
                     self._results.deliver(sent.value)
             self._results.fail(ProblemError(500, "The gate could not handle this request"))
+            self._wake_readers()
 
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
-            self._gate.advance(self._now_ms())
+            if self._gate.advance(self._now_ms()):
+                self._wake_readers()
+
+    def _wake_readers(self) -> None:
+        for reader in self._readers.values():
+            reader.notify()
 
     async def _purge(self) -> None:
         while isinstance(store := self._gate.store, DiskStore):
@@ -101,18 +124,19 @@ async def embedded_link(
 ) -> AsyncIterator[EmbeddedLink]:
     """Open the gate, with its kernels compiled so that the first customer does not wait."""
     metrics = Metrics(registry)
-    with open_data_folder(folder) if folder else nullcontext() as store:
+    with open_data_folder(folder) if folder else nullcontext(MemoryStore()) as store:
         warm_up(policy)
-        yield EmbeddedLink(
-            EmbeddedGate(
-                policy,
-                model,
-                lifetimes,
-                store=store,
-                unread=(topics.ENROL_READY, topics.JUDGED),
-                observer=lambda facts: metrics.count(facts, _wall_ms()),
-            )
+        kept = KeptOutputs(store, policy)
+        gate = EmbeddedGate(
+            policy,
+            model,
+            lifetimes,
+            store=store,
+            unread=(),
+            observer=lambda facts: metrics.count(facts, _wall_ms()),
+            keep_outputs=kept.keep,
         )
+        yield EmbeddedLink(gate, kept)
 
 
 def _wall_ms() -> int:

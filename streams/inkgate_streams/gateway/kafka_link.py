@@ -6,12 +6,16 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+from prometheus_client import CollectorRegistry, Counter
 
 from inkgate_schemas import topics
 from inkgate_schemas.codec import InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import Result
 from inkgate_streams.clients.requester import Requester, open_requester
+from inkgate_streams.gateway.link import unconfirmed
+from inkgate_streams.gateway.outputs.from_topics import TopicReader
+from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.gateway.problems import ProblemError, invalid
 from inkgate_streams.kafka.connection import BrokerAbsentError
 from inkgate_streams.settings import Connection
@@ -25,8 +29,9 @@ _PROBE_TIMEOUT_S = 3
 class KafkaLink:
     """A link that turns Kafka's errors into HTTP errors, and probes whether the broker is up."""
 
-    def __init__(self, requester: Requester) -> None:
+    def __init__(self, requester: Requester, readers: dict[Stream, TopicReader]) -> None:
         self._requester = requester
+        self._readers = readers
         self._is_reachable = True
         self._logged_error = ""
 
@@ -42,7 +47,11 @@ class KafkaLink:
             if (name := type(error).__name__) != self._logged_error:
                 self._logged_error = name
                 log.warning("The broker did not take an event: %s", name)
-            raise ProblemError(503, "The broker did not take it, so send it again") from None
+            raise unconfirmed(event, "The broker did not confirm it") from None
+
+    def outputs(self, stream: Stream) -> TopicReader:
+        """Give the reader of the feed, or of the verdicts."""
+        return self._readers[stream]
 
     async def run(self) -> None:
         """Probe the broker, until cancelled or until `results` can no longer be read."""
@@ -62,17 +71,27 @@ class KafkaLink:
 
 
 @asynccontextmanager
-async def kafka_link(connection: Connection) -> AsyncIterator[KafkaLink]:
+async def kafka_link(
+    connection: Connection, registry: CollectorRegistry | None
+) -> AsyncIterator[KafkaLink]:
     """Connect, waiting for a broker that is absent."""
+    skipped = Counter(
+        "inkgate_gateway_skipped_results",
+        "Records on `results` that are no result.",
+        registry=registry,
+    )
     async with AsyncExitStack() as exits:
         cause = ""
         while True:
             try:
-                opening = open_requester(connection, *topics.INPUTS)
+                opening = open_requester(connection, *topics.INPUTS, on_skip=skipped.inc)
                 requester = await exits.enter_async_context(opening)
                 break
             except BrokerAbsentError as error:
                 if cause != (cause := str(error)):
                     log.warning("%s. Waiting for it.", cause)
                 await asyncio.sleep(_PROBE_EVERY_S)
-        yield KafkaLink(requester)
+        readers = {stream: TopicReader(connection, stream) for stream in Stream}
+        for reader in readers.values():
+            exits.push_async_callback(reader.close)
+        yield KafkaLink(requester, readers)

@@ -9,6 +9,8 @@ from prometheus_client import CollectorRegistry
 from inkgate_core.policy import Policy
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import Result
+from inkgate_streams.gateway.outputs.pages import Reader, Stream
+from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.settings import Connection, Lifetimes
 
 if TYPE_CHECKING:
@@ -24,11 +26,27 @@ class Link(Protocol):
         An event that may not be stored raises a `ProblemError`.
         """
 
+    def outputs(self, stream: Stream) -> Reader:
+        """Give the reader of the feed, or of the verdicts."""
+
     async def run(self) -> None:
         """Do the link's work until cancelled. It raises if the gate cannot go on."""
 
     def problems(self) -> list[str]:
         """Say what keeps events from being stored, if anything."""
+
+
+def unconfirmed(event: PenSamples | Command, cause: str) -> ProblemError:
+    """Make the error for an event of which it is not known whether it was stored."""
+    if isinstance(event, Command):
+        if event.command == "show":
+            return ProblemError(503, cause)
+        advice = f"with the `command_id` {event.command_id}"
+    else:
+        advice = "with its `signature_id`"
+    return ProblemError(
+        503, f"{cause}. It may have been stored. Sending it again {advice} is safe."
+    )
 
 
 def open_embedded(
@@ -44,8 +62,10 @@ def open_embedded(
     return embedded_link(policy, model, lifetimes, folder, registry)
 
 
-def open_kafka(connection: Connection) -> AbstractAsyncContextManager[Link]:
+def open_kafka(
+    connection: Connection, registry: CollectorRegistry | None = None
+) -> AbstractAsyncContextManager[Link]:
     """Reach the workers through their topics. This loads none of the gate's kernels."""
     from inkgate_streams.gateway.kafka_link import kafka_link
 
-    return kafka_link(connection)
+    return kafka_link(connection, registry)

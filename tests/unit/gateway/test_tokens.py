@@ -48,6 +48,8 @@ def test_a_route_needs_a_token_of_its_role_and_for_its_user(gateway, route):
         for bound_to in (None, "nobody", "someone-else"):
             status = call(gateway, route, gateway.token(role, user=bound_to)).status
             allowed = role in route.roles and bound_to != "someone-else"
+            if not route.body and "{user_id}" not in route.path:
+                allowed = allowed and bound_to is None
             assert status in ((200, 404) if allowed else (403,)), (role, bound_to)
 
 
