@@ -1,14 +1,17 @@
 """A whole verification service: it verifies each new signature, and confirms or revokes it.
 
+    python examples/verifier.py [--from-start] [--confirm-only] --gateway URL
     python examples/verifier.py [--from-start] [--confirm-only] [--broker HOST:PORT] [--prefix P]
 
-It prints a line of JSON for each signature. Logins and TLS come from the INKGATE_* variables.
+It prints a line of JSON for each signature. A gateway's token comes from INKGATE_TOKEN, and a
+broker's login and TLS from the other INKGATE_* variables.
 """
 
 import argparse
 import asyncio
 import json
 import os
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -20,6 +23,8 @@ from inkgate_schemas.events import Command, JudgedSignature
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Note
 from inkgate_streams.clients import Connection, NoResultError, Verifier
+from inkgate_streams.clients.gateway import GatewayAwayError, GatewayClient
+from inkgate_streams.settings import Delivery
 
 # Errors of both kinds are about equally likely here on SVC 2004. Set it from your own data.
 THRESHOLD = 1.1
@@ -65,18 +70,30 @@ class Rules:
         return [Command(user_id, "confirm", each) for each in (*(waiting or ()), *held)]
 
 
-async def serve(connection: Connection, rules: Rules, from_start: bool) -> None:
+async def carry_out(verifier: Verifier | GatewayClient, command: Command) -> str | None:
+    """Give a command's outcome, or None if it is stored and will still be carried out."""
+    command.command_id = uuid.uuid4().hex  # With it, sending the command again is safe.
+    while True:
+        try:
+            result = await verifier.command(command)
+        except NoResultError:
+            return None
+        except GatewayAwayError:
+            await asyncio.sleep(1)
+        else:
+            return result.outcome if result else None
+
+
+async def serve(client: Verifier | GatewayClient, rules: Rules, from_start: bool) -> None:
     """Verify signatures until stopped."""
-    async with Verifier(connection) as verifier:
+    async with client as verifier:
         async for judged, triplet in verifier.signatures(from_start=from_start):
             distance, outcomes = None, []
             with suppress(InkgateError):  # The comparator can do nothing with a dot.
                 distance = distance_of(judged, triplet.signatures if triplet else [])
             for command in rules.commands(judged, distance):
-                result = None
-                with suppress(NoResultError):  # It is stored, and will still be carried out.
-                    result = await verifier.command(command)
-                outcomes.append([command.command, command.signature_id, result and result.outcome])
+                outcome = await carry_out(verifier, command)
+                outcomes.append([command.command, command.signature_id, outcome])
             report = {
                 "user_id": judged.user_id,
                 "signature_id": judged.signature_id,
@@ -93,17 +110,21 @@ if __name__ == "__main__":
     parser.add_argument(
         "--confirm-only", action="store_true", help="the gate runs with this option"
     )
+    parser.add_argument("--gateway", help="a gateway's address, in place of the broker")
+    parser.add_argument("--token", help="a verifier's token; better given as INKGATE_TOKEN")
     parser.add_argument("--broker")
     parser.add_argument("--prefix")
     given = vars(parser.parse_args())
     settings = {
         name: value
-        for name in Connection.__struct_fields__
+        for name in (*Connection.__struct_fields__, *Delivery.__struct_fields__)
         if (value := given.get(name) or os.environ.get(f"INKGATE_{name.upper()}"))
     }
     try:
-        where = msgspec.convert(settings, Connection, strict=False)
-        asyncio.run(serve(where, Rules(given["confirm_only"]), given["from_start"]))
+        delivery = msgspec.convert(settings, Delivery, strict=False)
+        connection = msgspec.convert(settings, Connection, strict=False)
+        client = GatewayClient(delivery) if delivery.gateway else Verifier(connection)
+        asyncio.run(serve(client, Rules(given["confirm_only"]), given["from_start"]))
     except (InkgateError, msgspec.ValidationError) as error:
         parser.exit(2, f"{error}\n")
     except KeyboardInterrupt:

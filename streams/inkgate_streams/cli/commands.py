@@ -13,6 +13,7 @@ from inkgate_streams.settings import Connection, Delivery
 
 User = Annotated[str, typer.Argument(help="The user's id.")]
 Signature = Annotated[str, typer.Argument(help="The signature's id.")]
+Comment = Annotated[str | None, typer.Option(help="Why, for the user's record.")]
 Wait = Annotated[bool, typer.Option(help="Wait for the result, or only until it is stored.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -22,11 +23,13 @@ def confirm(
     signature: Signature,
     connection: Connection,
     delivery: Delivery,
+    comment: Comment = None,
     wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Vouch for a held signature, so that it joins the user's pool."""
-    _report(deliver(Command(user, "confirm", signature), connection, delivery, wait), as_json)
+    command = Command(user, "confirm", signature, comment=comment)
+    _report(deliver(command, connection, delivery, wait), as_json)
 
 
 def revoke(
@@ -34,33 +37,39 @@ def revoke(
     signature: Signature,
     connection: Connection,
     delivery: Delivery,
+    comment: Comment = None,
     wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Drop a signature, and have the user's triplet chosen again."""
-    _report(deliver(Command(user, "revoke", signature), connection, delivery, wait), as_json)
+    command = Command(user, "revoke", signature, comment=comment)
+    _report(deliver(command, connection, delivery, wait), as_json)
 
 
 def reset(
     user: User,
     connection: Connection,
     delivery: Delivery,
+    comment: Comment = None,
     wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Drop a user's pool and triplet, so that their next signatures enrol them afresh."""
-    _report(deliver(Command(user, "reset"), connection, delivery, wait), as_json)
+    command = Command(user, "reset", comment=comment)
+    _report(deliver(command, connection, delivery, wait), as_json)
 
 
 def erase(
     user: User,
     connection: Connection,
     delivery: Delivery,
+    comment: Comment = None,
     wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Have the gate forget a user everywhere, and print the receipt."""
-    _report(deliver(Command(user, "erase"), connection, delivery, wait), as_json)
+    command = Command(user, "erase", comment=comment)
+    _report(deliver(command, connection, delivery, wait), as_json)
 
 
 def _report(result: Result | None, as_json: bool) -> None:

@@ -1,23 +1,20 @@
 """Takes a command from the command line to the gate: through the broker, or through a gateway."""
 
+import getpass
+import os
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 from weakref import WeakValueDictionary
 
-import msgspec
+from msgspec.structs import replace
 
 from inkgate_schemas.codec import InvalidEventError, encode
-from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
-from inkgate_schemas.http import POST_COMMAND, Problem
 from inkgate_schemas.results import NoResultError, Result
 from inkgate_schemas.topics import COMMANDS
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.settings import Connection, Delivery
-
-if TYPE_CHECKING:
-    import aiohttp
 
 
 def deliver(
@@ -27,12 +24,13 @@ def deliver(
     try:
         encode(command)
     except UnicodeEncodeError:
-        raise InvalidEventError("An id is not valid Unicode") from None
+        raise InvalidEventError("An id or the comment is not valid Unicode") from None
     if delivery.gateway:
         result = on_kafka(_through_gateway(command, delivery))
         if result is None and wait:
             raise NoResultError(command)
         return result
+    command = _signed(command, connection)
     return on_kafka(_through_broker(command, connection, delivery.timeout_s if wait else None))
 
 
@@ -70,7 +68,7 @@ async def open_delivery(
 
         async def through_broker(command: Command) -> Result:
             try:
-                return await requester.carry_out(command, delivery.timeout_s)
+                return await requester.carry_out(_signed(command, connection), delivery.timeout_s)
             except MessageSizeTooLargeError:
                 raise InvalidEventError("The command is too large for the broker") from None
 
@@ -80,54 +78,30 @@ async def open_delivery(
 
     import asyncio
 
+    from inkgate_streams.clients.gateway import GatewayClient
+
     # Requests can overtake each other, so each user's go one at a time.
     turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def carry_out(command: Command) -> Result:
         async with turns.setdefault(command.user_id, asyncio.Lock()):
-            if result := await _post(session, command, delivery):
+            if result := await gateway.command(command):
                 return result
         raise NoResultError(command)
 
-    async with _session(delivery) as session:
+    async with GatewayClient(delivery) as gateway:
         yield carry_out
 
 
 async def _through_gateway(command: Command, delivery: Delivery) -> Result | None:
-    async with _session(delivery) as session:
-        return await _post(session, command, delivery)
+    from inkgate_streams.clients.gateway import GatewayClient
+
+    async with GatewayClient(delivery) as gateway:
+        return await gateway.command(command)
 
 
-def _session(delivery: Delivery) -> "aiohttp.ClientSession":
-    import aiohttp
-
-    headers = {"Authorization": f"Bearer {delivery.token}", "Content-Type": "application/json"}
-    return aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(delivery.timeout_s))
-
-
-async def _post(
-    session: "aiohttp.ClientSession", command: Command, delivery: Delivery
-) -> Result | None:
-    """Send a command to the gateway, as slowly as its rate limit demands."""
-    import asyncio
-
-    import aiohttp
-
-    url = f"{delivery.gateway}".rstrip("/") + POST_COMMAND.path
-    try:
-        while True:
-            async with session.post(url, data=encode(command)) as response:
-                body = await response.read()
-            if response.status != 429:
-                break
-            await asyncio.sleep(int(response.headers.get("Retry-After", 1)))
-        if response.status == 200:
-            return msgspec.json.decode(body, type=Result)
-        if response.status == 413:
-            raise InvalidEventError("The command is too large for the gateway")
-        if response.status == 202:
-            return None
-        cause = as_text(msgspec.json.decode(body, type=Problem).message)
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        cause = f"no proper answer ({type(error).__name__})"
-    raise InkgateError(f"The gateway at {delivery.gateway}: {cause}")
+def _signed(command: Command, connection: Connection) -> Command:
+    """Name the actor of a command for the broker: the login there, or else on this machine."""
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return replace(command, actor=connection.sasl_username or getpass.getuser())
+    return replace(command, actor=f"uid {os.getuid()}")

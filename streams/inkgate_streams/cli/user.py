@@ -8,7 +8,7 @@ import typer
 from inkgate_schemas.codec import encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
-from inkgate_schemas.results import PastVerdict, UserRecord
+from inkgate_schemas.results import PastCommand, PastVerdict, UserRecord
 from inkgate_streams.cli.commands import User
 from inkgate_streams.cli.delivery import as_text, deliver
 from inkgate_streams.settings import Connection, Delivery
@@ -22,7 +22,7 @@ def show(
         bool, typer.Option("--json", help="Print all that is kept, ink included, as JSON.")
     ] = False,
 ) -> None:
-    """Explain how a user stands: their triplet, pool, held signatures and recent verdicts."""
+    """Explain how a user stands: their status, signatures, and recent verdicts and commands."""
     result = deliver(Command(user, "show"), connection, delivery)
     assert result is not None
     if result.user is None:
@@ -31,7 +31,9 @@ def show(
 
 
 def _lines(user: UserRecord) -> Iterator[str]:
-    yield f"User {user.user_id}"
+    yield f"User {user.user_id}: {user.status}"
+    if user.advice:
+        yield f"  To do: {user.advice}"
     yield from (f"  {line}" for line in user.explanation)
     if user.expires_at:
         yield f"  Unless they sign again, they are erased on {user.expires_at:%F}."
@@ -44,6 +46,13 @@ def _lines(user: UserRecord) -> Iterator[str]:
         yield from _table(title, ["captured (UTC)", "till", "signature"], rows)
     heads = ["received (UTC)", "till", "signature", "attempt", "decision", "score", "then", "why"]
     yield from _table("Recent verdicts", heads, [*map(_verdict_row, user.verdicts)])
+    heads = ["at (UTC)", "command", "signature", "actor", "outcome", "comment"]
+    yield from _table("Recent commands", heads, [*map(_command_row, user.commands)])
+
+
+def _command_row(past: PastCommand) -> list[str]:
+    signature, actor = past.signature_id or "-", past.actor or "-"
+    return [f"{past.at:%F %T}", past.command, signature, actor, past.outcome, past.comment or ""]
 
 
 def _verdict_row(verdict: PastVerdict) -> list[str]:

@@ -1,6 +1,7 @@
 """A client of the gateway's routes, for verifiers and for the command line."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from typing import Self, TypeVar
 
@@ -9,15 +10,19 @@ import msgspec
 
 from inkgate_schemas.codec import InvalidEventError, encode
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.events import Command, Verdict
+from inkgate_schemas.events import Command, EnrolReady, JudgedSignature, Verdict
 from inkgate_schemas.feed import FeedPage
 from inkgate_schemas.http import Problem
 from inkgate_schemas.results import Result
+from inkgate_streams.clients.verifier import Pairing
 from inkgate_streams.settings import Delivery
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _WAIT_S = 25
+_JUDGED, _ENROL_READY = msgspec.json.Decoder(JudgedSignature), msgspec.json.Decoder(EnrolReady)
 _VERDICT = msgspec.json.Decoder(Verdict)
 
 
@@ -72,6 +77,26 @@ class GatewayClient:
                 return
             after, is_patient, wait_s = page.cursor, follow, 0 if page.events else _WAIT_S
 
+    async def signatures(self, from_start: bool = False) -> AsyncIterator[Pairing]:
+        """Yield each new signature with the triplet to verify it against, as `Verifier` does.
+
+        With `from_start`, begin with those that are still kept.
+        """
+        while True:
+            triplets: dict[str, bytes] = {}
+            try:
+                async for page in self.pages():
+                    from_start = from_start or not page.events
+                    for event in page.events:
+                        if event.kind == "triplet":
+                            triplets[event.user_id] = bytes(event.data)
+                        elif event.kind == "withdrawn":
+                            triplets.pop(event.user_id, None)
+                        elif event.kind == "signature" and from_start:
+                            yield _paired(_JUDGED.decode(event.data), triplets.get(event.user_id))
+            except MissedEventsError as error:
+                log.warning("%s", error)
+
     async def _call(
         self,
         path: str,
@@ -106,6 +131,13 @@ class GatewayClient:
             raise GatewayAwayError(f"{where}: no proper answer ({type(error).__name__})") from None
         kind = {410: MissedEventsError, 503: GatewayAwayError}.get(response.status, InkgateError)
         raise kind(f"{where}: {cause if cause.isprintable() else ascii(cause)}")
+
+
+def _paired(judged: JudgedSignature, latest: bytes | None) -> Pairing:
+    triplet = _ENROL_READY.decode(latest) if latest else None
+    return Pairing(
+        judged, triplet if triplet and triplet.version == judged.triplet_version else None
+    )
 
 
 async def read_verdicts(delivery: Delivery) -> AsyncIterator[Verdict]:
