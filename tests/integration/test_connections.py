@@ -1,6 +1,7 @@
 """A broker that demands TLS, a login and permissions, and one that is not there yet."""
 
 import asyncio
+import contextlib
 import subprocess
 import sys
 import threading
@@ -28,6 +29,7 @@ from msgspec.structs import replace
 
 from inkgate_core.quality.model_file import load_model, save_model
 from inkgate_schemas import topics
+from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
 from inkgate_streams.clients import Connection, Till, Verifier
 from inkgate_streams.kafka.admin import count_partitions
@@ -36,6 +38,7 @@ from tests.rig.broker import Broker
 from tests.rig.cluster import Cluster
 from tests.rig.gateway import EMPTY, running_gateway
 from tests.rig.processes import environment, free_port, inkgate
+from tests.rig.proxy import Proxy
 from tests.rig.worker import Worker
 from tests.tills import signed, visit
 
@@ -64,7 +67,14 @@ def write_certificates(folder):
 
 
 @pytest.fixture(scope="module")
-def secure(kafka_installed, tmp_path_factory):
+def tap():
+    """A proxy to a listener that asks for a token and has no TLS, so that a login can be read."""
+    with contextlib.closing(Proxy()) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def secure(kafka_installed, tmp_path_factory, tap):
     """A cluster whose plain listener is its administrator's, and the other listeners' addresses."""
     folder = tmp_path_factory.mktemp("secure")
     write_certificates(folder)
@@ -96,6 +106,10 @@ def secure(kafka_installed, tmp_path_factory):
         properties[f"ssl.{store}.password"] = "changeit"
         properties[f"ssl.{store}.type"] = "PKCS12"
     listeners = {name: (name, port, port) for name, port in ports.items()}
+    listeners["TAP"] = ("SASL_PLAINTEXT", tap.target_port, tap.port)
+    properties["listener.name.tap.sasl.enabled.mechanisms"] = "OAUTHBEARER"
+    tokens = "listener.name.{}.oauthbearer.sasl.jaas.config"
+    properties[tokens.format("tap")] = properties[tokens.format("sasl_ssl")]
     with (
         Broker(folder, listeners, properties) as broker,
         Cluster(broker.address, folder) as cluster,
@@ -157,8 +171,13 @@ def login(cluster, user, mechanism="PLAIN", password=PASSWORD):
     }
 
 
-def token_for(user):
-    parts = ({"alg": "none"}, {"sub": user, "exp": int(time.time()) + 3600})
+def as_connection(cluster, broker, variables):
+    settings = {name.removeprefix("INKGATE_").lower(): v for name, v in variables.items()}
+    return Connection(broker=broker, prefix=cluster.prefix, **settings)
+
+
+def token_for(user, lasts_s=3600):
+    parts = ({"alg": "none"}, {"sub": user, "exp": int(time.time()) + lasts_s})
     return "".join(
         urlsafe_b64encode(orjson.dumps(part)).decode().rstrip("=") + "." for part in parts
     )
@@ -196,8 +215,7 @@ def test_gate_till_and_verifier_work_with_their_least_permissions(secure, how, t
     worker.wait_until_ready()
 
     def connection(user):
-        settings = {k.removeprefix("INKGATE_").lower(): v for k, v in login(cluster, user).items()}
-        return Connection(broker=addresses["SASL_SSL"], prefix=cluster.prefix, **settings)
+        return as_connection(cluster, addresses["SASL_SSL"], login(cluster, user))
 
     async def sign_enrol_and_revoke():
         async with Till(connection("till"), "till-1") as till:
@@ -294,26 +312,52 @@ def test_a_token_from_a_file_and_the_shorter_scram_log_in_too(secure, tmp_path):
         assert asyncio.run(count_partitions(Connection(**usual, **own))) == cluster.partitions
 
 
-def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure, token_url):
+def test_extensions_go_to_the_broker_with_the_token(secure, tap, tmp_path):
+    (cluster, _), passed = secure, []
+    tap.rewrite = lambda data: passed.append(data) or data
+    (tmp_path / "token").write_text(token := token_for("gate"))
+    connection = replace(
+        cluster.connection,
+        broker=tap.address,
+        tls=False,
+        sasl_mechanism="OAUTHBEARER",
+        sasl_token_file=str(tmp_path / "token"),
+        sasl_token_extensions="logicalCluster=lkc-1, identityPoolId=pool-2",
+    )
+    assert asyncio.run(count_partitions(connection)) == cluster.partitions
+    sent = f"{token}\1logicalCluster=lkc-1\1identityPoolId=pool-2\1\1"
+    assert sent.encode() in b"".join(passed)
+    for wrong in ("logicalCluster", "auth=x", "a=1\1b=2", "a=1,"):
+        with pytest.raises(ValueError, match="--sasl-token-extensions"):
+            replace(connection, sasl_token_extensions=wrong)
+
+
+def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure, token_url, tmp_path):
     cluster, addresses = secure
     address, good = addresses["SASL_SSL"], login(cluster, "verifier")
     distrustful = good | {"INKGATE_TLS_CA": str(cluster.folder / "other-ca.pem")}
     unknown = login(cluster, "verifier", "OAUTHBEARER", PASSWORD + "!")
+    (expired := tmp_path / "token").write_text(token_for("verifier", lasts_s=-3600))
+    refused = {"INKGATE_SASL_MECHANISM": "OAUTHBEARER", "INKGATE_SASL_TOKEN_FILE": str(expired)}
     for broker, variables, cause in [
         (address, distrustful, "is not trusted"),
         (address.replace("127.0.0.1", "localhost"), good, "mismatch"),
         (address, login(cluster, "verifier", password=PASSWORD + "!"), "Login refused"),
+        (address, good | refused, "Login refused .* the token"),
         (address, login(cluster, "till"), "hidden from this login"),
         (address, {}, "TLS"),
         (address, unknown | {"INKGATE_SASL_TOKEN_URL": token_url}, "status 401"),
         (addresses["SSL"], {"INKGATE_TLS_CA": good["INKGATE_TLS_CA"]}, "TLS"),
     ]:
-        where = ("--broker", broker, "--prefix", cluster.prefix)
-        done = inkgate("erase", "user-1", *where, check=False, **variables)
-        assert done.returncode == 1
-        (line,) = done.stderr.splitlines()
-        assert cause in line
+        with pytest.raises(InkgateError, match=cause) as refusal:
+            asyncio.run(count_partitions(as_connection(cluster, broker, variables)))
+        (line,) = str(refusal.value).splitlines()
         assert PASSWORD not in line
+        assert expired.read_text() not in line
+    where = ("--broker", address, "--prefix", cluster.prefix)
+    done = inkgate("erase", "user-1", *where, check=False, **good | refused)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "Login refused" in line) == (1, True)
     assert PASSWORD not in inkgate("run", "--help", **good).stdout
 
 

@@ -1,21 +1,33 @@
 """Input that is late, misplaced, held in a transaction, deleted or large."""
 
+import asyncio
+import contextlib
 import signal
 import time
 
+import aiokafka
 import pytest
+from aiokafka import AIOKafkaConsumer
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
+from inkgate_core.policy import Policy
+from inkgate_core.quality.model_file import load_model
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import limits, topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
-from inkgate_streams.settings import Lifetimes
-from tests.faults.oracle import check_against_embedded
+from inkgate_streams.backups.from_kafka import erasures_on_kafka
+from inkgate_streams.kafka.connection import client_options
+from inkgate_streams.kafka.inputs import open_inputs
+from inkgate_streams.kafka.landmarks import Landmarks
+from inkgate_streams.kafka.tasks import race, running
+from inkgate_streams.partition import Partition
+from inkgate_streams.stages.batch import Context
+from inkgate_streams.stages.state import MemoryStore
 from tests.rig.cluster import Cluster
 from tests.rig.processes import wait_until
-from tests.tills import signed, triplet, visit
+from tests.tills import read, signed, triplet, visit
 
 
 @pytest.fixture
@@ -25,16 +37,60 @@ def single(broker, tmp_path):
         yield made
 
 
-def test_a_worker_that_falls_behind_times_out_only_what_really_was_unfinished(cluster):
-    worker = cluster.worker("--signature-timeout-s", 4).wait_until_ready()
-    *begun, last = signed(0, by="sample")
-    cluster.send(begun)
-    worker.process.send_signal(signal.SIGSTOP)
-    cluster.send([last, *signed(1, by="sample")[:5]])
-    time.sleep(4.5)  # The time-out passes.
-    worker.process.send_signal(signal.SIGCONT)
-    assert [v["reasons"] for v in cluster.wait_for(topics.QUALITY, 2)] == [[], ["unfinished"]]
-    check_against_embedded(cluster, Lifetimes(signature_timeout_s=4))
+class Reader:
+    """A partition's inputs and stages in this process, on a clock that only the test moves."""
+
+    def __init__(self):
+        self.time_ms, self.verdicts = time.time_ns() // 10**6, []
+        self.inputs = self._partition = None
+
+    def now_ms(self):
+        return self.time_ms
+
+    def latest_ms(self):
+        return self.time_ms + topics.HOUR_MS
+
+    @contextlib.asynccontextmanager
+    async def reading(self, cluster):
+        context = Context(Policy(), load_model(), prefix=cluster.prefix)
+        self._partition = Partition(MemoryStore(), context)
+        async with open_inputs(cluster.connection, 0, self, pytest.fail) as self.inputs:
+            await self.inputs.seek({})
+            probing = asyncio.create_task(self.inputs.probe())
+            yield self
+            probing.cancel()
+
+    async def run_until(self, condition, *, fetching=True):
+        async def serve():
+            while not condition():
+                batch = self._partition.run(await self.inputs.take(wait=False))
+                self.verdicts += read(batch.outputs.records)
+                await asyncio.sleep(0.01)
+
+        async with asyncio.timeout(120):
+            await race(serve(), *([self.inputs.fetch()] if fetching else []))
+
+    async def let_an_hour_pass(self, **options):
+        """Go on until a probe that began at the new time has had its chance to move the clock."""
+        self.time_ms += topics.HOUR_MS
+        for _ in range(3):
+            since = time.monotonic()
+            await self.run_until(lambda since=since: self.inputs.probed_at > since, **options)
+
+
+def test_a_worker_that_falls_behind_times_out_only_what_really_was_unfinished(single):
+    async def fall_behind():
+        *begun, last = signed(0, by="sample")
+        single.send(begun)
+        async with Reader().reading(single) as reader:
+            await reader.run_until(lambda: not reader.inputs.lag)
+            single.send([last, *signed(1, by="sample")[:5]])
+            await reader.let_an_hour_pass(fetching=False)
+            assert reader.verdicts == []
+            await reader.run_until(lambda: len(reader.verdicts) == 2)
+            return reader.verdicts
+
+    assert [verdict["reasons"] for verdict in asyncio.run(fall_behind())] == [[], ["unfinished"]]
 
 
 def test_on_a_backlog_an_erasure_falls_between_the_signatures_before_and_after_it(single):
@@ -48,19 +104,26 @@ def test_on_a_backlog_an_erasure_falls_between_the_signatures_before_and_after_i
 
 
 def test_another_producers_open_transaction_is_a_backlog(single):
-    worker = single.worker("--signature-timeout-s", 3).wait_until_ready()
     first, *rest = signed(0, by="sample")
-    other = single.new_producer(**{"transactional.id": single.prefix})
+    other = single.new_producer(
+        **{"transactional.id": single.prefix, "transaction.timeout.ms": 600_000}
+    )
     other.init_transactions(60)
     other.begin_transaction()
     single.send([first])
     other.produce(single.name(topics.PEN_SAMPLES), encode(*signed(0, "other", by="signature")))
     other.flush(60)
     single.send(rest)
-    worker.wait_for(lambda: worker.metric("inkgate_lag_records") == 1 + len(rest), "the lag")
-    time.sleep(4)  # The time-out passes.
-    other.commit_transaction(60)
-    assert [verdict["admitted"] for verdict in single.wait_for(topics.QUALITY, 2)] == [True] * 2
+
+    async def wait_for_it():
+        async with Reader().reading(single) as reader:
+            await reader.run_until(lambda: reader.inputs.lag == 1 + len(rest))
+            await reader.let_an_hour_pass()
+            other.commit_transaction(60)
+            await reader.run_until(lambda: len(reader.verdicts) == 2)
+            return reader.verdicts
+
+    assert [verdict["admitted"] for verdict in asyncio.run(wait_for_it())] == [True] * 2
 
 
 def test_broken_and_misplaced_records_from_an_outside_client_split_no_state(cluster):
@@ -125,6 +188,52 @@ def test_input_in_a_topic_that_was_created_anew_is_all_judged(cluster):
     worker.start()
     assert len(cluster.wait_for(topics.QUALITY, 36)) == 36
     assert "has been created anew" in worker.log
+
+
+def test_a_topic_that_is_made_anew_and_refilled_between_two_fetches_is_all_read(single):
+    worker, sent = single.worker(), 0
+    # The second log is as long as the first, and the third is longer.
+    for turn, count in enumerate((2, 2, 5)):
+        if turn:
+            worker.process.send_signal(signal.SIGSTOP)
+            create_anew(single, topics.COMMANDS)
+        single.send([Command(f"user-{sent + n}", "erase") for n in range(count)])
+        worker.process.send_signal(signal.SIGCONT)
+        single.wait_for(topics.RESULTS, sent := sent + count)
+    assert [r["user_id"] for r in single.events(topics.RESULTS)] == [f"user-{n}" for n in range(9)]
+    assert worker.metric("inkgate_input_losses_total") == 2
+    assert worker.metric("inkgate_lag_records") == 0
+
+
+def test_a_follower_of_erasures_reads_all_of_a_topic_that_is_made_anew(single):
+    async def follow():
+        async with contextlib.aclosing(erasures_on_kafka(single.connection, follow=True)) as found:
+            single.send([Command("old", "erase")])
+            assert (await anext(found)).user_id == "old"
+            create_anew(single, topics.COMMANDS)  # This blocks the reader's loop meanwhile.
+            single.send([Command(user, "erase") for user in "ab"])
+            return [(await anext(found)).user_id for _ in "ab"]
+
+    assert asyncio.run(asyncio.wait_for(follow(), 120)) == ["a", "b"]
+
+
+def test_retention_is_not_taken_for_a_new_topic_and_hides_none(single):
+    log = TopicPartition(single.name(topics.COMMANDS), 0, 2)
+
+    async def look():
+        async with running(AIOKafkaConsumer(**client_options(single.connection))) as asker:
+            tp = aiokafka.TopicPartition(log.topic, 0)
+            landmarks = Landmarks(asker, {tp: 0})
+            single.send([Command("user-1", "erase")] * 2)
+            assert await landmarks.replaced({tp: 0}) == []
+            single.admin.delete_records([log])[log].result()
+            assert await landmarks.replaced({tp: 0}) == []
+            create_anew(single, topics.COMMANDS)
+            single.send([Command("user-1", "erase")] * 3)
+            assert await landmarks.replaced({tp: 0}) == [tp]
+            assert await landmarks.replaced({tp: 0}) == []
+
+    asyncio.run(look())
 
 
 def test_input_that_expired_unread_is_logged_and_counted(single):

@@ -7,11 +7,18 @@ import time
 from pathlib import Path
 
 import pytest
+from aiokafka.record.memory_records import MemoryRecords
+from msgspec.structs import replace
 
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import limits, topics
 from inkgate_schemas.codec import encode
 from inkgate_streams.clients import Connection, Till, Verifier, outbox
+from inkgate_streams.kafka import connection as connecting
+from inkgate_streams.kafka.admin import inspect_cluster
+from inkgate_streams.kafka.changelog import LocalCopy
+from inkgate_streams.kafka.reading import open_log
+from inkgate_streams.kafka.transaction import open_committer
 from tests.integration.test_clients import sign
 from tests.programs import program
 from tests.rig.broker import JARS, Broker
@@ -87,6 +94,85 @@ def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(m
     assert [letter["code"] for letter in managed.events(topics.DEAD_LETTER)] == ["limit"] * 6
 
 
+def test_topics_get_the_largest_records_that_the_cluster_allows(service, tmp_path):
+    with Cluster(service[0].address, tmp_path, partitions=1, prefix="capped") as capped:
+        assert capped.config(topics.STATE)["max.message.bytes"] == str(8 * 2**20)
+        wanted = topics.PEN_SAMPLES.config["max.message.bytes"]
+        assert capped.config(topics.PEN_SAMPLES)["max.message.bytes"] == str(wanted)
+        assert asyncio.run(inspect_cluster(capped.connection)).max_record_bytes == 8 * 2**20
+
+
+def test_a_quiet_partition_closes_its_connections_and_commits_again(service, managed, monkeypatch):
+    _, proxy = service
+    assert connecting.MAX_IDLE_MS < 60_000
+    monkeypatch.setattr(connecting, "MAX_IDLE_MS", 300)
+
+    async def commit_before_and_after_a_pause():
+        connection = replace(managed.connection, broker=proxy.address)
+        async with open_committer(connection, 0, 1) as committer:
+            await committer.commit({b"row": b"before"})
+            await asyncio.to_thread(wait_until, lambda: not proxy.connections, "them to close", 30)
+            await committer.commit({b"row": b"after"})
+
+    asyncio.run(commit_before_and_after_a_pause())
+    wait_until(lambda: managed.table() == {(0, b"row"): b"after"}, "the second commit")
+
+
+def test_a_negative_retention_is_unlimited_so_an_old_copy_is_kept(service, managed, monkeypatch):
+    _, proxy = service
+    # Kafka refuses the -1 that Redpanda reports, so the proxy puts it into the answer.
+    for topic in (topics.STATE, topics.ENROL_READY):
+        managed.configure(topic, delete_retention_ms=123456789)
+    monkeypatch.setattr(proxy, "rewrite", lambda data: data.replace(b"123456789", b"-00000001"))
+    connection = replace(managed.connection, broker=proxy.address)
+
+    async def rows_kept_after_a_year(cluster):
+        async with open_committer(connection, 0, 1) as committer:
+            with contextlib.closing(
+                (copy := LocalCopy(managed.folder / "copy", 0, connection, cluster)).store
+            ):
+                await copy.take_over(committer)
+                copy.store.apply({b"only here": b"kept"})
+                copy.position.whole_at_ms -= 365 * topics.DAY_MS
+                await copy.take_over(committer)
+                return copy.store.get(b"only here")
+
+    cluster = asyncio.run(inspect_cluster(connection))
+    assert not any("delete.retention.ms" in warning for warning in cluster.warnings)
+    assert asyncio.run(rows_kept_after_a_year(cluster)) == b"kept"
+
+
+def test_a_control_batch_that_the_cleaner_has_emptied_is_passed(service, managed):
+    def has_empty_control_batch():
+        managed.send_raw(topics.STATE, b"later", "row")  # Each write may close a segment.
+        managed.flush()
+        for segment in (service[0].folder / "kafka" / f"{name}-0").glob("*.log"):
+            with contextlib.suppress(FileNotFoundError):
+                batches = MemoryRecords(segment.read_bytes())
+                while batches.has_next():
+                    if (batch := batches.next_batch()).is_control_batch and not [*batch]:
+                        return True
+        return False
+
+    async def values():
+        async with open_log(managed.connection, topics.STATE) as log:
+            return {record.value async for record in log.read(from_start=True, follow=False)}
+
+    name = managed.name(topics.STATE)
+    managed.configure(
+        topics.STATE, segment_ms=100, delete_retention_ms=0, min_cleanable_dirty_ratio="0.0"
+    )
+    former = managed.new_producer(**{"transactional.id": managed.prefix})
+    former.init_transactions(60)
+    former.begin_transaction()
+    former.produce(name, b"first", "row")
+    former.flush(60)
+    # A takeover leaves a marker as the id's last batch, whose header the cleaner has to keep.
+    managed.new_producer(**{"transactional.id": managed.prefix}).init_transactions(60)
+    wait_until(has_empty_control_batch, "the cleaner", 60)
+    assert asyncio.run(values()) == {b"later"}
+
+
 def test_a_till_on_a_slow_link_loses_no_stroke_and_one_that_is_cut_off_goes_on(service, managed):
     async def shop(connection):
         async with Till(connection, "till-1") as till:
@@ -137,8 +223,11 @@ def test_a_worker_carries_on_while_its_connections_are_reset_every_half_second(s
     assert worker.stop() == 0
 
 
-def test_over_a_long_restart_a_till_drops_nothing_and_a_verifier_goes_on(service, managed):
+def test_over_a_long_restart_a_till_drops_nothing_and_a_verifier_goes_on(
+    service, managed, monkeypatch
+):
     broker, _ = service
+    monkeypatch.setattr(connecting, "REQUEST_TIMEOUT_MS", 3000)
     worker = managed.worker()
     users = [f"user-{n}" for n in range(1, 60)]
 
@@ -150,7 +239,7 @@ def test_over_a_long_restart_a_till_drops_nothing_and_a_verifier_goes_on(service
             broker.kill()
             for event in (event for user in users for event in visit(range(3), user)):
                 await till.post(event)
-            await asyncio.sleep(12)  # With the start, longer than aiokafka keeps an event.
+            await asyncio.sleep(3)  # With the start, longer than aiokafka keeps an event.
             await asyncio.to_thread(broker.start)
             async with asyncio.timeout(90):  # Far less than aiokafka's usual five minutes.
                 enrolled = {(await anext(updates)).user_id for _ in users}

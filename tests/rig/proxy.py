@@ -11,14 +11,17 @@ from tests.rig.processes import free_port
 
 
 class Proxy:
-    """While cut it holds all bytes back, and then delivers them late, as a network may."""
+    """While cut it holds all bytes back, and then delivers them late, as a network may.
+
+    `rewrite` changes what passes, and must keep its length.
+    """
 
     def __init__(self):
         self._server = socket.create_server(("127.0.0.1", 0))
         self.port, self.target_port = self._server.getsockname()[1], free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.listener = ("PLAINTEXT", self.target_port, self.port)
-        self.delay_s = 0
+        self.delay_s, self.rewrite = 0, bytes
         self._connections = set()
         self._open = threading.Event()
         self.cut, self.mend = self._open.clear, self._open.set
@@ -32,6 +35,11 @@ class Proxy:
                 near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 near.shutdown(socket.SHUT_RD)
                 self._connections.discard(near)
+
+    @property
+    def connections(self):
+        """How many are open."""
+        return len(self._connections)
 
     def close(self):
         self.mend()
@@ -64,7 +72,7 @@ class Proxy:
             while data := source.recv(2**18):
                 self._open.wait()
                 time.sleep(self.delay_s)
-                sink.sendall(data)
+                sink.sendall(self.rewrite(data))
         with contextlib.suppress(OSError):
             self._open.wait()
             sink.shutdown(socket.SHUT_WR)

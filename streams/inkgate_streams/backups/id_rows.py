@@ -11,8 +11,9 @@ _SEPARATORS = ",;\t"
 # Ids such as auth0|123 have a bar, so it separates columns only where the header has one.
 _HEADER_SEPARATORS = _SEPARATORS + "|"
 _HINT = "Put `user_id` in the first row, above the column of ids, or an odd id in double quotes"
+_DATE = r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}"
 _NO_ID = {
-    "It has an id and a date, but no columns": r".*[ |]\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*",
+    "It has a date, which is in no column of its own": f"(.*[ |])?({_DATE})([ T].*)?",
     "It has quotation marks that are not plain double ones": "['‘’“”„«`=].*['‘’“”»`\"]|'.*",
     "It is a number that a spreadsheet has rounded": r"\d([.,]\d+)?E\+\d+",
 }

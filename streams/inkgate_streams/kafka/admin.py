@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -14,8 +15,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS, MAX_RECORD_BYTES
 from inkgate_schemas.topics import TOPICS, Topic
-from inkgate_streams.kafka.connection import client_options, connected, remember_brokers
-from inkgate_streams.kafka.topic_settings import ESSENTIAL, shortfalls, wanted_settings
+from inkgate_streams.kafka.connection import client_options, connected, diagnose, remember_brokers
+from inkgate_streams.kafka.topic_settings import ESSENTIAL, amount, shortfalls, wanted_settings
 from inkgate_streams.settings import Connection
 
 DEFAULT_PARTITIONS = 6
@@ -41,7 +42,7 @@ class Cluster:
 
     partitions: int
     max_record_bytes: int
-    tombstone_retention_ms: int
+    tombstone_retention_ms: float
     clock_skew_ms: int
     warnings: list[str]
 
@@ -120,12 +121,18 @@ class Admin:
                 return None
             return str(next(filter(None, details), errors.for_code(code).__name__))
 
+        async def accepts(setting: str, value: object) -> bool:
+            return not await refusal(accepted | {setting: str(value)}, for_real=False)
+
         wanted = wanted_settings(topic, replicas)
         if await refusal(wanted, for_real=True):
             accepted = {setting: wanted[setting] for setting in ESSENTIAL}
             for setting, value in wanted.items():
-                if not await refusal(accepted | {setting: value}, for_real=False):
+                if await accepts(setting, value):
                     accepted[setting] = value
+                elif setting == "max.message.bytes" and await accepts(setting, LEAST_RECORD_BYTES):
+                    size = await _largest(partial(accepts, setting), LEAST_RECORD_BYTES, int(value))
+                    accepted[setting] = str(size)
             if cause := await refusal(accepted, for_real=True):
                 raise InkgateError(f"Cannot create {topic.under(self._prefix)}: {cause}")
 
@@ -158,12 +165,23 @@ class Admin:
                     )
 
 
+async def _largest(is_accepted: Callable[[int], Awaitable[bool]], low: int, high: int) -> int:
+    """Find a cluster's unpublished limit, between an accepted and a refused number."""
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if await is_accepted(middle) else (low, middle)
+    return low
+
+
 @asynccontextmanager
 async def open_admin(connection: Connection) -> AsyncIterator[Admin]:
     """Connect, and look at the cluster."""
     async with connected(AIOKafkaAdminClient(**client_options(connection)), connection) as client:
         admin = Admin(client, connection)
-        await admin.look()
+        try:
+            await admin.look()
+        except errors.NodeNotReadyError:  # A broker that has refused a token names no brokers.
+            raise await diagnose(connection) from None
         yield admin
 
 
@@ -232,7 +250,7 @@ async def inspect_cluster(connection: Connection, *, is_upgrading: bool = False)
         return Cluster(
             partitions,
             min(limit, MAX_RECORD_BYTES),
-            int(settings[topics.STATE].get("delete.retention.ms", topics.DAY_MS)),
+            amount(settings[topics.STATE].get("delete.retention.ms") or str(topics.DAY_MS)),
             0 if has_one_clock else MAX_CLOCK_SKEW_MS,
             admin.warnings(settings),
         )

@@ -18,25 +18,34 @@ UP_TO_DATE = 2**62
 
 
 class Holdings(msgspec.Struct):
-    """What a worker has: the partitions that it owns, and the changelog offset of each copy."""
+    """What a worker has: the partitions that it owns, and the changelog offset of each copy.
+
+    A worker of release 0.2 declares no `settings`, and as the leader passes none on.
+    """
 
     active: list[int] = []
     copies: dict[int, int] = {}
+    settings: dict[str, Any] = {}
 
 
 class Assignment(msgspec.Struct):
-    """What a worker is given. Once its `promised` standbys have caught up, it asks for them."""
+    """What a worker is given. Once its `promised` standbys have caught up, it asks for them.
+
+    `settings` has each different set of them that the group's workers have declared.
+    """
 
     active: list[int] = []
     standby: list[int] = []
     promised: list[int] = []
+    settings: list[dict[str, Any]] = []
 
 
 def assign_partitions(
     workers: Mapping[str, Holdings], partitions: int, standbys: int
 ) -> dict[str, Assignment]:
     """Share partitions evenly, moving as few as possible and none to a copy that is behind."""
-    shares = {name: Assignment() for name in sorted(workers)}
+    declared = {msgspec.json.encode(held.settings): held.settings for held in workers.values()}
+    shares = {name: Assignment(settings=[*declared.values()]) for name in sorted(workers)}
     for number, due in sorted(_balanced(workers, partitions).items()):
 
         def readiness(name: str, number: int = number, due: str = due) -> tuple[object, ...]:

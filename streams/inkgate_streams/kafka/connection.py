@@ -2,25 +2,31 @@
 
 import ssl
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import cache, lru_cache
 from typing import Any
 
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, collect_hosts, create_conn
 from aiokafka.errors import (
     KafkaConnectionError,
     KafkaError,
     KafkaTimeoutError,
     NodeNotReadyError,
     RequestTimedOutError,
+    SaslAuthenticationFailed,
 )
 from aiokafka.partitioner import murmur2
+from aiokafka.protocol.admin import SaslAuthenticateRequest
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.kafka.oauth import NoTokenError, TokenProvider
+from inkgate_streams.kafka.record_reader import repair_record_reader
 from inkgate_streams.settings import Connection
 
 REQUEST_TIMEOUT_MS = 15_000
+# Networks forget an idle connection without a word: Azure after four minutes, and some load
+# balancers after one. The next request on it would wait for its whole time-out.
+MAX_IDLE_MS = 45_000
 UNREACHABLE = (KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError)
 
 _known_brokers: dict[Connection, list[str]] = {}
@@ -32,11 +38,13 @@ class BrokerAbsentError(InkgateError):
 
 def client_options(connection: Connection) -> dict[str, Any]:
     """The arguments that every aiokafka client needs."""
+    repair_record_reader()
     return {
         "bootstrap_servers": [*connection.broker.split(","), *_known_brokers.get(connection, ())],
         # A client that asks while a broker restarts may be told that a topic does not exist.
         "metadata_max_age_ms": 5000,
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        "connections_max_idle_ms": MAX_IDLE_MS,
         **_security(connection),
     }
 
@@ -62,18 +70,23 @@ async def connected(client: Any, connection: Connection) -> AsyncIterator[Any]:
         try:
             await client.start()
         except KafkaConnectionError:
-            raise await _diagnose(connection) from None
+            raise await diagnose(connection) from None
         yield client
     finally:
         await (client.stop() if hasattr(client, "stop") else client.close())
 
 
-async def _diagnose(connection: Connection) -> InkgateError:
+async def diagnose(connection: Connection) -> InkgateError:
     """Find why a connection fails: aiokafka's own error only says that it did."""
     host, port, _ = collect_hosts(connection.broker, randomize=False)[0]
     where = f"the broker at {connection.broker}"
     try:
-        (await create_conn(host, port, request_timeout_ms=5000, **_security(connection))).close()
+        opened = await create_conn(host, port, request_timeout_ms=5000, **_security(connection))
+        with closing(opened):
+            if connection.sasl_mechanism == "OAUTHBEARER" and await _has_refused_token(opened):
+                return InkgateError(
+                    f"Login refused by {where}: it does not accept the token, or its extensions"
+                )
     except ssl.SSLCertVerificationError as error:
         return InkgateError(f"The certificate of {where} is not trusted: {error.verify_message}")
     except ssl.SSLError as error:
@@ -87,6 +100,15 @@ async def _diagnose(connection: Connection) -> InkgateError:
     except OSError:
         pass
     return BrokerAbsentError(f"No answer from {where}")
+
+
+async def _has_refused_token(opened: AIOKafkaConnection) -> bool:
+    """Finish a login that aiokafka takes for done, whatever the broker said to the token.
+
+    By RFC 7628 a client answers an objection with this byte, and only then is it refused.
+    """
+    answer = await opened.send(SaslAuthenticateRequest(b"\x01"))
+    return bool(answer.error_code == SaslAuthenticationFailed.errno)
 
 
 @cache

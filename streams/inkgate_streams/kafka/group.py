@@ -14,9 +14,10 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
 from inkgate_schemas.errors import InkgateError
+from inkgate_streams.kafka.agreement import Agreement
 from inkgate_streams.kafka.assignor import UP_TO_DATE, Assignment, Assignor, Holdings
 from inkgate_streams.kafka.changelog import check_partition_count
-from inkgate_streams.kafka.connection import client_options
+from inkgate_streams.kafka.connection import BrokerAbsentError, client_options, diagnose
 from inkgate_streams.kafka.inputs import READ
 from inkgate_streams.kafka.replica import FORBIDDEN, Replica, Shared
 from inkgate_streams.kafka.tasks import race, running
@@ -30,6 +31,7 @@ _FINISH_WITHIN_S = 3
 _WARM_WITHIN_S = 15
 # The coordinator answers within a session time-out, so a longer silence is the client's fault.
 _SILENCE_S = 30
+_REFUSED_FOR_S = 5
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -44,6 +46,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._shared = shared
         self._topics = {topic.name: topic.under(shared.connection.prefix) for topic in READ}
         self._assignor = Assignor(self._holdings, shared.cluster.partitions, settings.standbys)
+        self._agreement = Agreement(shared.context, shared.metrics.registry)
         self._assigned = asyncio.Event()
         self._consumer: AIOKafkaConsumer | None = None
         self._tasks: dict[tuple[int, bool], asyncio.Task[None]] = {}
@@ -85,7 +88,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             number: UP_TO_DATE if self.is_warm(number) else replica.copy.position.offset
             for number, replica in self.replicas.items()
         }
-        return Holdings(self._assignor.share.active, copies)
+        return Holdings(self._assignor.share.active, copies, self._agreement.declared)
 
     async def _follow_assignments(self) -> None:
         while True:
@@ -96,6 +99,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             if self._assigned.is_set():
                 self._assigned.clear()
                 self.share = share = self._assignor.share
+                self._shared.context = self._agreement.context_among(share.settings)
                 self._shared.metrics.rebalances.inc()
                 log.info("Owns partitions %s, and stands by for %s", share.active, share.standby)
             if self.share:
@@ -138,7 +142,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             except (InkgateError, *FORBIDDEN):
                 raise
             except Exception as error:
-                if self._consumer:  # Failures to connect follow from that one, and need no line.
+                self._is_member = False
+                # A token or a password may have expired, which otherwise looks like an outage.
+                cause = await diagnose(self._shared.connection)
+                if not isinstance(cause, BrokerAbsentError):
+                    log.error("%s", cause)
+                    await asyncio.sleep(_REFUSED_FOR_S)
+                elif self._consumer:  # Failures to connect follow from that one, and need no line.
                     log.warning("Joining the group again after %s", type(error).__name__)
                 await asyncio.sleep(1)
             finally:

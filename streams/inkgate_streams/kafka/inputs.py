@@ -12,9 +12,10 @@ from inkgate_schemas import topics
 from inkgate_streams.kafka.checkpoint import UNKNOWN, Progress
 from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import client_options
+from inkgate_streams.kafka.landmarks import CHECK_EVERY_S, Landmarks
 from inkgate_streams.kafka.merging import Queue, merge
+from inkgate_streams.kafka.record_reader import TooLargeToUnpackError, bounded_unpacking
 from inkgate_streams.kafka.tasks import running
-from inkgate_streams.kafka.unpacking import TooLargeToUnpackError, bounded_unpacking
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.batch import Input
 from inkgate_streams.stages.records import Record, Unreadable
@@ -29,6 +30,10 @@ _STALLED_AFTER_S = 10
 _ONE_BY_ONE_S = 2
 
 Fetched = dict[TopicPartition, list[Record]]
+
+
+class TopicCreatedAnewError(Exception):
+    """An input is no longer the log that was being read. `seek` then finds where to go on."""
 
 
 class Inputs:
@@ -65,6 +70,12 @@ class Inputs:
         """Go to the last record that the state reflects, which `fetch` then checks and drops."""
         self._reader.assign([*self._queues])
         starts = await self._prober.beginning_offsets([*self._queues])
+        # Taken before the first fetch, which checks the same logs against the state.
+        self._read_up_to = {
+            tp: checkpoint.get(name, Progress()).last_timestamp for tp, name in self._names.items()
+        }
+        self._landmarks = Landmarks(self._prober, starts)
+        await self._check_logs([*self._queues])
         committed = await self._reader.end_offsets([*self._queues])
         await self._probe()
         for tp, queue in self._queues.items():
@@ -115,7 +126,7 @@ class Inputs:
 
     async def fetch(self) -> None:
         """Keep the queues filled."""
-        queues = self._queues
+        queues, checked_at = self._queues, time.monotonic()
         while True:
             unfilled = [tp for tp, queue in queues.items() if not queue.is_full]
             if len(unfilled) < len(queues) and not any(q.is_awaited for q in queues.values()):
@@ -123,10 +134,18 @@ class Inputs:
                 await self._taken.wait()
                 continue
             fetched = await self._get(unfilled)
+            positions = {tp: await self._reader.position(tp) for tp in unfilled}
+            for tp, records in fetched.items():
+                self._read_up_to[tp] = records[-1].timestamp
+            moved = [tp for tp in unfilled if positions[tp] != queues[tp].position]
+            # A new log that is just as long as the old one gives nothing to fetch.
+            if time.monotonic() > checked_at + CHECK_EVERY_S:
+                moved, checked_at = [*queues], time.monotonic()
+            await self._check_logs(moved)
             if self._commands in fetched:
                 await self._probe()  # Any sample that is stored by now may be older.
             for tp in unfilled:
-                self._put(tp, fetched.get(tp, []), await self._reader.position(tp))
+                self._put(tp, fetched.get(tp, []), positions[tp])
             self._arrived.set()
 
     async def probe(self) -> None:
@@ -154,6 +173,10 @@ class Inputs:
         self.probed_at = time.monotonic()
         self._arrived.set()
 
+    async def _check_logs(self, logs: list[TopicPartition]) -> None:
+        if await self._landmarks.replaced({tp: self._read_up_to[tp] for tp in logs}):
+            raise TopicCreatedAnewError
+
     def _has_taken(self, ends: dict[TopicPartition, int]) -> bool:
         return all(_next_offset(queue) >= ends[tp] for tp, queue in self._queues.items())
 
@@ -173,7 +196,7 @@ class Inputs:
     def _start_over(self, tp: TopicPartition, start: int, cause: str) -> None:
         log.error("%s partition %d %s: reading it from its start", *tp, cause)
         self._on_loss()
-        self._queues[tp].position, self._last[tp] = start, (UNKNOWN, UNKNOWN)
+        self._queues[tp].position, self._last[tp] = start, (start - 1, UNKNOWN)
 
     async def _get(self, wanted: list[TopicPartition]) -> Fetched:
         if time.monotonic() < self._one_by_one_until:

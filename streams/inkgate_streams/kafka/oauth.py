@@ -39,6 +39,11 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
             )
         return self._token
 
+    def extensions(self) -> dict[str, str]:
+        """Give the names and values that go to the broker beside the token."""
+        pairs = (self._connection.sasl_token_extensions or "").split(",")
+        return {name.strip(): v.strip() for name, _, v in (p.partition("=") for p in pairs) if v}
+
     async def _ask(self, url: str) -> _Grant:
         import aiohttp
 

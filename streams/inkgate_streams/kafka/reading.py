@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, KafkaTimeoutError
 
-from inkgate_schemas.topics import Topic
+from inkgate_schemas.topics import INPUTS, Topic
 from inkgate_streams.kafka.admin import count_partitions
 from inkgate_streams.kafka.checkpoint import Progress
 from inkgate_streams.kafka.connection import client_options, connected
+from inkgate_streams.kafka.landmarks import Landmarks
 from inkgate_streams.settings import Connection
 
 # More offsets than the markers of transactions take up between two records.
@@ -20,8 +21,11 @@ _LOOK_BACK = 100
 class Log:
     """All partitions of some topics, and where they ended when this was opened."""
 
-    def __init__(self, reader: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> None:
+    def __init__(
+        self, reader: AIOKafkaConsumer, ends: dict[TopicPartition, int], *, are_inputs: bool = False
+    ) -> None:
         self._reader = reader
+        self._are_inputs = are_inputs
         self._ends = ends
 
     async def is_reachable(self, timeout_s: float) -> bool:
@@ -38,8 +42,16 @@ class Log:
         starts = await reader.beginning_offsets([*self._ends]) if from_start else self._ends
         for tp, offset in starts.items():
             reader.seek(tp, offset)
+        landmarks, read_up_to = Landmarks(reader, dict.fromkeys(starts, 0)), {}
         while follow or any([await reader.position(tp) < end for tp, end in self._ends.items()]):
-            for tp, records in (await reader.getmany(timeout_ms=200)).items():
+            fetched = await reader.getmany(timeout_ms=200)
+            if follow and self._are_inputs:  # So that a list of erasures misses none.
+                read_up_to |= {tp: records[-1].timestamp for tp, records in fetched.items()}
+                with suppress(KafkaTimeoutError):  # The next look is as good, after an outage.
+                    for tp in await landmarks.replaced(read_up_to):
+                        reader.seek(tp, 0)
+                        fetched.pop(tp, None)
+            for tp, records in fetched.items():
                 for record in records:
                     if follow or record.offset < self._ends[tp]:
                         yield record
@@ -59,7 +71,7 @@ async def open_log(connection: Connection, *topics: Topic) -> AsyncIterator[Log]
         # A subscriber would lose its partitions, and its place, while a broker restarts.
         logs = [TopicPartition(t.under(connection.prefix), n) for t in topics for n in numbers]
         reader.assign(logs)
-        yield Log(reader, await reader.end_offsets(logs))
+        yield Log(reader, await reader.end_offsets(logs), are_inputs={*topics} <= {*INPUTS})
 
 
 async def read_range(

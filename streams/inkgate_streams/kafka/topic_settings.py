@@ -1,5 +1,6 @@
 """The settings that topics should have, and what each one is for."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -46,9 +47,14 @@ def shortfalls(found: Mapping[Topic, tuple[int, Mapping[str, str]]]) -> list[str
     ]
 
 
+def amount(value: str) -> float:
+    """Read a setting's number. Redpanda, among others, gives a negative one for no limit."""
+    return math.inf if int(value) < 0 else int(value)
+
+
 def _will_do(setting: str, value: str | None, wanted: str) -> bool:
     if value is not None and setting in _AT_LEAST:
-        return int(value) >= int(wanted)
+        return amount(value) >= int(wanted)
     if value is not None and setting in _AT_MOST:
-        return int(value) <= int(wanted)
+        return amount(value) <= int(wanted)
     return value == wanted

@@ -71,10 +71,16 @@ class Committer:
             for batch in own:
                 name = topic.under(self._prefix)
                 sending.append(await producer.send_batch(batch, name, partition=number))
-        async with asyncio.timeout(_ANSWER_WITHIN_S):
-            # aiokafka would commit a transaction in which the broker has refused a batch.
-            *_, last = await asyncio.gather(*sending)
-            await producer.commit_transaction()
+        try:
+            async with asyncio.timeout(_ANSWER_WITHIN_S):
+                # aiokafka would commit a transaction in which the broker has refused a batch.
+                *_, last = await asyncio.gather(*sending)
+                await producer.commit_transaction()
+        except TimeoutError:
+            raise TimeoutError(
+                f"A commit had no answer for {_ANSWER_WITHIN_S:g} s: the network has dropped its "
+                "connection, or the cluster cannot take writes"
+            ) from None
         return Commit(last.offset + changelog[-1].record_count(), last.timestamp)
 
     def _append(

@@ -32,7 +32,7 @@ class Watchdog:
         return self._faults
 
     def readiness(self) -> list[str]:
-        """Name whatever keeps this worker from answering signatures now."""
+        """Name whatever keeps this worker from answering signatures, or from taking over, now."""
         return self.health() + self._delays
 
     async def watch(self, group: Group) -> None:
@@ -45,8 +45,11 @@ class Watchdog:
         self._looked_at = now = time.monotonic()
         if group.share is None:
             return
-        faults, delays, lag = [], [], 0
-        states = Counter("standby" if group.is_warm(n) else "warming" for n in group.share.standby)
+        faults, lag = [], 0
+        # A rolling restart must not stop the next worker while this one could not replace it.
+        warming = [number for number in group.share.standby if not group.is_warm(number)]
+        delays = [f"partition {number} is warming" for number in {*warming, *group.share.promised}]
+        states = Counter(standby=len(group.share.standby) - len(warming), warming=len(warming))
         for number in group.share.active:
             replica = group.replicas.get(number)
             inputs = replica.inputs if replica else None

@@ -21,6 +21,7 @@ from inkgate_streams.kafka.replica import FORBIDDEN, Shared
 from inkgate_streams.kafka.tasks import let_clients_stop, race
 from inkgate_streams.kafka.watchdog import Watchdog
 from inkgate_streams.metrics import Metrics
+from inkgate_streams.metrics_info import report_info
 from inkgate_streams.settings import Connection, Worker
 from inkgate_streams.stages.batch import Context
 from inkgate_streams.warm_up import warm_up
@@ -38,6 +39,7 @@ async def run_worker(connection: Connection, settings: Worker, context: Context)
     with contextlib.suppress(ValueError):  # macOS reports a hard limit that it does not grant.
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     metrics = Metrics()
+    report_info(metrics.registry, context.model.name, context.policy.shadow)
     watchdog = Watchdog(metrics, settings.stuck_after_s)
     with data_folder(settings.data_dir, connection.prefix) as folder:
         port = health.serve(

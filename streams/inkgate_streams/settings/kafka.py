@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from inkgate_schemas.topics import DEFAULT_PREFIX
 
 _ADDRESS = re.compile(r"\s*([\w.-]+|\[[\da-fA-F:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?\s*")
+_EXTENSION = re.compile(r" *(?!auth=)[A-Za-z]+=[!-~][ -~]*")  # As RFC 7628 allows.
 _TOKEN_URL = re.compile(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/")
 
 
@@ -53,8 +54,20 @@ class Connection(Struct, frozen=True, kw_only=True):
     sasl_token_scope: Annotated[
         str | None, Meta(description="For OAUTHBEARER: the scope to ask for.")
     ] = None
+    sasl_token_extensions: Annotated[
+        str | None,
+        Meta(description="For OAUTHBEARER: NAME=VALUE to send with it, or several with commas."),
+    ] = None
 
     def __post_init__(self) -> None:
+        if self.sasl_token_extensions and not (
+            self.sasl_mechanism == "OAUTHBEARER"
+            and all(map(_EXTENSION.fullmatch, self.sasl_token_extensions.split(",")))
+        ):
+            raise ValueError(
+                "--sasl-token-extensions goes with --sasl-mechanism OAUTHBEARER, and must be like "
+                "logicalCluster=lkc-123,identityPoolId=pool-456"
+            )
         sources = bool(self.sasl_token_file) + bool(self.sasl_token_url)
         if sources != (self.sasl_mechanism == "OAUTHBEARER"):
             raise ValueError(

@@ -49,7 +49,7 @@ def test_an_id_may_have_spaces_bars_and_in_quotes_anything(tmp_path):
         ('cy\n"anna";"2027-01-04"', "several columns"),
         ("cy\nanna\t2027-01-04", "several columns"),
         ("user_id,on\nanna;today", "several columns"),
-        ("cy\nanna 2027-01-04", "an id and a date"),
+        ("cy\nanna 2027-01-04", "a date"),
         ("cy\n“anna”", "quotation marks"),
         ("cy\n'anna'", "quotation marks"),
         ('cy\n"anna', "quotation marks"),

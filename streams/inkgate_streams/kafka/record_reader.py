@@ -1,8 +1,9 @@
-"""A bound on what compressed input may unpack to.
+"""Two repairs to aiokafka's record reader, which has no public way to either.
 
-aiokafka has no such setting, and a megabyte of zstd can unpack to gigabytes. So this replaces the
-functions with which its record reader unpacks: the one place that reaches past its public API.
-Snappy needs no bound, because its format cannot expand data more than 22 times.
+It has no bound on what compressed input may unpack to, and a megabyte of zstd can unpack to
+gigabytes. Snappy needs no bound, because its format cannot expand data more than 22 times.
+
+It also raises, at every fetch, on a control batch that Kafka's cleaner has emptied (KAFKA-7467).
 """
 
 import mmap
@@ -10,10 +11,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import cramjam
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import DefaultRecordBatch
 
 from inkgate_schemas.limits import MAX_UNPACKED_BYTES
@@ -53,9 +56,18 @@ def _unpacked(unpack_into: Callable[..., int], packed: bytes, room: int) -> byte
             return None
 
 
-for _name in ("gzip", "lz4", "zstd"):
-    setattr(
-        sys.modules[DefaultRecordBatch.__module__],
-        f"{_name}_decode",
-        partial(_decode, getattr(cramjam, _name).decompress_into),
-    )
+def _contains_abort_marker(_: object, batch: Iterator[Any]) -> bool:
+    marker = next(batch, None)
+    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+
+
+@cache
+def repair_record_reader() -> None:
+    """Replace aiokafka's own functions, for every consumer in this process."""
+    PartitionRecords._contains_abort_marker = _contains_abort_marker
+    for name in ("gzip", "lz4", "zstd"):
+        setattr(
+            sys.modules[DefaultRecordBatch.__module__],
+            f"{name}_decode",
+            partial(_decode, getattr(cramjam, name).decompress_into),
+        )
