@@ -25,6 +25,11 @@ def times_of(ink: Ink) -> Floats:
     return np.arange(len(ink.x)) * 1000.0 / (ink.sample_rate_hz or 100)
 
 
+def strokes_of(ink: Ink) -> list[NDArray[np.int64]]:
+    """The places of each stroke's samples."""
+    return np.split(np.arange(len(ink.x)), np.flatnonzero(np.diff(ink.stroke)) + 1)
+
+
 def size_of(points: Points) -> float:
     """The diagonal of the bounding box."""
     return float(np.hypot(np.ptp(points.real), np.ptp(points.imag))) or 1.0

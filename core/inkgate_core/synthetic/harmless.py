@@ -6,7 +6,7 @@ Each takes ink in pixels, as `on_screen` gives it.
 import numpy as np
 from msgspec.structs import replace
 
-from inkgate_core.synthetic.canvas import Spoiler, points_of, redraw, select, size_of, times_of
+from inkgate_core.synthetic.canvas import Spoiler, points_of, redraw, select, size_of, strokes_of, times_of
 from inkgate_core.trace import Indices, repair
 from inkgate_schemas.ink import Ink
 
@@ -38,22 +38,31 @@ def in_pixels(ink: Ink, pixel: float) -> Ink:
 
 def on_screen(ink: Ink) -> Ink:
     """Give the ink as a touch screen would: at 60 Hz, and 300 whole pixels across."""
-    longer = max(np.ptp(ink.x), np.ptp(ink.y)) or 1.0
-    return in_pixels(at_rate(ink, SCREEN_RATE_HZ), float(longer) / SCREEN_WIDTH_PX)
+    return in_pixels(at_rate(ink, SCREEN_RATE_HZ), pixel_of(ink))
+
+
+def pixel_of(ink: Ink) -> float:
+    """Give the size of a pixel, in the ink's units, on a screen that the ink just fills."""
+    return float(max(np.ptp(ink.x), np.ptp(ink.y)) or 1.0) / SCREEN_WIDTH_PX
 
 
 def repeated_point(ink: Ink, rng: np.random.Generator) -> Ink:
     """Each stroke ends with its third-last sample again, as in signature_pad 2."""
-    return _kept(ink, [np.append(own, own[-3:-2]) for own in _strokes(ink)])
+    return _kept(ink, [np.append(own, own[-3:-2]) for own in strokes_of(ink)])
 
 
 def least_move(ink: Ink, rng: np.random.Generator) -> Ink:
     """No sample is reported within 5 pixels of the one before."""
+    return moves_over(ink, 5)
+
+
+def moves_over(ink: Ink, distance: float) -> Ink:
+    """Keep each stroke's first sample, and those that lie further than this from the last kept."""
     points, kept = points_of(ink), []
-    for first, *others in _strokes(ink):
+    for first, *others in strokes_of(ink):
         kept.append(first)
         for sample in others:
-            if abs(points[sample] - points[kept[-1]]) > 5:
+            if abs(points[sample] - points[kept[-1]]) > distance:
                 kept.append(sample)
     return select(ink, np.array(kept))
 
@@ -61,7 +70,7 @@ def least_move(ink: Ink, rng: np.random.Generator) -> Ink:
 def touch_slop(ink: Ink, rng: np.random.Generator) -> Ink:
     """After touching down, nothing is reported until the finger has moved 15 pixels."""
     points, kept = points_of(ink), []
-    for own in _strokes(ink):
+    for own in strokes_of(ink):
         has_left = np.logical_or.accumulate(np.abs(points[own] - points[own[0]]) > 15)
         kept += [own[:1], own[has_left]]
     return _kept(ink, kept)
@@ -125,7 +134,7 @@ def dot_added(ink: Ink, rng: np.random.Generator) -> Ink:
 def dots_left_out(ink: Ink, rng: np.random.Generator) -> Ink:
     """Strokes of under 4% of the signature's size are missing."""
     points = points_of(ink)
-    kept = [own for own in _strokes(ink) if size_of(points[own]) >= 0.04 * size_of(points)]
+    kept = [own for own in strokes_of(ink) if size_of(points[own]) >= 0.04 * size_of(points)]
     return _kept(ink, kept) if kept else ink
 
 
@@ -136,10 +145,6 @@ HARMLESS: dict[str, Spoiler] = {
         *(turned, slower, faster, pause, dot_added, dots_left_out),
     )
 }
-
-
-def _strokes(ink: Ink) -> list[Indices]:
-    return np.split(np.arange(len(ink.x)), np.flatnonzero(np.diff(ink.stroke)) + 1)
 
 
 def _kept(ink: Ink, runs: list[Indices]) -> Ink:
