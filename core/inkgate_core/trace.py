@@ -18,6 +18,8 @@ STEP_MS = 10.0
 COUNTER_WRAP_MS = 2.0**16
 # A clock that steps back further than this was reset. A shorter step is jitter.
 CLOCK_RESET_MS = 100.0
+# Stands in for a lift that the device's clock did not time.
+USUAL_LIFT_MS = 140.0
 # Drivers that read a small negative pressure as unsigned report it near 2³².
 BROKEN_PRESSURE = 2.0**31
 LEAST_PRESSURE_LEVELS = 4
@@ -28,6 +30,14 @@ _ECHO_REACH = 3
 # Samples that are closer in time than this share of the usual interval were stamped together.
 _BUNCHED = 0.2
 _LONGEST_TICK_MS = 125.0
+# No signature spans a day, so a clock that leaps this far ahead was set.
+_CLOCK_SET_MS = 86_400_000.0
+# A first or last sample this far from its neighbour has a wrong time, or is a pen at rest.
+_LONGEST_END_MS = 1000.0
+# A clock has stopped if it gives one time to so many samples, and to this share of them all.
+_STOPPED_SAMPLES, _STOPPED_SHARE = 32, 0.25
+# Ink without time is followed at a usual hand's pace: its own size in this long.
+_STAND_IN_MS, _LONGEST_STAND_IN_MS = 600.0, 20_000.0
 
 
 class UnusableInkError(InkgateError):
@@ -44,6 +54,7 @@ class Trace(NamedTuple):
     Time rises from each sample to the next. `stroke_starts` holds the index of each stroke's first
     sample. `pressure` runs from 0 to 1, and is None where the device's readings say nothing.
     `tick_ms` is the step that the device's clock takes within a stroke, when nothing delays it.
+    Unless it `is_timed`, its times are a stand-in: those of a pen that moves at an even speed.
     """
 
     t_ms: Floats
@@ -53,10 +64,11 @@ class Trace(NamedTuple):
     stroke_starts: Indices
     units_per_mm: float | None
     tick_ms: float = STEP_MS
+    is_timed: bool = True
 
 
 def clean(ink: Ink) -> Trace:
-    """Repair ink and resample it. Raises UnusableInkError if it is empty, untimed or too long."""
+    """Repair ink and resample it. Raises UnusableInkError if it is empty or too long."""
     return resample(repair(ink))
 
 
@@ -65,21 +77,21 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
     count = len(ink.x)
     if count == 0:
         raise UnusableInkError(Reason.EMPTY, "the signature has no samples")
-    if ink.t is None and not ink.sample_rate_hz:
-        raise UnusableInkError(Reason.NO_TIMING, "the signature has no timing or sample rate")
-    period_ms = 1000 / ink.sample_rate_hz if ink.sample_rate_hz else 0.0
-    times = np.arange(count) * period_ms if ink.t is None else ink.t
-    columns = np.concatenate((times, ink.x, ink.y, ink.stroke), dtype=np.float64)
-    t_ms, x, y, stroke_starts, kept, tick_ms = _repaired(columns, ink.y_axis == "down", period_ms)
-    if tick_ms == 0:
-        cause = "the signature's timestamps never advance within a stroke"
-        raise UnusableInkError(Reason.NO_TIMING, cause)
+    y_down, tick_ms = ink.y_axis == "down", 0.0
+    if ink.t is not None:
+        columns = np.array((ink.t, ink.x, ink.y, ink.stroke), np.float64)
+        t_ms, x, y, stroke_starts, kept, tick_ms = _repaired(columns, y_down)
+    is_timed = bool(tick_ms or ink.sample_rate_hz)
+    if not tick_ms:
+        tick_ms = 1000 / ink.sample_rate_hz if ink.sample_rate_hz else STEP_MS
+        columns = np.array((ink.x, ink.y, ink.stroke), np.float64)
+        t_ms, x, y, stroke_starts, kept = _clocked(columns, y_down, tick_ms, is_timed)
     if t_ms[-1] > MAX_DURATION_MS:
         raise UnusableInkError(Reason.TOO_LONG, f"the signature lasts over {MAX_DURATION_MS} ms")
     pressure = None
     if with_pressure and ink.pressure:
         pressure = _usable(np.array(ink.pressure, float)[kept])
-    return Trace(t_ms, x, y, pressure, stroke_starts, ink.units_per_mm, tick_ms)
+    return Trace(t_ms, x, y, pressure, stroke_starts, ink.units_per_mm, tick_ms, is_timed)
 
 
 def resample(samples: Trace) -> Trace:
@@ -90,7 +102,7 @@ def resample(samples: Trace) -> Trace:
     pressure = samples.pressure
     if pressure is not None:
         pressure = np.interp(places, np.arange(len(pressure)), pressure)
-    return Trace(t_ms, x, y, pressure, starts, samples.units_per_mm, samples.tick_ms)
+    return samples._replace(t_ms=t_ms, x=x, y=y, pressure=pressure, stroke_starts=starts)
 
 
 @subroutine
@@ -109,33 +121,88 @@ def _usable(pressure: Floats) -> Floats | None:
 
 @kernel
 def _repaired(
-    columns: Floats, y_down: bool, period_ms: float
+    table: Floats, y_down: bool
 ) -> tuple[Floats, Floats, Floats, Indices, Indices, float]:
     """Give t, x, y, the strokes' starts, the samples that were kept and the clock's tick.
 
-    The tick is 0 where the ink has no timing, and `period_ms` is 0 where it has no sample rate.
+    `table` has rows of time, x, y and stroke. The tick is 0 where the clock has stopped.
     """
-    table = columns.reshape(4, -1)
     kept = _without_echoes(table[0], table[1], table[2], table[3])
     clock, x, y, stroke = np.empty((4, len(kept)))
-    starts = np.zeros(len(kept), np.int64)
-    strokes = 1
     for i, at in enumerate(kept):
         clock[i], x[i], y[i], stroke[i] = table[0, at], table[1, at], table[2, at], table[3, at]
-        if i and stroke[i] != stroke[i - 1]:
-            starts[strokes] = i
-            strokes += 1
-    t_ms = _unwound(clock)
-    tick_ms = _tick(t_ms, stroke)
-    if tick_ms == 0 and period_ms > 0:
-        tick_ms = period_ms
-        for i in range(len(t_ms)):
-            t_ms[i] = np.rint(i * period_ms * 1000) / 1000
-    elif tick_ms == 0 and len(kept) <= _TAP_SAMPLES * strokes:
-        tick_ms = STEP_MS
+    _mend_strays(clock, stroke)
+    t_ms = _unwound(clock, stroke)
+    tick_ms = 0.0 if _has_stopped(t_ms) else _tick(t_ms, stroke)
     _spread_bunches(t_ms, stroke)
     x, y = _from_zero(x, 1.0), _from_zero(y, -1.0 if y_down else 1.0)
-    return t_ms, x, y, starts[:strokes], kept, tick_ms
+    return t_ms, x, y, _starts(stroke), kept, tick_ms
+
+
+@kernel
+def _clocked(
+    table: Floats, y_down: bool, period_ms: float, has_rate: bool
+) -> tuple[Floats, Floats, Floats, Indices, Indices]:
+    """Do what `_repaired` does for rows of x, y and stroke, by a sample rate or a stand-in."""
+    x, y, stroke = (
+        _from_zero(table[0], 1.0),
+        _from_zero(table[1], -1.0 if y_down else 1.0),
+        table[2],
+    )
+    t_ms, kept, size = np.zeros(len(x)), np.zeros(len(x), np.int64), 1e-100
+    for i in range(len(x)):
+        t_ms[i], kept[i], size = np.rint(i * period_ms * 1000) / 1000, i, max(size, x[i], y[i])
+    if not has_rate:
+        for i in range(1, len(x)):
+            length = np.sqrt((x[i] - x[i - 1]) ** 2 + (y[i] - y[i - 1]) ** 2)
+            step_ms = _STAND_IN_MS * length / size if stroke[i] == stroke[i - 1] else USUAL_LIFT_MS
+            t_ms[i] = t_ms[i - 1] + max(step_ms, 1e-3)
+        pace = max(1.0, t_ms[-1] / _LONGEST_STAND_IN_MS)
+        for i in range(len(x)):
+            t_ms[i] /= pace
+    return t_ms, x, y, _starts(stroke), kept
+
+
+@subroutine
+def _starts(stroke: Floats) -> Indices:
+    starts, count = np.zeros(len(stroke), np.int64), 1
+    for i in range(1, len(stroke)):
+        if stroke[i] != stroke[i - 1]:
+            starts[count] = i
+            count += 1
+    return starts[:count]
+
+
+@subroutine
+def _mend_strays(clock: Floats, stroke: Floats) -> None:
+    """Give its neighbours' time to a sample whose own is far out of line with both of them."""
+    last = len(clock) - 1
+    if last < 2:
+        return
+    for i in range(1, last):
+        before, after = clock[i - 1], clock[i + 1]
+        # The ends are not mended yet, and a wrong one must not be taken for a good neighbour.
+        is_bracketed = before <= after and (1 < i < last - 1 or after - before < _LONGEST_END_MS)
+        if is_bracketed and not before - CLOCK_RESET_MS <= clock[i] <= after + CLOCK_RESET_MS:
+            joins_before, joins_after = stroke[i] == stroke[i - 1], stroke[i] == stroke[i + 1]
+            if joins_before == joins_after:
+                clock[i] = (before + after) / 2
+            else:
+                step_ms = min(STEP_MS, (after - before) / 2)
+                clock[i] = before + step_ms if joins_before else after - step_ms
+    for end, beside, sign in ((0, 1, -1.0), (last, last - 1, 1.0)):
+        is_joined = stroke[end] == stroke[beside]
+        if abs(clock[end] - clock[beside]) > (_LONGEST_END_MS if is_joined else MAX_DURATION_MS):
+            clock[end] = clock[beside] + sign * (STEP_MS if is_joined else USUAL_LIFT_MS)
+
+
+@subroutine
+def _has_stopped(t_ms: Floats) -> bool:
+    longest = run = 1
+    for i in range(1, len(t_ms)):
+        run = run + 1 if t_ms[i] == t_ms[i - 1] else 1
+        longest = max(longest, run)
+    return longest > max(_STOPPED_SAMPLES, _STOPPED_SHARE * len(t_ms))
 
 
 @subroutine
@@ -182,17 +249,20 @@ def _from_zero(values: Floats, sign: float) -> Floats:
 
 
 @subroutine
-def _unwound(clock: Floats) -> Floats:
+def _unwound(clock: Floats, stroke: Floats) -> Floats:
     """Give times from 0, to the microsecond, that never fall."""
     t_ms = np.empty(len(clock))
     t_ms[0] = 0.0
     origin = clock[0]
     for i in range(1, len(clock)):
         back = clock[i - 1] - clock[i]
-        if COUNTER_WRAP_MS / 2 < back < COUNTER_WRAP_MS:
+        is_lift = stroke[i] != stroke[i - 1]
+        if is_lift and clock[i] == clock[0] and back > 0:  # It counts from each stroke's start.
+            origin = clock[i] - t_ms[i - 1] - USUAL_LIFT_MS
+        elif COUNTER_WRAP_MS / 2 < back < COUNTER_WRAP_MS:
             origin -= COUNTER_WRAP_MS
-        elif back > CLOCK_RESET_MS:
-            origin = clock[i] - t_ms[i - 1]
+        elif back > CLOCK_RESET_MS or -back > _CLOCK_SET_MS:
+            origin = clock[i] - t_ms[i - 1] - (USUAL_LIFT_MS if is_lift else 0.0)
         t_ms[i] = max(t_ms[i - 1], np.rint((clock[i] - origin) * 1000) / 1000)
     return t_ms
 

@@ -8,6 +8,7 @@ from inkgate_core.quality.gate import Arrival, judge
 from inkgate_core.quality.history import History
 from inkgate_core.quality.model_file import load_model
 from inkgate_core.synthetic import SyntheticSigner
+from inkgate_core.synthetic.terminals import without_time
 
 
 def warm_up(policy: Policy | None = None) -> None:
@@ -23,5 +24,6 @@ def warm_up(policy: Policy | None = None) -> None:
         candidates = judge(history, arrival, profiles, policy, model).candidates
         for candidate in candidates or confirm(history, name, 0, profiles, policy):
             enrol(enrolment, candidate, policy)
+    describe(without_time(signer.sign(0, 0)))
     for name in enrolment.kept():
         withdraw(enrolment, name, policy)

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from inkgate_core.jit import kernel, subroutine
-from inkgate_core.trace import STEP_MS, Floats, Indices, Trace
+from inkgate_core.trace import STEP_MS, USUAL_LIFT_MS, Floats, Indices, Trace
 
 # Longer lifts are hesitation, and shorter ones would look like flicks of the pen.
 SHORTEST_LIFT_MS = 40.0
 LONGEST_LIFT_MS = 200.0
-# Stands in for each lift where the pad's clock stops in the air.
-USUAL_LIFT_MS = 140.0
 
 
 class Motion(NamedTuple):
@@ -88,12 +86,12 @@ _follow_pen = kernel(follow_pen)
 
 
 @subroutine
-def _times_lifts(t_ms: Floats, starts: Indices) -> bool:
-    """Tell whether any lift lasts longer than two samples do."""
+def least_lift_ms(t_ms: Floats, starts: Indices) -> float:
+    """Give the usual time of a lift if the pad's clock stops in the air, and otherwise 0."""
     longest_ms = 0.0
     for start in starts[1:]:
         longest_ms = max(longest_ms, t_ms[start] - t_ms[start - 1])
-    return bool(longest_ms * len(t_ms) > 2 * t_ms[-1])
+    return 0.0 if longest_ms * len(t_ms) > 2 * t_ms[-1] else USUAL_LIFT_MS
 
 
 @subroutine
@@ -104,7 +102,7 @@ def _bridged(
     lifted = np.zeros(last + 1)
     for stroke in range(1, len(starts)):
         lifted[starts[stroke] - 1] = 1
-    shortest_ms = SHORTEST_LIFT_MS if _times_lifts(t_ms, starts) else USUAL_LIFT_MS
+    shortest_ms = max(SHORTEST_LIFT_MS, least_lift_ms(t_ms, starts))
     clock = np.zeros(last + 1)
     for i in range(last):
         gap_ms = t_ms[i + 1] - t_ms[i]

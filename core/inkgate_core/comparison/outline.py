@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from inkgate_core.comparison.motion import least_lift_ms
 from inkgate_core.comparison.simd import WIDTH
 from inkgate_core.comparison.warping import Packed, Series, as_one, warp_packed
 from inkgate_core.jit import subroutine
@@ -104,7 +105,8 @@ def byte(value: float) -> int:
 def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count: int) -> Floats:
     """Give rows of time, x, y and contact, for points spread evenly along the path."""
     samples, lengths, total = np.empty(len(x), np.int64), np.zeros(len(x)), 0
-    is_lift = np.zeros(len(x), np.bool_)
+    is_lift, times = np.zeros(len(x), np.bool_), np.zeros(len(x))
+    lift_ms = least_lift_ms(t_ms, strokes[:, 0])
     for stroke in range(len(strokes)):
         is_lift[total] = stroke > 0
         for i in range(strokes[stroke, 0], strokes[stroke, 1]):
@@ -112,6 +114,8 @@ def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count
             if total:
                 dx, dy = x[i] - x[samples[total - 1]], y[i] - y[samples[total - 1]]
                 lengths[total] = lengths[total - 1] + math.sqrt(dx * dx + dy * dy)
+                step_ms = t_ms[i] - t_ms[samples[total - 1]]
+                times[total] = times[total - 1] + max(step_ms, lift_ms if is_lift[total] else 0.0)
             total += 1
     rows, at = np.empty((4, count)), min(1, total - 1)
     for k in range(count):
@@ -122,7 +126,7 @@ def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count
         before = max(at - 1, 0)
         share = min(1.0, (length - lengths[before]) / (lengths[at] - lengths[before] + _TINY))
         i, j = samples[before], samples[at]
-        rows[0, k] = t_ms[i] + share * (t_ms[j] - t_ms[i])
+        rows[0, k] = times[before] + share * (times[at] - times[before])
         rows[1, k] = x[i] + share * (x[j] - x[i])
         rows[2, k] = y[i] + share * (y[j] - y[i])
         rows[3, k] = not is_lift[at]

@@ -5,6 +5,7 @@ all earlier ones, so a newcomer's pairs are simply appended. A pool's table has 
 enrolment's has the first two.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -75,6 +76,12 @@ def with_inserted(table: bytes, row: bytes, kinds: int, place: int) -> bytes:
     square[below] = unpack(table + row, kinds)
     order = [*range(place), count, *range(place, count)]
     return bytes((square + square.swapaxes(0, 1))[order][:, order][below].tobytes())
+
+
+def among(table: Pairs, places: Sequence[int]) -> Pairs:
+    """Give the table of only some signatures, whose places rise."""
+    rows = [b * (b - 1) // 2 + a for k, b in enumerate(places) for a in places[:k]]
+    return table[rows]
 
 
 def without(table: bytes, kinds: int, place: int, count: int) -> bytes:

@@ -120,7 +120,7 @@ def is_straight(x: Floats, y: Floats, strokes: Indices, sweeps: float) -> bool:
 @subroutine
 def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) -> bool:
     """Tell whether raw samples are mere noise round a dot, which looks intricate once enlarged."""
-    unit, before, moves, wandering = size, 0.0, 0, 0
+    before, moves, wandering = 0.0, 0, 0
     a = b = 0
     for c in range(1, len(x)):
         dx, dy = abs(x[c] - x[b]), abs(y[c] - y[b])
@@ -131,10 +131,22 @@ def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) ->
             is_turn = 0.15 < net / (before + length) < 0.72
             is_quick = t_ms[c] - t_ms[c - 1] <= _LONGEST_WANDER_MS
             wandering += is_turn and is_quick and min(before, length) > _WANDER_LENGTH * size
-            # Steps and their differences are all multiples of the device's unit.
-            for step in (dx, dy, abs(dx - abs(x[b] - x[a])), abs(dy - abs(y[b] - y[a]))):
-                unit = min(unit, step if step > _ROUNDING * size else size)
             before, moves = length, moves + 1
             a, b = b, c
     most = _MOST_WANDERING_OF_A_MARK if sweeps < LEAST_SWEEPS else _MOST_WANDERING
-    return size <= _LEAST_UNITS * unit or wandering > max(most * moves, 2)
+    return wandering > max(most * moves, 2)
+
+
+@subroutine
+def is_speck(x: Floats, y: Floats, size: float) -> bool:
+    """Tell whether the ink spans only a few of the device's units, as a resting pen's does."""
+    unit = 0.0
+    for i in range(1, len(x)):
+        for step in (abs(x[i] - x[i - 1]), abs(y[i] - y[i - 1])):
+            # Euclid's algorithm: the device's unit divides every step.
+            rest = step
+            while rest > _ROUNDING * size:
+                unit, rest = rest, unit % rest
+        if 0 < _LEAST_UNITS * unit < size:
+            return False
+    return True

@@ -1,6 +1,6 @@
 """Fidelity measures how closely a capture follows one pen. Lengths are shares of the ink's size.
 
-The measures need no units and hold at any angle. `quality/devices.py` has their limits.
+The measures need no units and hold at any angle. `checks.py` has their limits.
 """
 
 import math
@@ -8,17 +8,10 @@ import math
 from inkgate_core.description.character import bounds
 from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import STEP_MS, Floats, Indices, stroke_end
-from inkgate_schemas.reasons import Reason
-
-# Causes come before the faults that they can mimic.
-CAPTURE_FAULTS = (Reason.LOW_SAMPLE_RATE, Reason.GAPS, Reason.STRAY_TOUCH, Reason.JOLT)
-Measures = tuple[float, float, float, float]
-"""A capture's measure for each of CAPTURE_FAULTS."""
 
 # A device whose clock or samples come in steps this long is coarse.
 COARSE_MS = 30.0
 
-_FEW_SAMPLES_A_SWEEP = 5.0
 # A gap is a step that is slow, long, and much longer than the steps beside it. A pause that a pad
 # left out is only slow.
 _GAP_MS, _GAP_LENGTH, _GAP_RATIO = 45.0, 0.08, 2.0
@@ -29,7 +22,6 @@ _LARGEST_USUAL_CHANGE = 0.05
 _LANDING, _LANDING_MS = 0.02, 30.0
 # The dot of an i lies near the writing. A palm's dots lie far from it, or are many.
 _FAR_DOT, _OUTLYING_DOT, _MOST_OUTLYING_DOTS, _MOST_DOTS = 0.7, 0.25, 4.5, 20
-STRAY_JUMP = 0.1
 # A long line of writing is measured as a signature of this many breadths, or seconds, would be.
 _USUAL_ASPECT, _USUAL_LONGEST_MS = 12.0, 8000.0
 
@@ -40,36 +32,23 @@ def size_of(duration_ms: float, length: float, breadth: float) -> float:
     return min(length, max(_USUAL_ASPECT * breadth, length * _USUAL_LONGEST_MS / (duration_ms + 1)))
 
 
-@kernel
-def measure_capture(
-    t_ms: Floats,
-    x: Floats,
-    y: Floats,
-    starts: Indices,
-    strokes: Indices,
-    size: float,
-    tick_ms: float,
-    sweeps: float,
-) -> Measures:
-    """Measure each of CAPTURE_FAULTS. `strokes` are those that are no dots."""
-    step_ms, gap_share = _slow_steps(t_ms, x, y, starts, size)
-    # Pauses lengthen the mean interval, and a coarse clock the tick. A low rate does both, and
-    # matters less the more samples a slow hand leaves in each sweep.
-    step_ms = min(step_ms, tick_ms) * min(1.0, _FEW_SAMPLES_A_SWEEP * sweeps / len(x))
-    stray = max(_worst_jump(t_ms, x, y, starts) / size, STRAY_JUMP * _dots(x, y, starts, strokes))
-    return step_ms, gap_share, stray, _worst_jolt(t_ms, x, y, starts, size)
-
-
 @subroutine
 def _length(x: Floats, y: Floats, a: int, b: int) -> float:
     return math.sqrt((x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2)
 
 
-@subroutine
-def _slow_steps(
-    t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float
-) -> tuple[float, float]:
-    """Give the mean interval between samples, and the share of the time that passes in gaps."""
+@kernel
+def mean_step_ms(t_ms: Floats, starts: Indices) -> float:
+    """Give the mean interval between the samples of a stroke."""
+    contact_ms = 0.0
+    for stroke in range(len(starts)):
+        contact_ms += t_ms[stroke_end(starts, stroke, len(t_ms)) - 1] - t_ms[starts[stroke]]
+    return contact_ms / max(1, len(t_ms) - len(starts))
+
+
+@kernel
+def gap_share(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
+    """Give the share of the time on the pad that passes in gaps."""
     contact_ms, gaps_ms = 1e-9, 0.0
     for stroke in range(len(starts)):
         first, last = starts[stroke], stroke_end(starts, stroke, len(x)) - 1
@@ -80,11 +59,11 @@ def _slow_steps(
                 beside = max(_length(x, y, i - 2, i - 1), _length(x, y, i, i + 1))
                 is_long = _length(x, y, i - 1, i) > max(_GAP_LENGTH * size, _GAP_RATIO * beside)
                 gaps_ms += step_ms if is_long else 0.0
-    return contact_ms / max(1, len(x) - len(starts)), gaps_ms / contact_ms
+    return gaps_ms / contact_ms
 
 
-@subroutine
-def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
+@kernel
+def worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
     """Give the farthest that the ink goes in one quick step and comes back in another.
 
     A second contact may hold the position for a few samples before the pen has it again.
@@ -101,8 +80,8 @@ def _worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
     return worst
 
 
-@subroutine
-def _worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
+@kernel
+def worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) -> float:
     """Give the sharpest jolt, reduced if the signature has many such changes of course.
 
     A jolt throws the pen off its course and ends within three steps, so it is two changes. A
@@ -156,8 +135,8 @@ def _gap(first: complex, second: complex) -> float:
     return math.sqrt(max(0.0, fast - 2 * stretch * along + stretch**2 * slow))
 
 
-@subroutine
-def _dots(x: Floats, y: Floats, starts: Indices, strokes: Indices) -> float:
+@kernel
+def excess_of_dots(x: Floats, y: Floats, starts: Indices, strokes: Indices) -> float:
     """Give how far the dots go beyond what writing has, where 1 is the most that it has."""
     left, right, bottom, top = bounds(x, y, strokes[0, 0], strokes[0, 1])
     for stroke in range(1, len(strokes)):

@@ -8,14 +8,16 @@ from msgspec import Struct
 from inkgate_core.comparison.pairs import (
     ENROLMENT_KINDS,
     SAME_WAY_DEG,
+    among,
     faces_alike,
     unpack,
     without,
 )
 from inkgate_core.enrolment import rolling
-from inkgate_core.enrolment.cov import Triplet, triplet_cov
-from inkgate_core.enrolment.selection import choose, worth_keeping
+from inkgate_core.enrolment.cov import triplet_cov
+from inkgate_core.enrolment.selection import Choice, choose, worth_keeping
 from inkgate_core.features import FEATURES_2006
+from inkgate_core.features.table_2006 import NEEDS_TIME
 from inkgate_core.policy import ROLLING, Policy
 from inkgate_core.strategies import STRATEGIES
 from inkgate_core.trace import Floats, Indices
@@ -38,13 +40,15 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
     facing_deg: float = 0.0
     newer: list[str] = []
     is_simple: bool = False
+    is_untimed: bool = False
 
 
 class Enrolment(Struct, omit_defaults=True):
     """One user's candidates, and the triplet that has been chosen among them.
 
     The lists run in the order of the pool, and `pairs` is their table. `simple` names the
-    candidates that are simple marks.
+    candidates that are simple marks, and `untimed` those without time. A triplet is all timed or
+    all untimed.
     """
 
     ids: list[str] = []
@@ -55,6 +59,7 @@ class Enrolment(Struct, omit_defaults=True):
     cov: float = 0.0
     facings_deg: list[float] = []
     simple: list[str] = []
+    untimed: list[str] = []
 
     def __post_init__(self) -> None:
         # Release 0.1 stored no angles, and admitted only signatures that faced as the pool did.
@@ -66,20 +71,31 @@ class Enrolment(Struct, omit_defaults=True):
 
     def notes(self) -> list[Note]:
         """Give the notes on the triplet."""
-        return [Note.SIMPLE] if any(each in self.simple for each in self.triplet or ()) else []
+        marked = ((Note.SIMPLE, self.simple), (Note.UNTIMED, self.untimed))
+        return [note for note, ids in marked if any(each in ids for each in self.triplet or ())]
+
+    @property
+    def has_timed_triplet(self) -> bool:
+        """Whether the user is enrolled on timed signatures."""
+        return self.triplet is not None and self.triplet[0] not in self.untimed
 
 
 def enrol(enrolment: Enrolment, candidate: Candidate, policy: Policy) -> None:
     """Consider a newly admitted signature, and forget those that can no longer be chosen."""
-    if candidate.signature_id in enrolment.ids:
+    if candidate.signature_id in enrolment.ids or (
+        candidate.is_untimed and enrolment.has_timed_triplet
+    ):
         return
     if candidate.is_simple:
         enrolment.simple.append(candidate.signature_id)
+    if candidate.is_untimed:
+        enrolment.untimed.append(candidate.signature_id)
     if any(other in enrolment.ids for other in candidate.newer):
         _insert(enrolment, candidate, policy)
         return
     _append(enrolment, candidate)
-    _drop_surplus(enrolment, _choose(enrolment, policy), policy)
+    _choose(enrolment, policy)
+    _drop_surplus(enrolment, policy)
 
 
 def renew(enrolment: Enrolment, candidates: list[Candidate], policy: Policy) -> None:
@@ -87,13 +103,17 @@ def renew(enrolment: Enrolment, candidates: list[Candidate], policy: Policy) -> 
     triplet = enrolment.triplet
     _clear(enrolment)
     enrolment.simple = [one.signature_id for one in candidates if one.is_simple]
+    enrolment.untimed = [one.signature_id for one in candidates if one.is_untimed]
     for candidate in candidates:
         _append(enrolment, candidate)
-    if triplet and {*triplet} <= {*enrolment.ids}:
+    kinds = {*enrolment.ids} - {*enrolment.untimed}, {*enrolment.untimed}
+    if triplet and any(kind.issuperset(triplet) for kind in kinds):
         enrolment.triplet = triplet
     else:
         enrolment.cov = 0.0
         _choose(enrolment, policy)
+    if enrolment.untimed:
+        _drop_surplus(enrolment, policy)
 
 
 def _clear(enrolment: Enrolment) -> None:
@@ -106,6 +126,7 @@ def _insert(enrolment: Enrolment, late: Candidate, policy: Policy) -> None:
     candidates = _candidates(enrolment)
     place = next(k for k, other in enumerate(enrolment.ids) if other in late.newer)
     newer, triplet, cov = {*enrolment.ids[place:]}, enrolment.triplet, enrolment.cov
+    was_timed = enrolment.has_timed_triplet
     for other in candidates[place:]:
         other.pairs[late.signature_id] = late.pairs.get(other.signature_id, _FAR_PAIR)
     candidates.insert(place, late)
@@ -114,9 +135,10 @@ def _insert(enrolment: Enrolment, late: Candidate, policy: Policy) -> None:
         _append(enrolment, candidate)
         _choose(enrolment, policy)
     chosen: tuple[str, ...] = enrolment.triplet or ()
-    if late.signature_id not in chosen or not newer.intersection(triplet or ()) <= {*chosen}:
+    is_better = late.signature_id in chosen and newer.intersection(triplet or ()) <= {*chosen}
+    if not is_better and (was_timed or not enrolment.has_timed_triplet):
         enrolment.triplet, enrolment.cov = triplet or enrolment.triplet, cov or enrolment.cov
-    _drop_surplus(enrolment, tuple(map(enrolment.ids.index, enrolment.triplet or ())), policy)
+    _drop_surplus(enrolment, policy)
 
 
 def _candidates(enrolment: Enrolment) -> list[Candidate]:
@@ -144,8 +166,11 @@ def _append(enrolment: Enrolment, candidate: Candidate) -> None:
     enrolment.features.append(candidate.features)
 
 
-def _drop_surplus(enrolment: Enrolment, chosen: tuple[int, ...], policy: Policy) -> None:
-    count = len(enrolment.ids)
+def _drop_surplus(enrolment: Enrolment, policy: Policy) -> None:
+    # Once a triplet is timed, no untimed one may follow it, even if it is revoked.
+    while enrolment.untimed and enrolment.has_timed_triplet:
+        _drop(enrolment, enrolment.ids.index(enrolment.untimed[0]))
+    count, chosen = len(enrolment.ids), [*map(enrolment.ids.index, enrolment.triplet or ())]
     if policy.strategy == ROLLING:
         spare = [place for place in range(count) if place not in chosen]
         # Two spare candidates stay even in the smallest pool, or a new triplet could never form.
@@ -160,6 +185,10 @@ def _drop_surplus(enrolment: Enrolment, chosen: tuple[int, ...], policy: Policy)
             seed=policy.strategy_seed,
         )
         surplus = [place for place in range(count) if place not in keep]
+        if enrolment.untimed:
+            # Timed candidates wait until they are three, however full the list is.
+            timed = [k for k, one in enumerate(enrolment.ids) if one not in enrolment.untimed]
+            surplus = [place for place in surplus if place not in timed[-2:]]
     for place in reversed(surplus):
         _drop(enrolment, place)
 
@@ -173,37 +202,50 @@ def withdraw(enrolment: Enrolment, signature_id: str, policy: Policy) -> None:
             _choose(enrolment, policy)
 
 
-def _choose(enrolment: Enrolment, policy: Policy) -> tuple[int, ...]:
-    """Set the triplet, and give its places."""
-    if len(enrolment.ids) < 3:
-        return ()
-    features = _features(enrolment)
+def _choose(enrolment: Enrolment, policy: Policy) -> None:
+    """Set the triplet: among the timed candidates if they give one, or else among the untimed."""
+    for is_untimed in (False, True):
+        places = [
+            k for k, one in enumerate(enrolment.ids) if (one in enrolment.untimed) == is_untimed
+        ]
+        # A triplet that an earlier strategy chose stands until this one has its own.
+        if len(places) >= 3 and (choice := _choice(enrolment, places, is_untimed, policy)):
+            first, second, third = (enrolment.ids[places[k]] for k in choice.triplet)
+            if (first, second, third) != enrolment.triplet:
+                enrolment.triplet, enrolment.cov = (first, second, third), round(choice.cov, 3)
+        if enrolment.has_timed_triplet:
+            return
+
+
+def _choice(
+    enrolment: Enrolment, places: list[int], is_untimed: bool, policy: Policy
+) -> Choice | None:
+    """Apply the policy's strategy to the candidates of one kind."""
+    ids, features = [enrolment.ids[place] for place in places], _features(enrolment, places)
     count = min(policy.cov_features, features.shape[1])
     if policy.strategy == ROLLING:
-        columns = _scale_free(count)
-        places = _roll(enrolment, features, columns, policy.hysteresis)
-        if places == rolling.NO_TRIPLET:
-            return ()
-        cov = triplet_cov(features, columns, *places)
-    else:
-        alike = _facing_one_way(enrolment.facings_deg)
-        choice = choose(
-            STRATEGIES[policy.strategy],
-            [enrolment.ids[place] for place in alike],
-            [enrolment.sessions[place] for place in alike],
-            features[alike],
-            cov_features=count,
-            seed=policy.strategy_seed,
-        )
-        if choice is None:
-            # A triplet that an earlier strategy chose stands until this one has its own.
-            return tuple(map(enrolment.ids.index, enrolment.triplet or ()))
-        (a, b, c), cov = choice
-        places = alike[a], alike[b], alike[c]
-    first, second, third = (enrolment.ids[place] for place in places)
-    if (first, second, third) != enrolment.triplet:
-        enrolment.triplet, enrolment.cov = (first, second, third), round(cov, 3)
-    return places
+        columns, table = _columns(count, is_untimed), unpack(enrolment.pairs, ENROLMENT_KINDS)
+        if len(places) < len(enrolment.ids):
+            table = among(table, places)
+        if enrolment.triplet and enrolment.triplet[0] in ids:
+            a, b, c = map(ids.index, enrolment.triplet)
+            triplet = rolling.follow(features, columns, table, (a, b, c), float(policy.hysteresis))
+        elif (triplet := rolling.begin(features, columns, table)) == rolling.NO_TRIPLET:
+            return None
+        return Choice(triplet, triplet_cov(features, columns, *triplet))
+    alike = _facing_one_way([enrolment.facings_deg[place] for place in places])
+    choice = choose(
+        STRATEGIES[policy.strategy],
+        [ids[k] for k in alike],
+        [enrolment.sessions[places[k]] for k in alike],
+        features[alike],
+        cov_features=count,
+        seed=policy.strategy_seed,
+    )
+    if choice is None:
+        return None
+    a, b, c = choice.triplet
+    return Choice((alike[a], alike[b], alike[c]), choice.cov)
 
 
 def _facing_one_way(facings_deg: list[float]) -> list[int]:
@@ -215,31 +257,24 @@ def _facing_one_way(facings_deg: list[float]) -> list[int]:
     return max(arcs, key=lambda places: (len(places), places[-1]))
 
 
-def _roll(enrolment: Enrolment, features: Floats, columns: Indices, hysteresis: float) -> Triplet:
-    table = unpack(enrolment.pairs, ENROLMENT_KINDS)
-    if enrolment.triplet is None:
-        return rolling.begin(features, columns, table)
-    first, second, third = map(enrolment.ids.index, enrolment.triplet)
-    return rolling.follow(features, columns, table, (first, second, third), float(hysteresis))
-
-
-def _features(enrolment: Enrolment) -> Floats:
-    """Give a row of features for each candidate.
+def _features(enrolment: Enrolment, places: list[int]) -> Floats:
+    """Give a row of features for each of some candidates.
 
     Releases only append features, so candidates from any two share the shorter list.
     """
     size = min(map(len, enrolment.features))
-    packed = b"".join([features[:size] for features in enrolment.features])
-    return np.ndarray((len(enrolment.ids), size // 4), np.float32, packed).astype(np.float64)
+    packed = b"".join([enrolment.features[place][:size] for place in places])
+    return np.ndarray((len(places), size // 4), np.float32, packed).astype(np.float64)
 
 
 @cache
-def _scale_free(count: int) -> Indices:
-    """List the columns, among the first so many, of the features that need no unit of length.
+def _columns(count: int, is_untimed: bool) -> Indices:
+    """List the columns, among the first so many, of the features that can be compared.
 
-    A pool mixes devices, so lengths in their units cannot be compared.
+    A pool mixes devices, so lengths in their units cannot be.
     """
-    return np.flatnonzero([feature.is_scale_free for feature in FEATURES_2006[:count]])
+    is_usable = np.array([feature.is_scale_free for feature in FEATURES_2006])
+    return np.flatnonzero((is_usable & ~NEEDS_TIME if is_untimed else is_usable)[:count])
 
 
 def _drop(enrolment: Enrolment, place: int) -> None:
@@ -247,3 +282,4 @@ def _drop(enrolment: Enrolment, place: int) -> None:
     del enrolment.ids[place], enrolment.sessions[place], enrolment.features[place]
     del enrolment.facings_deg[place]
     enrolment.simple = [each for each in enrolment.simple if each in enrolment.ids]
+    enrolment.untimed = [each for each in enrolment.untimed if each in enrolment.ids]

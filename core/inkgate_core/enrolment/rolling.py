@@ -29,9 +29,9 @@ NO_TRIPLET = (-1, -1, -1)
 _COV_WEIGHT = 0.1
 _HISTOGRAM_WEIGHT = 0.5
 # Age counts later admissions and not days, so it suits any habit and no clock can distort it.
-_AGE_WEIGHT = 0.06
+_AGE_WEIGHT = 0.12
 # Drift costs a verifier more than a slightly worse triplet does, so it needs less of a margin.
-_DRIFT_SHARE = 0.75
+_DRIFT_SHARE = 0.5
 
 
 @subroutine

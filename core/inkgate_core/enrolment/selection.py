@@ -36,13 +36,15 @@ def choose(
 ) -> Choice | None:
     """Choose a triplet, or None if the strategy's session has fewer than three signatures.
 
-    A baseline's COV is given over the first `cov_features` of Table 1.
+    A baseline's COV is given over the first `cov_features` of Table 1. A feature that is NaN for
+    any signature was not assessed, and is left out.
     """
     eligible = _eligible(strategy, sessions)
     if len(eligible) < 3:
         return None
+    features = np.ascontiguousarray(features[:, np.isfinite(features[eligible]).all(axis=0)])
     if not strategy.uses_cov:
-        columns = np.arange(cov_features)
+        columns = np.arange(min(cov_features, features.shape[1]))
         first, second, third = sorted(_preferred_first(strategy, eligible, ids, seed)[:3])
     elif len(eligible) > MAX_COV_SIGNATURES:
         raise InkgateError(

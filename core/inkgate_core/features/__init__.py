@@ -16,6 +16,6 @@ FEATURES = (*FEATURES_2006, *DYNAMIC, *STATIC)
 def all_features(trace: Trace) -> Floats:
     """Return the values of `FEATURES`. It loads SciPy, and is too slow for the live gate."""
     motion, drawing = Kinematics(trace), Drawing(trace)
-    dynamic = [measure(motion) for measure in DYNAMIC.values()]
+    dynamic = [measure(motion) if trace.is_timed else np.nan for measure in DYNAMIC.values()]
     static = [measure(drawing) for measure in STATIC.values()]
     return np.concatenate([features_2006(trace), dynamic, static])

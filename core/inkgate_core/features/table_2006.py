@@ -59,11 +59,17 @@ FEATURES_2006 = tuple(
         ("first_moment", "mean distance of the samples from their centroid", "mm"),
     )
 )
+_STATIC = (
+    *("path_length", "width", "length_over_area", "height", "aspect", "midpoint_height"),
+    *("midpoint_crossings", "pen_lifts", "first_moment"),
+)
+NEEDS_TIME = np.array([feature.name not in _STATIC for feature in FEATURES_2006])
 
 
 def features_2006(trace: Trace) -> Floats:
-    """Return the values of `FEATURES_2006`. All are finite, whatever the trace."""
-    return _measure_2006(*trace[:3], trace.stroke_starts, trace.units_per_mm or 1.0)
+    """Return the values of `FEATURES_2006`. One that needs time is NaN if the trace has none."""
+    values = _measure_2006(*trace[:3], trace.stroke_starts, trace.units_per_mm or 1.0)
+    return values if trace.is_timed else np.where(NEEDS_TIME, np.nan, values)
 
 
 @subroutine

@@ -12,16 +12,19 @@ from inkgate_core.enrolment.live import Candidate, Enrolment, renew
 from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile
 from inkgate_core.quality.comparing import Comparison, compare
+from inkgate_core.quality.constants import Constants
 from inkgate_core.quality.history import Held, History, Member
 
 
-def is_trusted(comparison: Comparison | None, max_novelty: float) -> bool:
+def is_trusted(comparison: Comparison | None, max_novelty: float, constants: Constants) -> bool:
     """Tell whether a signature may become a reference without a `confirm`.
 
-    A user's first signatures are taken on trust. Later ones must be close to the pool.
+    A user's first signatures are taken on trust. Later ones must move as the pool's timed members
+    do: forgers copy a signature's form too well for that to be enough.
     """
-    consistency = comparison.consistency if comparison else None
-    return not consistency or not consistency.established or consistency.novelty <= max_novelty
+    if not comparison or not comparison.is_established:
+        return True
+    return comparison.novelty(constants) <= max_novelty
 
 
 def is_outdated(
@@ -29,10 +32,13 @@ def is_outdated(
 ) -> bool:
     """Tell whether a pool has no use for ink this old, as it has a triplet's worth that is newer.
 
-    A pool in which no three agree takes older ink for as long as it has room.
+    A pool in which no three agree takes older ink for as long as it has room. Untimed ink never
+    outdates timed ink.
     """
-    is_established = comparison is not None and comparison.is_established
-    return len(history.newer_than(written_at_ms)) >= (3 if is_established else pool_size)
+    newer = history.newer_than(written_at_ms)
+    if newer and comparison and not comparison.profile.is_untimed:
+        newer = [m.signature_id for m in history.pool[-len(newer) :] if not m.is_untimed]
+    return len(newer) >= (3 if comparison and comparison.is_established else pool_size)
 
 
 def admit(
@@ -45,26 +51,28 @@ def admit(
     written_at_ms: int = 0,
 ) -> Candidate:
     """Add a signature to the pool, and give what enrolment needs to know of it."""
-    member, row, pairs = Member(signature_id, session, written_at_ms=written_at_ms), b"", {}
+    facing_deg, deviation, row, pairs = 0.0, 0.0, b"", {}
     if comparison and history.pool:
-        deviation = round(comparison.distances.deviation, 4)
-        member = Member(signature_id, session, comparison.facing_deg(), deviation, written_at_ms)
+        facing_deg, deviation = comparison.facing_deg(), round(comparison.distances.deviation, 4)
         own = comparison.distances.pairs[: len(history.pool)]
         row = own.tobytes()
         width, size = len(row) // len(own), ENROLMENT_KINDS * own.itemsize
         pairs = {one: row[k * width : k * width + size] for k, one in enumerate(history.pooled())}
     newer = history.newer_than(written_at_ms)
+    is_untimed = profile.is_untimed
+    member = Member(signature_id, session, facing_deg, deviation, written_at_ms, is_untimed)
     history.admit(member, row, pool_size)
-    history.held_in_a_row = 0
+    if not is_untimed:
+        history.held_in_a_row = 0
+    features, is_simple = profile.features, profile.is_simple
     return Candidate(
-        signature_id, session, profile.features, pairs, member.facing_deg, newer, profile.is_simple
+        signature_id, session, features, pairs, facing_deg, newer, is_simple, is_untimed
     )
 
 
 def hold(history: History, held: Held, policy: Policy) -> bool:
     """Keep a recent attempt in place of the oldest, and say whether a `confirm` can admit it."""
-    history.held.append(held)
-    del history.held[: max(0, len(history.held) - policy.max_held)]
+    history.hold(held, policy.max_held)
     return policy.max_held > 0 and not held.is_faulty
 
 
@@ -127,10 +135,15 @@ def remeasure(
     `profiles` must hold every signature that the history or the enrolment keeps.
     """
     if not isinstance(enrolment, Enrolment):
-        enrolment, profiles = Enrolment(), enrolment
+        profiles = enrolment
+        enrolment = Enrolment()
     assert profiles is not None
     history.pool, history.pairs = _measured(history.pool, profiles)[:2]
-    history.held = [held for held in history.held if not profiles[held.signature_id].fault]
+    history.held = [
+        replace(held, is_untimed=profile.is_untimed)
+        for held in history.held
+        if not (profile := profiles[held.signature_id]).fault
+    ]
     for signature_id in history.kept():
         if not history.has_original_of(profiles[signature_id]):
             history.keep_sketch(profiles[signature_id])

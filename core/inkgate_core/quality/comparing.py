@@ -1,15 +1,28 @@
 """This compares one signature with its signer's history, once, for all of the gate's rules."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from statistics import median
 
 from msgspec import Struct
 
-from inkgate_core.comparison.pairs import BY_DTW, SAME_WAY_DEG, half_turn
+from inkgate_core.comparison.pairs import (
+    BY_DTW,
+    POOL_KINDS,
+    SAME_WAY_DEG,
+    Pairs,
+    agreement_limit,
+    among,
+    faces_alike,
+    half_turn,
+    unpack,
+)
 from inkgate_core.description.character import LEAST_SWEEPS
 from inkgate_core.profile import Profile
 from inkgate_core.quality import likeness
-from inkgate_core.quality.consistency import Consistency, consistency_with
+from inkgate_core.quality.consistency import Consistency, consistency_with, has_consistent_triplet
+from inkgate_core.quality.constants import Constants
 from inkgate_core.quality.distances import Distances, distances_to
 from inkgate_core.quality.history import History, Member
 from inkgate_core.quality.likeness import Spreads
@@ -25,35 +38,46 @@ class Comparison(Struct, frozen=True, gc=False):
     """A signature compared with its signer's pool and held signatures.
 
     `kept` has the profiles of the pool, then of the held signatures, as `distances` does.
-    `consistency` is None if the pool is empty, and the signer's own `spreads` until it is
-    established. It `is_coarse` if the signature, or all that are kept, have few samples.
     """
 
     profile: Profile
     pool: list[Member]
     kept: list[Profile]
     distances: Distances
-    consistency: Consistency | None
-    spreads: Spreads | None
-    is_coarse: bool
+    consistency: Consistency | None  # None if the pool is empty.
+    is_established: bool  # Three members of one kind agree, so signatures can be judged by them.
+    has_timed_evidence: bool  # Those members are timed, and so is this signature.
+    spreads: Spreads | None  # The signer's own, once the pool is established.
+    is_coarse: bool  # This signature, or all that are kept, have few samples.
 
-    @property
-    def is_established(self) -> bool:
-        """Whether three members of the pool agree, so that signatures can be judged by it."""
-        return self.consistency is not None and self.consistency.established
-
-    def likeness_to_pool(self, usual: Spreads) -> float:
+    def likeness_to_pool(self, usual: Spreads, constants: Constants) -> float:
         """Give the likeness to the pool, where `usual` are the population's spreads."""
-        spreads = likeness.shrunk(self.spreads, usual).if_coarse(self.is_coarse)
+        own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
+        spreads = self._allowed(own, constants, is_coarse=self.is_coarse)
         return likeness.to_pool(self.distances, len(self.pool), spreads)
 
-    def likeness_to_attempts(self, places: Sequence[int], usual: Spreads) -> float:
+    def likeness_to_attempts(
+        self, places: Sequence[int], usual: Spreads, constants: Constants
+    ) -> float:
         """Give the likeness to the nearest of some kept signatures."""
-        own = likeness.shrunk(self.spreads, usual)
-        spreads = own.if_coarse(self.is_coarse)
+        own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
+        spreads = self._allowed(own, constants, is_coarse=self.is_coarse)
+        repeat = likeness.for_a_repeat(own, usual, constants.repeat_allowance)
         # Having few samples earns a repeat nothing more, or any shorter name would pass for one.
-        repeat = likeness.for_a_repeat(own, usual).if_coarse(self.profile.is_coarse)
+        repeat = self._allowed(repeat, constants, is_coarse=self.profile.is_coarse)
         return likeness.to_attempts(self.distances, places, len(self.pool), spreads, repeat)
+
+    def novelty(self, constants: Constants) -> float:
+        """Give the novelty that decides admission. Without timed evidence it is infinite."""
+        if not self.consistency or not self.has_timed_evidence:
+            return math.inf
+        held = [k for k in range(len(self.pool), len(self.kept)) if not self.kept[k].is_untimed]
+        return self.consistency.novelty(self.distances.pairs.take(held, axis=0), constants)
+
+    def _allowed(self, spreads: Spreads, constants: Constants, *, is_coarse: bool) -> Spreads:
+        coarse = constants.coarse_allowance if is_coarse else 1.0
+        untimed = constants.untimed_allowance if self.profile.is_untimed else 1.0
+        return spreads.widened(constants.outline_allowance, coarse * untimed)
 
     def nearest_held(self) -> int:
         """Give the place, among the held signatures, of the one whose outline is nearest."""
@@ -97,15 +121,53 @@ def compare(
     kept = [profiles[signature_id] for signature_id in history.kept()]
     if profile.fault or not kept:
         return None
-    pooled = len(history.pool)
-    distances = distances_to(profile, kept, pooled)
-    consistency = spreads = None
-    if pooled:
-        consistency = consistency_with(history, kept[:pooled], profile, session, distances.pairs)
-        if consistency.established:
-            spreads = likeness.spreads_of(history.pool, consistency.outline_spacing)
+    pool = [*history.pool]
+    distances = distances_to(profile, kept, len(pool))
     is_coarse = _is_coarse(profile, kept)
-    return Comparison(profile, [*history.pool], kept, distances, consistency, spreads, is_coarse)
+    if not pool:
+        return Comparison(profile, pool, kept, distances, None, False, False, None, is_coarse)
+    table = unpack(history.pairs, POOL_KINDS)
+    timed = [place for place, member in enumerate(pool) if not member.is_untimed]
+    is_mixed = len(timed) < len(pool)
+    timed_table = among(table, timed) if is_mixed else table
+    has_timed_triplet = has_consistent_triplet(timed_table, len(timed))
+    is_established = has_timed_triplet or _has_untimed_triplet(pool, table)
+    has_evidence = has_timed_triplet and not profile.is_untimed
+
+    sessions, members = [member.session for member in pool], kept[: len(pool)]
+    pairs = distances.pairs[: len(pool)]
+    if has_evidence and is_mixed:
+        sessions, members = [sessions[k] for k in timed], [members[k] for k in timed]
+        table, pairs = timed_table, pairs[timed]
+    consistency = consistency_with(sessions, members, table, profile, session, pairs)
+    spreads = likeness.spreads_of(pool, consistency.outline_spacing) if is_established else None
+    return Comparison(
+        profile,
+        pool,
+        kept,
+        distances,
+        consistency,
+        is_established,
+        has_evidence,
+        spreads,
+        is_coarse,
+    )
+
+
+def _has_untimed_triplet(pool: list[Member], table: Pairs) -> bool:
+    """Tell whether three untimed members agree, and face one way as enrolment needs.
+
+    No untimed signature is admitted after that, so it must not be so before the user can enrol.
+    """
+    untimed = [place for place, member in enumerate(pool) if member.is_untimed]
+    limit, by_dtw = agreement_limit(len(untimed)), table[:, BY_DTW].tolist()
+    agreeing = {
+        (a, b)
+        for a, b in combinations(untimed, 2)
+        if by_dtw[b * (b - 1) // 2 + a] <= limit
+        and faces_alike(pool[a].facing_deg, pool[b].facing_deg)
+    }
+    return any((a, c) in agreeing and (b, c) in agreeing for a, b in agreeing for c in untimed)
 
 
 def _place_of_least(values: list[float]) -> int:
@@ -113,6 +175,8 @@ def _place_of_least(values: list[float]) -> int:
 
 
 def _is_coarse(profile: Profile, kept: list[Profile]) -> bool:
-    # A hurried hand leaves as few samples as a slow device does.
-    is_sparse = profile.samples < _FEW_SAMPLES * median([other.samples for other in kept])
-    return is_sparse or profile.is_coarse or all(other.is_coarse for other in kept)
+    if profile.is_coarse or all(other.is_coarse for other in kept):
+        return True
+    # A hurried hand leaves as few samples as a slow device does. Untimed points show neither.
+    samples = [] if profile.is_untimed else [one.samples for one in kept if not one.is_untimed]
+    return bool(samples) and profile.samples < _FEW_SAMPLES * median(samples)

@@ -16,15 +16,13 @@ from inkgate_core.comparison.pairs import (
     BY_HISTOGRAM,
     BY_OUTLINE,
     COPY,
-    POOL_KINDS,
     Pairs,
     agreement_limit,
     farthest,
-    unpack,
 )
 from inkgate_core.jit import kernel, subroutine
 from inkgate_core.profile import Profile
-from inkgate_core.quality.history import History
+from inkgate_core.quality.constants import Constants
 from inkgate_core.trace import Floats, Indices
 
 MEASURES = (
@@ -36,51 +34,56 @@ MEASURES = (
 _SAME_STYLE = 1.75
 # Stands in for the spread of a pool of one.
 _USUAL_SPREAD = 0.22
-_NEIGHBOURS = 4
-# The three distances are fused as DTW × histogram^0.25 × outline^0.3.
-_HISTOGRAM_POWER, _OUTLINE_POWER = 0.25, 0.3
-# With a power of 1, forgers of erratic signers get in. With 0.5, erratic signers are kept out.
-_SPACING_POWER = 0.65
-# A hand that has drifted repeats itself as well as it ever did, and forgers seldom do. So novelty
-# is discounted where this many held signatures are within so many spacings.
-_REPEATS, _REPEAT_SPACINGS, _REPEAT_DISCOUNT = 3, 1.15, 0.9
+_NEIGHBOURS, _REPEATS = 4, 3
+# As a log ratio of durations. A hand that is faster still earns no more, or haste would pay.
+_FASTEST = -0.2
 
 
 class Consistency(Struct, frozen=True, gc=False):
-    """How consistent a signature is with a pool that is not empty.
+    """How consistent a signature is with one or more members of a pool."""
 
-    `measures` holds the values of MEASURES. The pool is `established` once three of its members
-    agree, and `novelty` decides admission from then on. `outline_spacing` is the median distance
-    from a member's outline to the nearest other.
-    """
+    measures: dict[str, float]  # The values of MEASURES, which are NaN where not assessed.
+    outline_spacing: float  # The median distance from a member's outline to the nearest other.
+    slowness: float  # The log ratio of its duration to the members' median, or NaN.
+    pairs: Pairs
+    table: Pairs
+    nearest: Indices
 
-    measures: dict[str, float]
-    novelty: float
-    established: bool
-    outline_spacing: float
+    def novelty(self, held: Pairs, constants: Constants) -> float:
+        """Give the distance from the members, for their own spacing.
+
+        `held` has the signature's pairs with the held ones. All of them must be timed.
+        """
+        powers = constants.histogram_power, constants.outline_power
+        distance, spacing, from_held = _fused_distances(
+            self.pairs, held, self.table, self.nearest, *powers
+        )
+        novelty: float = distance / spacing**constants.spacing_power
+        if from_held < constants.repeat_spacings * spacing:
+            novelty *= constants.repeat_discount
+        return novelty * math.exp(constants.duration_power * max(self.slowness, _FASTEST))
 
 
 def consistency_with(
-    history: History, members: Sequence[Profile], profile: Profile, session: int, pairs: Pairs
+    sessions: list[int],
+    members: Sequence[Profile],
+    table: Pairs,
+    profile: Profile,
+    session: int,
+    pairs: Pairs,
 ) -> Consistency:
-    """Measure a signature of the given session, from its pairs with all that the history keeps."""
-    count, table = len(members), unpack(history.pairs, POOL_KINDS)
-    nearest = _nearest_references(pairs, count)
-    spread = _spacing_by(table, BY_DTW, count, count) if count > 1 else _USUAL_SPREAD
+    """Measure a signature by its `pairs` with some members, whose own pairs are in `table`."""
+    nearest, log_distance, log_spread, log_histogram, outline_spacing = _measure(pairs, table)
+    slowness = _slowness(profile, members)
     measures = {
-        "log_distance": _log_mean(pairs, BY_DTW, nearest),
-        "log_spread": _log(spread),
-        "new_session": _new_session(session, [member.session for member in history.pool]),
+        "log_distance": log_distance,
+        "log_spread": log_spread,
+        "new_session": _new_session(session, sessions),
         "stroke_change": _stroke_change(profile, [members[k] for k in nearest.tolist()]),
-        "log_histogram_distance": _log_mean(pairs, BY_HISTOGRAM, nearest),
-        "duration_change": _duration_change(profile, members),
+        "log_histogram_distance": log_histogram,
+        "duration_change": abs(slowness),
     }
-    return Consistency(
-        measures,
-        novelty=_novelty(pairs, table, count, nearest),
-        established=_has_consistent_triplet(table, count),
-        outline_spacing=_spacing_by(table, BY_OUTLINE, count, 1),
-    )
+    return Consistency(measures, outline_spacing, slowness, pairs, table, nearest)
 
 
 def _new_session(session: int, sessions: list[int]) -> float:
@@ -101,12 +104,27 @@ def _stroke_change(profile: Profile, references: Sequence[Profile]) -> float:
     return sum(changes) / len(changes)
 
 
-def _duration_change(profile: Profile, members: Sequence[Profile]) -> float:
-    """Give the size of the log ratio of duration to the pool's median."""
-    return abs(math.log(len(profile.series) / median([len(one.series) for one in members])))
+def _slowness(profile: Profile, members: Sequence[Profile]) -> float:
+    lengths = [len(one.series) for one in members if one.series]
+    return (
+        math.log(len(profile.series) / median(lengths)) if profile.series and lengths else math.nan
+    )
 
 
 @kernel
+def _measure(pairs: Pairs, table: Pairs) -> tuple[Indices, float, float, float, float]:
+    """Give the nearest references, three of MEASURES, and the spacing of the outlines."""
+    count = len(pairs)
+    nearest = _nearest_references(pairs, count)
+    spread = _spacing_by(table, BY_DTW, count, count) if count > 1 else _USUAL_SPREAD
+    by_dtw, by_histogram = (
+        _log_mean(pairs, BY_DTW, nearest),
+        _log_mean(pairs, BY_HISTOGRAM, nearest),
+    )
+    return nearest, by_dtw, _log(spread), by_histogram, _spacing_by(table, BY_OUTLINE, count, 1)
+
+
+@subroutine
 def _nearest_references(pairs: Pairs, count: int) -> Indices:
     """List the members that are of the same style as the nearest one, nearest first."""
     # An insertion sort: pools are small, and numba takes seconds to compile NumPy's.
@@ -122,7 +140,7 @@ def _nearest_references(pairs: Pairs, count: int) -> Indices:
     return order[:count]
 
 
-@kernel
+@subroutine
 def _log_mean(pairs: Pairs, kind: int, places: Indices) -> float:
     """Give the logarithm of the mean distance, of one kind, to some members."""
     total = 0.0
@@ -132,21 +150,28 @@ def _log_mean(pairs: Pairs, kind: int, places: Indices) -> float:
 
 
 @kernel
-def _novelty(pairs: Pairs, table: Pairs, count: int, nearest: Indices) -> float:
-    """Give the mean fused distance to the nearest members, over a power of the pool's spacing."""
-    fused, near = _fused(pairs), nearest[:_NEIGHBOURS]
-    spacing = _spacing(_fused(table), count, 2) + 1e-9
-    novelty = 0.0
+def _fused_distances(
+    pairs: Pairs,
+    held: Pairs,
+    table: Pairs,
+    nearest: Indices,
+    histogram_power: float,
+    outline_power: float,
+) -> tuple[float, float, float]:
+    """Give the mean to the nearest members, their spacing, and the mean to the nearest held."""
+    fused, near = _fused(pairs, histogram_power, outline_power), nearest[:_NEIGHBOURS]
+    spacing = _spacing(_fused(table, histogram_power, outline_power), len(pairs), 2) + 1e-9
+    total, from_held = 0.0, math.inf
     for k in near:
-        novelty += fused[k] / len(near) / spacing**_SPACING_POWER
-    held = fused[count:]
-    if len(held) >= _REPEATS and _mean_of_least(held, _REPEATS) < _REPEAT_SPACINGS * spacing:
-        novelty *= _REPEAT_DISCOUNT
-    return novelty
+        total += fused[k]
+    if len(held) >= _REPEATS:
+        from_held = _mean_of_least(_fused(held, histogram_power, outline_power), _REPEATS)
+    return total / len(near), spacing, from_held
 
 
 @kernel
-def _has_consistent_triplet(table: Pairs, count: int) -> bool:
+def has_consistent_triplet(table: Pairs, count: int) -> bool:
+    """Tell whether any three of so many signatures agree well enough to be enrolled."""
     for third in range(count):
         for second in range(third):
             for first in range(second):
@@ -155,7 +180,7 @@ def _has_consistent_triplet(table: Pairs, count: int) -> bool:
     return False
 
 
-@kernel
+@subroutine
 def _spacing_by(table: Pairs, kind: int, count: int, neighbours: int) -> float:
     """Give the pool's `_spacing` by one kind of distance."""
     distances = np.empty(len(table))
@@ -180,11 +205,11 @@ def _spacing(distances: Floats, count: int, neighbours: int) -> float:
 
 
 @subroutine
-def _fused(pairs: Pairs) -> Floats:
+def _fused(pairs: Pairs, histogram_power: float, outline_power: float) -> Floats:
     """Combine each pair's three distances into one."""
     fused = np.empty(len(pairs))
     for k in range(len(pairs)):
-        weight = pairs[k, BY_HISTOGRAM] ** _HISTOGRAM_POWER * pairs[k, BY_OUTLINE] ** _OUTLINE_POWER
+        weight = pairs[k, BY_HISTOGRAM] ** histogram_power * pairs[k, BY_OUTLINE] ** outline_power
         fused[k] = pairs[k, BY_DTW] * weight
     return fused
 

@@ -1,46 +1,37 @@
 """The limits that depend on a device, and the file in which operators keep them."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from inkgate_core.description.fidelity import CAPTURE_FAULTS, STRAY_JUMP, Measures
+from inkgate_core.description.checks import CHECKS, Measures
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.reasons import Reason
 
 DEVICES_FORMAT = 1
 
 _Limit = Annotated[float, Meta(gt=0)]
+_SETTINGS = {check.setting: (check.setting, _Limit, check.limit) for check in CHECKS}
+_Limits: Any = msgspec.defstruct("_Limits", [*_SETTINGS.values()], frozen=True, kw_only=True)
+_limits_of = attrgetter(*(check.setting for check in CHECKS))
 
 
-class Device(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One device model's limits: the most of each measure of fidelity that is no fault.
+class Device(_Limits, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):  # type: ignore[misc,call-arg]
+    """One device model's limit for each setting of CHECKS. A `threshold` replaces the policy's."""
 
-    `max_step_ms` is the interval between samples, `max_gap_share` the share of the time on the pad
-    that passes in gaps, `max_stray` a jump there and straight back, and `max_jolt` a change of
-    course, in size for each 10 ms within 10 ms. A `threshold` replaces the policy's.
-    """
-
-    max_step_ms: _Limit = 58.0
-    max_gap_share: _Limit = 0.3
-    max_stray: _Limit = STRAY_JUMP
-    max_jolt: _Limit = 0.04
     threshold: Annotated[int, Meta(ge=1, le=100)] | None = None
 
     def check(self, measures: Measures) -> tuple[Reason | None, float]:
         """Give the first fault, if any, and the worst severity: a measure over its limit."""
-        step_ms, gap_share, stray, jolt = measures
-        severities = (
-            step_ms / self.max_step_ms,
-            gap_share / self.max_gap_share,
-            stray / self.max_stray,
-            jolt / self.max_jolt,
-        )
+        severities = [
+            (own or 0.0) / limit for own, limit in zip(measures, _limits_of(self), strict=True)
+        ]
         if (worst := max(severities)) <= 1:
             return None, worst
-        return next(f for f, own in zip(CAPTURE_FAULTS, severities, strict=True) if own > 1), worst
+        return next(c.reason for c, own in zip(CHECKS, severities, strict=True) if own > 1), worst
 
 
 class _DeviceFile(Struct, kw_only=True, forbid_unknown_fields=True):

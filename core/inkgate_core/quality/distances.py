@@ -12,6 +12,7 @@ from inkgate_core.comparison.histograms import BINS, Histogram, histogram_distan
 from inkgate_core.comparison.outline import (
     POINTS,
     ROWS,
+    SPEED,
     angle_between,
     outline_distance,
     pack_outline,
@@ -32,6 +33,13 @@ from inkgate_core.trace import Floats, Indices
 
 _HISTOGRAM: np.dtype[Any] = np.dtype((np.uint16, (BINS,)))
 _OUTLINE: np.dtype[Any] = np.dtype((np.int8, (ROWS, POINTS)))
+_NO_HISTOGRAM = bytes(_HISTOGRAM.itemsize)
+_ANY_SPEED = 127
+# Where movement is not compared, its distances are taken to be these multiples of the outline's.
+_DTW_BY_FORM, _HISTOGRAM_BY_FORM = 2.0, 2.0
+# A member is of another style if its outline is this far off, and twice as far as the nearest's.
+# A held signature this far off is neither copied nor repeated. Their movement is not compared.
+_FAR_MEMBER, _FAR_HELD = 0.2, 0.16
 
 
 class Distances(NamedTuple):
@@ -59,11 +67,13 @@ def distances_to(profile: Profile, others: Sequence[Profile], pooled: int) -> Di
     all_series = [one.series for one in profiles]
     # Each array holds this signature first. The others are turned in place, so these are copies.
     series = np.frombuffer(bytearray().join(all_series), np.int8)
-    histograms = np.frombuffer(bytearray().join([one.histogram for one in profiles]), _HISTOGRAM)
+    histograms = np.frombuffer(
+        bytearray().join([one.histogram or _NO_HISTOGRAM for one in profiles]), _HISTOGRAM
+    )
     outlines = np.frombuffer(bytearray().join([one.outline for one in profiles]), _OUTLINE)
     sizes = np.array([*map(len, all_series)])
     pairs, angles_deg = np.empty((len(others), POOL_KINDS), np.float32), np.empty(len(others))
-    _compare_with_first(series, sizes, histograms, outlines, pairs, angles_deg)
+    _compare_with_first(series, sizes, histograms, outlines, pooled, pairs, angles_deg)
     deviation = local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
     return Distances(pairs, pairs[:, BY_OUTLINE].tolist(), angles_deg.tolist(), deviation, outlines)
 
@@ -74,23 +84,38 @@ def _compare_with_first(
     sizes: Indices,
     histograms: Histogram,
     outlines: Series,
+    pooled: int,
     pairs: Pairs,
     angles_deg: Floats,
 ) -> None:
-    """Turn each later signature onto the first, and fill in its row of `pairs` and its angle."""
-    own_series = pack(series[: sizes[0]].reshape(CHANNELS, -1))
-    own_outline, start = pack_outline(outlines[0]), sizes[0]
+    """Turn each later signature onto the first, and fill in its row of `pairs` and its angle.
+
+    An untimed signature has a series of size 0.
+    """
+    own_outline, nearest = pack_outline(outlines[0]), math.inf
     for k in range(len(pairs)):
-        other = series[start : start + sizes[k + 1]].reshape(CHANNELS, -1)
-        histogram, outline = histograms[k + 1], outlines[k + 1]
-        start += sizes[k + 1]
-        angle = angle_between(outline, outlines[0])
+        angle = angle_between(outlines[k + 1], outlines[0])
         angles_deg[k] = math.degrees(angle)
+        turn(outlines[k + 1], angle)
+        pairs[k, BY_OUTLINE] = outline_distance(own_outline, pack_outline(outlines[k + 1]))
+        nearest = min(nearest, pairs[k, BY_OUTLINE] if k < pooled else math.inf)
+    own_series, end = pack(series[: sizes[0]].reshape(CHANNELS, sizes[0] // CHANNELS)), sizes[0]
+    for k in range(len(pairs)):
+        by_outline, start, end = pairs[k, BY_OUTLINE], end, end + sizes[k + 1]
+        is_timed = sizes[0] > 0 and end > start
+        if not is_timed:
+            for i in range(POINTS):
+                outlines[k + 1, SPEED, i] = _ANY_SPEED
+        farthest = max(_FAR_MEMBER, 2 * nearest) if k < pooled else _FAR_HELD
+        if not is_timed or by_outline > farthest:
+            pairs[k, BY_DTW] = _DTW_BY_FORM * by_outline
+            pairs[k, BY_HISTOGRAM] = _HISTOGRAM_BY_FORM * by_outline
+            continue
+        other, histogram = series[start:end].reshape(CHANNELS, -1), histograms[k + 1]
         # A slight slant is part of a person's hand, and helps to tell them from a forger.
         if abs(angles_deg[k]) > SAME_WAY_DEG:
+            angle = math.radians(angles_deg[k])
             turn(other, angle)
             histogram = turned_histogram(histogram, angle)
-        turn(outline, angle)
         pairs[k, BY_DTW] = packed_dtw_distance(own_series, pack(other), CHANNELS)
         pairs[k, BY_HISTOGRAM] = histogram_distance(histograms[0], histogram)
-        pairs[k, BY_OUTLINE] = outline_distance(own_outline, pack_outline(outline))

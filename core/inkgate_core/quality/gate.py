@@ -110,9 +110,12 @@ def judge(
                 is_faulty=quality.fault is not None,
                 written_at_ms=written_at_ms,
                 is_late=bool(history.newer_than(written_at_ms)),
+                is_untimed=profile.is_untimed,
             )
             held = hold(history, recent, policy)
-            history.held_in_a_row += not recent.is_faulty
+            # Holding untimed ink is normal, so it is no sign that the hand has moved on.
+            could_renew = not (recent.is_faulty or recent.is_untimed)
+            history.held_in_a_row += bool(could_renew and comparison and comparison.is_established)
     return VerdictBody(
         decision=Decision.ACCEPT if policy.shadow else decision,
         score=quality.score,
@@ -126,7 +129,7 @@ def judge(
         shadow_decision=decision if policy.shadow else None,
         candidates=candidates,
         threshold=quality.threshold,
-        notes=_notes(profile, quality, rotation_deg, is_stale),
+        notes=_notes(profile, quality, rotation_deg, is_stale, history.is_drifted),
         rotation_deg=rotation_deg,
     )
 
@@ -176,7 +179,7 @@ def _may_join(comparison: Comparison | None, quality: QualityScore, model: Model
     """
     if quality.is_repeat and comparison and comparison.is_established:
         return False
-    return quality.is_accepted and is_trusted(comparison, model.max_novelty)
+    return quality.is_accepted and is_trusted(comparison, model.max_novelty, model.constants)
 
 
 def _join(
@@ -199,7 +202,11 @@ def _join(
 
 
 def _notes(
-    profile: Profile, quality: QualityScore, rotation_deg: int | None, is_stale: bool
+    profile: Profile,
+    quality: QualityScore,
+    rotation_deg: int | None,
+    is_stale: bool,
+    is_drifted: bool,
 ) -> list[Note]:
     notes = (
         (Note.REPEATED, quality.is_repeat),
@@ -208,5 +215,7 @@ def _notes(
         (Note.COARSE, profile.is_coarse),
         (Note.COPY, quality.is_copy),
         (Note.STALE, is_stale and not quality.is_copy),
+        (Note.UNTIMED, profile.is_untimed),
+        (Note.DRIFTED, is_drifted and not profile.is_untimed and not profile.fault),
     )
     return [note for note, applies in notes if applies]

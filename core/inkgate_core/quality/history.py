@@ -1,5 +1,7 @@
 """A history is what the gate stores of one user. It holds no ink, and names profiles by id."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from inkgate_core.comparison.pairs import POOL_KINDS, with_inserted, without
@@ -28,6 +30,7 @@ class Member(Struct, frozen=True, array_like=True, gc=False):
     facing_deg: float = 0.0
     deviation: float = 0.0
     written_at_ms: int = 0
+    is_untimed: bool = False
 
 
 class Held(Struct, frozen=True, array_like=True, gc=False):
@@ -42,6 +45,7 @@ class Held(Struct, frozen=True, array_like=True, gc=False):
     is_faulty: bool = False
     written_at_ms: int = 0
     is_late: bool = False
+    is_untimed: bool = False
 
 
 class Visit(Struct, frozen=True, array_like=True, gc=False):
@@ -79,7 +83,9 @@ class History(Struct, omit_defaults=True):
         """List a triplet, and then the pool's others of its kind, newest first."""
         if not (triplet := enrolment.triplet):
             return []
-        return [*triplet, *(one for one in reversed(self.pooled()) if one not in triplet)]
+        is_untimed = triplet[0] in enrolment.untimed
+        others = [one.signature_id for one in reversed(self.pool) if one.is_untimed == is_untimed]
+        return [*triplet, *(one for one in others if one not in triplet)]
 
     def pooled(self) -> list[str]:
         """List the signatures of the pool."""
@@ -136,9 +142,15 @@ class History(Struct, omit_defaults=True):
         self.trim(pool_size)
 
     def trim(self, pool_size: int) -> None:
-        """Drop the oldest signatures of a pool that is too large."""
-        while len(self.pool) > pool_size:
-            self.drop(0)
+        """Drop the oldest signatures of a pool that is too large, but leave three of each kind."""
+        while len(self.pool) > pool_size and len(places := _commoner_kind(self.pool)) > 3:
+            self.drop(places[0])
+
+    def hold(self, held: Held, max_held: int) -> None:
+        """Keep a recent attempt, in place of the oldest of the commoner kind."""
+        self.held.append(held)
+        while len(self.held) > max_held:
+            del self.held[_commoner_kind(self.held)[0]]
 
     def drop(self, place: int) -> None:
         """Take a signature out of the pool."""
@@ -150,3 +162,14 @@ def _continues(earlier: History | Visit, captured_at_ms: int, session_id: str | 
     if session_id is not None:
         return session_id == earlier.session_id
     return abs(captured_at_ms - earlier.captured_at_ms) <= SESSION_GAP_MS
+
+
+def _commoner_kind(signatures: Sequence[Member | Held]) -> list[int]:
+    """List the places of the timed or the untimed signatures, whichever are more.
+
+    Room is made among those, so that visits to one kind of till never push out the other kind.
+    Of equal numbers, the kind of the oldest goes.
+    """
+    untimed = [place for place, one in enumerate(signatures) if one.is_untimed]
+    timed = [place for place, one in enumerate(signatures) if not one.is_untimed]
+    return max(timed, untimed, key=lambda places: (len(places), 0 in places))

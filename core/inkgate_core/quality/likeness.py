@@ -14,14 +14,6 @@ from msgspec import Struct
 from inkgate_core.quality.distances import Distances
 from inkgate_core.quality.history import Member
 
-# A few signatures from one sitting understate a person's spread, so the population's has a share.
-_SHRINKAGE = 0.45
-# Two tries of a new signature are judged on one example, and with no spread of their own.
-_ALLOWANCE_FOR_A_REPEAT = 1.4
-# Whole outlines vary between sessions more than their oddest movements do.
-_ALLOWANCE_FOR_AN_OUTLINE = 1.25
-# Few samples, or a clock in long steps, cut corners and blur the speed.
-_ALLOWANCE_IF_COARSE = 1.25
 _LEAST = 1e-3
 
 
@@ -31,11 +23,9 @@ class Spreads(Struct, frozen=True, gc=False):
     outline: float
     deviation: float
 
-    def if_coarse(self, is_coarse: bool) -> "Spreads":
-        """Widen the spreads for a comparison with a coarse capture."""
-        if not is_coarse:
-            return self
-        return Spreads(self.outline * _ALLOWANCE_IF_COARSE, self.deviation * _ALLOWANCE_IF_COARSE)
+    def widened(self, outline: float, deviation: float) -> "Spreads":
+        """Multiply each spread by an allowance."""
+        return Spreads(self.outline * outline, self.deviation * deviation)
 
 
 def spreads_of(pool: Sequence[Member], outline_spacing: float) -> Spreads | None:
@@ -44,13 +34,13 @@ def spreads_of(pool: Sequence[Member], outline_spacing: float) -> Spreads | None
     return Spreads(outline_spacing, median(deviations)) if deviations and len(pool) > 1 else None
 
 
-def shrunk(own: Spreads | None, usual: Spreads) -> Spreads:
+def shrunk(own: Spreads | None, usual: Spreads, shrinkage: float) -> Spreads:
     """Move a person's spreads part of the way to the population's."""
     if own is None:
         return usual
     return Spreads(
-        own.outline + _SHRINKAGE * (usual.outline - own.outline),
-        own.deviation + _SHRINKAGE * (usual.deviation - own.deviation),
+        own.outline + shrinkage * (usual.outline - own.outline),
+        own.deviation + shrinkage * (usual.deviation - own.deviation),
     )
 
 
@@ -60,11 +50,11 @@ def to_pool(distances: Distances, pooled: int, spreads: Spreads) -> float:
     return _likeness(nearest, distances.deviation, spreads)
 
 
-def for_a_repeat(spreads: Spreads, usual: Spreads) -> Spreads:
+def for_a_repeat(spreads: Spreads, usual: Spreads, allowance: float) -> Spreads:
     """Give the spreads by which two tries of a new signature are compared."""
     return Spreads(
-        max(spreads.outline, usual.outline) * math.sqrt(_ALLOWANCE_FOR_A_REPEAT),
-        max(spreads.deviation, usual.deviation) * _ALLOWANCE_FOR_A_REPEAT,
+        max(spreads.outline, usual.outline) * math.sqrt(allowance),
+        max(spreads.deviation, usual.deviation) * allowance,
     )
 
 
@@ -89,5 +79,5 @@ def to_attempts(
 
 
 def _likeness(by_outline: float, deviation: float, spreads: Spreads) -> float:
-    whole = by_outline / (spreads.outline * _ALLOWANCE_FOR_AN_OUTLINE)
+    whole = by_outline / spreads.outline
     return 1 / max(whole, deviation / spreads.deviation, _LEAST)

@@ -13,11 +13,15 @@ from msgspec import Struct
 from inkgate_core.features import FEATURES_2006
 from inkgate_core.profile import Profile
 from inkgate_core.quality.consistency import MEASURES
+from inkgate_core.quality.constants import Constants
 from inkgate_core.quality.devices import Device
 from inkgate_core.quality.likeness import Spreads
 from inkgate_core.quality.ordinal import OrdinalModel
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
+# Raise this when a measure that a model was fitted to changes its meaning or scale. Every model
+# must then be trained again, which a new capture check never needs.
+MEASURES_VERSION = 2
 
 Knots = tuple[float, float, float, float, float]
 # The scores at a scale's five knots. The middle three are the edges of the bins.
@@ -41,7 +45,7 @@ class Provenance(Struct, frozen=True, kw_only=True):
     signatures: int
     verifiers: tuple[str, ...]
     budget: float
-    profile_version: int
+    profile_version: int  # Its MEASURES_VERSION.
 
 
 class Model(Struct, frozen=True, kw_only=True, dict=True):
@@ -62,6 +66,7 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     usual_spreads: Spreads
     likeness_knots: Knots
     max_novelty: float
+    constants: Constants
     devices: dict[str, Device] = {}
 
     def __post_init__(self) -> None:
@@ -118,6 +123,8 @@ def expected_utility(regression: OrdinalModel, values: Mapping[str, float]) -> f
     linear = 0.0
     for term in regression.terms:
         value = values[term.name]
+        if math.isnan(value):  # A measure that was not assessed counts as a usual one.
+            continue
         value = term.low if value < term.low else term.high if value > term.high else value
         linear += term.weight * (value - term.mean) / term.scale
     bins = regression.bins

@@ -1,4 +1,4 @@
-"""Model files: JSON with a version and a hash. Format 1 is migrated as it is read."""
+"""Model files: JSON with a version and a hash. Older formats are migrated as they are read."""
 
 import hashlib
 from pathlib import Path
@@ -7,8 +7,17 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from inkgate_core.profile import PROFILE_VERSION
-from inkgate_core.quality.model import MODEL_FORMAT, Knots, Model, Provenance, knot_shares
+from inkgate_core.quality.constants import Constants
+from inkgate_core.quality.devices import Device
+from inkgate_core.quality.likeness import Spreads
+from inkgate_core.quality.model import (
+    MEASURES_VERSION,
+    MODEL_FORMAT,
+    Knots,
+    Model,
+    Provenance,
+    knot_shares,
+)
 from inkgate_core.quality.ordinal import OrdinalModel
 from inkgate_schemas.errors import InkgateError
 
@@ -32,11 +41,28 @@ class _Format1(Struct, kw_only=True):
     max_novelty: float
 
 
-# Each format's type, and the version of the profiles that it must have been trained on.
-_FORMATS: dict[int, tuple[type[_Format1 | Model], int]] = {
+class _Format2(Struct, kw_only=True):
+    """A model of release 0.2, whose constants were in the code."""
+
+    format: int
+    provenance: Provenance
+    first: OrdinalModel
+    later: OrdinalModel
+    knots: Knots
+    usual_spreads: Spreads
+    likeness_knots: Knots
+    max_novelty: float
+    devices: dict[str, Device] = {}
+
+
+# Each format's type, and the version of the measures that it must have been trained on.
+_FORMATS: dict[int, tuple[type[_Format1 | _Format2 | Model], int]] = {
     1: (_Format1, 1),
-    MODEL_FORMAT: (Model, PROFILE_VERSION),
+    2: (_Format2, MEASURES_VERSION),
+    MODEL_FORMAT: (Model, MEASURES_VERSION),
 }
+# Those formats put a third of their budget in bin 1, and the rest in bin 2.
+_BUDGET_IN_BIN_1 = 1 / 3
 
 
 def load_model(path: Path | None = None) -> Model:
@@ -58,7 +84,9 @@ def load_model(path: Path | None = None) -> Model:
                 f"{path}: the model has profile_version {stored.provenance.profile_version}, but"
                 f" this release needs {profile_version}: train it again"
             )
-        return stored if isinstance(stored, Model) else _migrated(stored)
+        if isinstance(stored, _Format1):
+            return _from_format_1(stored)
+        return _from_format_2(stored) if isinstance(stored, _Format2) else stored
     except (ValueError, RecursionError) as error:
         raise InkgateError(f"{path}: not a quality model: {error}") from None
 
@@ -69,19 +97,32 @@ def save_model(model: Model, path: Path) -> None:
     path.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
-def _migrated(old: _Format1) -> Model:
+def _from_format_2(old: _Format2) -> Model:
+    """Keep every fitted number. The limit of admission was set on a novelty without duration."""
+    fields = msgspec.structs.asdict(old)
+    fields |= {"format": MODEL_FORMAT, "provenance": _migrated(old.provenance)}
+    return Model(**fields, constants=Constants(duration_power=0.0))
+
+
+def _migrated(old: Provenance) -> Provenance:
+    budget = _BUDGET_IN_BIN_1 * old.budget
+    return msgspec.structs.replace(old, budget=budget, profile_version=MEASURES_VERSION)
+
+
+def _from_format_1(old: _Format1) -> Model:
     """Keep a model's regressions and budget, and take from the shipped one the limits it lacks.
 
     The regressions' measures have kept their meaning and scale. Novelty has not.
     """
     shipped = load_model()
-    known, wanted = (knot_shares(one.provenance.budget) for one in (shipped, old))
+    known, budget = knot_shares(shipped.provenance.budget), old.provenance.budget
+    wanted = [_BUDGET_IN_BIN_1 * budget, budget, (1 + budget) / 2, 1]
     # Likeness rises about evenly with the cube root of the share of signatures below it.
     edges = np.interp(np.cbrt(wanted), np.cbrt([0, *known]), shipped.likeness_knots)
     low, edge, middle, top = edges.round(6).tolist()
     return msgspec.structs.replace(
         shipped,
-        provenance=msgspec.structs.replace(old.provenance, profile_version=PROFILE_VERSION),
+        provenance=_migrated(old.provenance),
         first=old.first,
         later=old.later,
         knots=old.knots,

@@ -140,7 +140,7 @@ def _is_habit(
 
 
 def _score_by_pool(comparison: Comparison, model: Model) -> int:
-    likeness = comparison.likeness_to_pool(model.usual_spreads)
+    likeness = comparison.likeness_to_pool(model.usual_spreads, model.constants)
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)
 
 
@@ -153,5 +153,5 @@ def _score_by_held(comparison: Comparison, model: Model) -> int:
 
 
 def _score_by_attempts(comparison: Comparison, places: Sequence[int], model: Model) -> int:
-    likeness = comparison.likeness_to_attempts(places, model.usual_spreads)
+    likeness = comparison.likeness_to_attempts(places, model.usual_spreads, model.constants)
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)

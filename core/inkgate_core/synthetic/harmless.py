@@ -6,7 +6,15 @@ Each takes ink in pixels, as `on_screen` gives it.
 import numpy as np
 from msgspec.structs import replace
 
-from inkgate_core.synthetic.canvas import Spoiler, points_of, redraw, select, size_of, strokes_of, times_of
+from inkgate_core.synthetic.canvas import (
+    Spoiler,
+    points_of,
+    redraw,
+    select,
+    size_of,
+    strokes_of,
+    times_of,
+)
 from inkgate_core.trace import Indices, repair
 from inkgate_schemas.ink import Ink
 

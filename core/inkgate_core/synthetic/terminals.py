@@ -46,7 +46,7 @@ def at_even_steps(ink: Ink, pixel: float, step_px: float = _STEP_PX) -> Ink:
         even = np.append(np.arange(0, lengths[-1], step_px), lengths[-1])
         strokes.append(np.interp(even, lengths, points[own]).round())
     drawn = np.concatenate(strokes)
-    stroke = [number for number, own in enumerate(strokes) for _ in own]
+    stroke: list[float] = [number for number, own in enumerate(strokes) for _ in own]
     return Ink(x=drawn.real.tolist(), y=drawn.imag.tolist(), stroke=stroke, y_axis=ink.y_axis)
 
 

@@ -80,9 +80,12 @@ def _usable(specimens: list[Specimen]) -> list[Specimen]:
     usable = []
     for specimen in specimens:
         try:
-            repair(specimen.ink, with_pressure=False)
+            is_timed = repair(specimen.ink, with_pressure=False).is_timed
         except UnusableInkError as error:
             log.warning("%s is left out: %s", specimen.id, error)
-        else:
+            continue
+        if is_timed:
             usable.append(specimen)
+        else:
+            log.warning("%s is left out: it has no timing or sample rate", specimen.id)
     return usable

@@ -8,11 +8,11 @@ import numpy as np
 
 from inkgate_core.comparison.pairs import COPY, LOOSELY_CONSISTENT
 from inkgate_core.policy import DEFAULT_BUDGET
-from inkgate_core.profile import PROFILE_VERSION
 from inkgate_core.quality.comparing import Comparison
 from inkgate_core.quality.likeness import Spreads
 from inkgate_core.quality.model import (
     CHARACTER,
+    MEASURES_VERSION,
     Knots,
     Model,
     Provenance,
@@ -23,11 +23,11 @@ from inkgate_core.quality.model import (
 from inkgate_core.quality.ordinal import OrdinalModel
 from inkgate_core.trace import Indices
 from inkgate_core.training.regression import fit_two_stage
-from inkgate_core.training.simulation import DescribedSigner
+from inkgate_core.training.simulation import CONSTANTS, DescribedSigner
 from inkgate_schemas.errors import InkgateError
 
 # The share of skilled forgeries that the limit of admission lets into a pool.
-FORGERIES_ADMITTED = 0.004
+FORGERIES_ADMITTED = 0.003
 
 # These always count, so that utility ranks soundly however few signers it was learned from. The
 # histogram distance serves a verifier of its own family at the cost of others, so it is left for
@@ -56,26 +56,34 @@ def fit_model(
         raise InkgateError("no signer has three signatures that agree, and a forgery to test them")
     max_novelty = _rounded(float(np.quantile(forged, FORGERIES_ADMITTED)))
     simulated = [
-        (profile, comparison.consistency if comparison else None, label)
+        (
+            profile,
+            comparison.consistency if comparison and comparison.is_established else None,
+            label,
+        )
         for signer, labels in zip(signers, bins, strict=True)
         for (_, profile, comparison), label in zip(
             signer.simulate_admission(max_novelty), labels.tolist(), strict=True
         )
     ]
+    # Untimed ink lacks some of the measures, so it is left out of the regressions.
+    simulated = [row for row in simulated if not row[0].is_untimed]
     alone = [(character_of(profile), label) for profile, _, label in simulated if not profile.fault]
-    pooled = [(own.measures, label) for _, own, label in simulated if own and own.established]
+    pooled = [
+        (own.measures, label) for _, own, label in simulated if own and math.isfinite(own.slowness)
+    ]
     first, later = _regression(alone, CHARACTER), _extended(_regression(pooled, measures))
     usual = _usual_spreads(returns)
-    likenesses = [comparison.likeness_to_pool(usual) for comparison in returns]
+    likenesses = [comparison.likeness_to_pool(usual, CONSTANTS) for comparison in returns]
     utilities = [expected_utility(later, values) for values, _ in pooled]
     return Model(
         provenance=Provenance(
             corpus=corpus,
             signers=len(signers),
-            signatures=len(simulated),
+            signatures=sum(map(len, bins)),
             verifiers=tuple(verifiers),
             budget=budget,
-            profile_version=PROFILE_VERSION,
+            profile_version=MEASURES_VERSION,
         ),
         first=first,
         later=later,
@@ -83,6 +91,7 @@ def fit_model(
         usual_spreads=usual,
         likeness_knots=_knots(_STRANGERS_LIKENESS, likenesses, budget),
         max_novelty=max_novelty,
+        constants=CONSTANTS,
     )
 
 

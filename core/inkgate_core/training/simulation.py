@@ -11,10 +11,12 @@ from inkgate_core.policy import Policy
 from inkgate_core.profile import Profile, describe
 from inkgate_core.quality.admission import admit, hold, is_trusted
 from inkgate_core.quality.comparing import Comparison, compare
+from inkgate_core.quality.constants import Constants
 from inkgate_core.quality.history import Held, History
 
 # A customer's first visit gives one of these numbers of signatures.
 FIRST_VISITS = (3, 5, 10)
+CONSTANTS = Constants()
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class DescribedSigner:
         for specimen in self.signer.genuine:
             profile, comparison = self.profiles[specimen.id], self._compare(specimen, history)
             yield history, profile, comparison
-            if not profile.fault and is_trusted(comparison, max_novelty):
+            if not profile.fault and is_trusted(comparison, max_novelty, CONSTANTS):
                 admit(history, specimen.id, specimen.session, profile, comparison, policy.pool_size)
             elif not profile.fault:
                 hold(history, Held(specimen.id, specimen.session, 0), policy)
@@ -49,7 +51,7 @@ class DescribedSigner:
             for history, _, _ in islice(self.simulate_admission(math.inf), 0, None, 3)
             for forgery in self.signer.forgeries
         )
-        return [c.consistency.novelty for c in tried if c and c.consistency and c.is_established]
+        return [c.novelty(CONSTANTS) for c in tried if c and c.has_timed_evidence]
 
     @cached_property
     def returns(self) -> list[Comparison]:

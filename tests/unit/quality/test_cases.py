@@ -50,9 +50,9 @@ def test_signature_pads_repeated_point_changes_nothing():
     assert control["decision"] == "accept"
 
 
-def test_one_time_for_each_stroke_needs_a_rate():
-    assert verdict("one-time-per-stroke")["reasons"] == ["no_timing"]
-    assert verdict("one-time-per-stroke", "--sample-rate-hz", 60)["decision"] == "accept"
+def test_one_time_for_each_stroke_is_untimed_unless_there_is_a_rate():
+    assert verdict("one-time-per-stroke")["notes"] == ["untimed"]
+    assert verdict("one-time-per-stroke", "--sample-rate-hz", 60)["notes"] == []
 
 
 def test_a_new_flourish_costs_at_most_one_request(tmp_path):

@@ -47,12 +47,17 @@ def test_someone_who_changes_their_name_is_asked_once():
     till = Till(8)
     verdicts = [till.send(f"new{n}", stranger(n), at=n * DAY, received=n * DAY) for n in range(15)]
     assert [j.decision for j in verdicts] == [REACQUIRE] + [ACCEPT] * 14
-    assert all(j.notes == [Note.REPEATED] and j.held and not j.admitted for j in verdicts[1:])
+    assert all(j.held and not j.admitted for j in verdicts)
+    assert [j.notes for j in verdicts[1:]] == [[Note.REPEATED]] * 3 + [
+        [Note.REPEATED, Note.DRIFTED]
+    ] * 11
 
 
-@pytest.mark.parametrize(("days", "decision"), [(29, ACCEPT), (31, REACQUIRE)])
-def test_an_attempt_is_remembered_for_thirty_days(days, decision):
-    till = Till(4)
+@pytest.mark.parametrize(
+    ("hours", "days", "decision"), [(None, 900, ACCEPT), (720, 29, ACCEPT), (720, 31, REACQUIRE)]
+)
+def test_an_attempt_is_remembered_unless_holds_are_set_to_expire(hours, days, decision):
+    till = Till(4, hold_hours=hours)
     till.send("first", stranger(0))
     assert till.send("next", stranger(1), at=days * DAY, received=days * DAY).decision is decision
 
@@ -181,5 +186,5 @@ def test_a_device_model_has_its_own_threshold_and_limits():
 
     slow = at_rate(signature(), 15)
     assert judged(signature(), "strict") == (100, [Reason.LOW_QUALITY])
-    assert judged(slow, "other") == (51, [Reason.LOW_SAMPLE_RATE])
-    assert judged(slow, "slow") == (51, [])
+    assert judged(slow, "other") == (26, [Reason.LOW_SAMPLE_RATE])
+    assert judged(slow, "slow") == (26, [])

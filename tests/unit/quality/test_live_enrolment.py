@@ -28,7 +28,7 @@ def test_the_cheapest_triplet_matches_brute_force(count, seed):
         rows = features[list(triplet)]
         cov = (100 * rows.std(axis=0, ddof=1) / rows.mean(axis=0)).sum()
         age = count - 1 - np.mean(triplet)
-        return np.log(cov**0.1 * dtw * histogram**0.5) + 0.06 * age if dtw <= 0.38 else np.inf
+        return np.log(cov**0.1 * dtw * histogram**0.5) + 0.12 * age if dtw <= 0.38 else np.inf
 
     best = min(combinations(range(count), 3), key=cost)
     table = pairs[np.tril_indices(count, -1)]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from inkgate_core.profile import PROFILE_VERSION
-from inkgate_core.quality.model import expected_utility, score_at
+from inkgate_core.quality.model import MEASURES_VERSION, expected_utility, score_at
 from inkgate_core.quality.model_file import SHIPPED_MODEL, load_model, save_model
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -20,6 +20,7 @@ from tests.unit.quality.signing import DAY, MODEL, Till, signature, stranger
 
 GOLDEN = Path(__file__).with_name("golden.json")
 FORMAT_1 = Path(__file__).with_name("model-format-1.json")
+FORMAT_2 = Path(__file__).with_name("model-format-2.json")
 
 
 def scribble(style, take):
@@ -53,8 +54,8 @@ def test_scores_have_not_drifted():
     assert golden_run() == json.loads(GOLDEN.read_text())
 
 
-def test_the_shipped_model_learned_from_this_releases_profiles():
-    assert MODEL.provenance.profile_version == PROFILE_VERSION
+def test_the_shipped_model_learned_from_this_releases_measures():
+    assert MODEL.provenance.profile_version == MEASURES_VERSION
 
 
 def test_the_bins_edges_fall_at_the_knots():
@@ -84,7 +85,7 @@ def test_a_model_is_saved_as_it_was_read(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 2', '"format": 3', "model format 3, but this release reads 1 to 2"),
+        ('"format": 3', '"format": 4', "model format 4, but this release reads 1 to 3"),
         ('"max_novelty": 0.', '"max_novelty": 9.', "does not match its hash"),
         ("log_spread", "shoe_size", "cannot use the term 'shoe_size'"),
         ('"knots"', '"notes"', "missing required field `knots`"),
@@ -99,7 +100,7 @@ def test_a_damaged_model_is_refused_in_one_line(tmp_path, old, new, cause):
 
 
 def test_a_model_that_was_trained_on_other_measures_is_refused(tmp_path):
-    provenance = replace(MODEL.provenance, profile_version=PROFILE_VERSION + 1)
+    provenance = replace(MODEL.provenance, profile_version=MEASURES_VERSION + 1)
     save_model(replace(MODEL, provenance=provenance), tmp_path / "model.json")
     with pytest.raises(InkgateError, match=r"has profile_version 3, but .* train it again"):
         load_model(tmp_path / "model.json")
@@ -110,7 +111,19 @@ def test_a_model_of_release_0_1_keeps_its_regressions_and_judges():
     assert [term.weight for term in model.later.terms] == [
         t["weight"] for t in stored["later"]["terms"]
     ]
-    assert (list(model.knots), model.likeness_knots) == (stored["knots"], MODEL.likeness_knots)
+    assert list(model.knots) == stored["knots"]
+    assert model.likeness_knots[2:] == MODEL.likeness_knots[2:]
+    till = Till(6)
+    till.model = model
+    assert till.send("own", signature(6)).admitted
+    assert till.send("other", stranger()).reasons
+
+
+def test_a_model_of_release_0_2_keeps_every_fitted_number_and_judges():
+    stored, model = json.loads(FORMAT_2.read_text()), load_model(FORMAT_2)
+    migrated = json.loads(msgspec.json.encode(model))
+    for name in stored.keys() - {"format", "sha256", "provenance"}:
+        assert migrated[name] == stored[name]
     till = Till(6)
     till.model = model
     assert till.send("own", signature(6)).admitted
@@ -133,6 +146,7 @@ def test_after_warming_up_the_gate_compiles_nothing_and_has_loaded_no_heavy_libr
     script = f"""
 import gc, sys
 from numba.core.dispatcher import Dispatcher
+from inkgate_core.synthetic.terminals import without_time
 from inkgate_core.warm_up import warm_up
 from tests.unit.quality.signing import DOT, Till, stranger
 
@@ -142,6 +156,7 @@ def compiled():
 warm_up(Till(strategy={strategy!r}).policy)
 before, till = compiled(), Till(20, strategy={strategy!r})
 till.send("dot", DOT), till.send("held", stranger()), till.confirm("held")
+till.send("untimed", without_time(stranger(1))), till.confirm("untimed")
 till.revoke(till.enrolment.triplet[0])
 assert 0 < before == compiled()
 assert not {{"statsmodels", "pandas", "matplotlib", "scipy.stats"}} & set(sys.modules)

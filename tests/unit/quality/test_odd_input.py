@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from inkgate_core.evaluation.protocols.devices import reframed
+from inkgate_core.features.table_2006 import NEEDS_TIME
 from inkgate_core.profile import describe
 from inkgate_core.synthetic import FAULTS, SyntheticSigner
 from inkgate_core.synthetic.harmless import at_rate, in_pixels
@@ -124,7 +125,6 @@ def spoilt(fault):
     ("ink", "reason"),
     [
         (Ink(t=[], x=[], y=[], stroke=[]), Reason.EMPTY),
-        (spoilt("no_timing"), Reason.NO_TIMING),
         (DOT, Reason.TOO_SIMPLE),
         (replace(INK, units_per_mm=2.0 * WIDTH), Reason.TOO_SIMPLE),
         (spoilt("sparse"), Reason.LOW_SAMPLE_RATE),
@@ -144,7 +144,7 @@ def test_a_faulty_capture_is_asked_for_again_by_name_and_cannot_be_confirmed(ink
     assert till.confirm("probe") == []
     assert not verdict.admitted
     assert not verdict.held
-    assert verdict.bin == (None if reason in (Reason.EMPTY, Reason.NO_TIMING) else 1)
+    assert verdict.bin == (None if reason is Reason.EMPTY else 1)
 
 
 def test_every_reason_has_a_message():
@@ -185,7 +185,9 @@ def test_a_minute_of_writing_is_accepted_and_enrols():
 def assert_is_judged_soundly(ink):
     profile, verdict = describe(ink), verdict_on(ink, good=3)
     assert len(msgspec.msgpack.encode(profile)) < 12_500
-    assert np.isfinite(np.frombuffer(profile.features, np.float32)).all()
+    if not profile.fault:
+        assessed = np.isfinite(np.frombuffer(profile.features, np.float32))
+        assert (assessed == ~(NEEDS_TIME & profile.is_untimed)).all()
     assert verdict.utility is None or 0 <= verdict.utility <= 4
     for score in (verdict.score, *verdict.components.values()):
         assert score is None or 1 <= score <= 100

@@ -54,7 +54,7 @@ def test_a_corpus_without_forgeries_gets_the_protocols_that_need_none():
     assert condition.model.startswith("the shipped model")
     need_forgeries = {"enrolment", "takeover", "utility_correlation", "comparators"}
     assert set(condition.skipped) == need_forgeries | {"budget"}
-    assert "needs 100 tries" in condition.skipped["budget"]
+    assert "needs 250 tries" in condition.skipped["budget"]
     assert condition.junk.kinds["dot"].value == 1
 
 

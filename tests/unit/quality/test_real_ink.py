@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from inkgate_core.corpus import Corpus, read_corpus
-from inkgate_core.description.fidelity import CAPTURE_FAULTS
+from inkgate_core.description.checks import CAPTURE_FAULTS
 from inkgate_core.evaluation.protocols import run_protocols
 from inkgate_core.evaluation.protocols.marks import marks, read_marks
 from inkgate_core.in_memory import InMemoryUser

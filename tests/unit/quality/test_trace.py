@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from inkgate_core.trace import UnusableInkError, clean, repair
+from inkgate_core.trace import USUAL_LIFT_MS, UnusableInkError, clean, repair
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason
 
@@ -29,6 +29,13 @@ def test_strokes_are_resampled_at_100_hz_and_lifts_hold_no_samples():
         pytest.param([0, 0, 20, 20, 40], id="in batches"),
         pytest.param([0, 30, 30, 30, 40], id="late, after a stall"),
         pytest.param([65516, 65526, 0, 10, 20], id="16-bit wrap"),
+        *(
+            pytest.param(
+                [wrong if i == place else 5e6 + 10 * i for i in range(5)], id=f"{wrong}@{place}"
+            )
+            for wrong in (0, 5_002_000, 1.8e12)
+            for place in range(5)
+        ),
         pytest.param([1.8e12 + 10 * i for i in range(5)], id="epoch"),
     ],
 )
@@ -42,17 +49,16 @@ def test_a_strokes_third_last_sample_sent_again_is_dropped():
     assert repair(replace(ink, stroke=[0] * 5)).x.tolist() == [0, 5, 9, 7]
 
 
-def test_one_time_for_each_stroke_is_no_timing_unless_there_is_a_rate():
+def test_one_time_for_each_stroke_is_untimed_unless_there_is_a_rate():
     times, strokes = [0] * 5 + [500] * 5, [0] * 5 + [1] * 5
-    with pytest.raises(UnusableInkError, match="never advance within a stroke"):
-        repair(line(times, strokes))
+    assert not repair(line(times, strokes)).is_timed
     assert repair(line(times, strokes, sample_rate_hz=50)).t_ms[:3].tolist() == [0, 20, 40]
 
 
 def test_a_clock_that_restarts_at_each_stroke_still_rises():
     t_ms = repair(line([0, 100, 200, 0, 100, 200], [0, 0, 0, 1, 1, 1])).t_ms
     assert (np.diff(t_ms) > 0).all()
-    assert t_ms[-1] == 400
+    assert t_ms[-1] == 400 + USUAL_LIFT_MS
 
 
 def test_a_stroke_tied_to_the_one_before_keeps_its_lift():
@@ -68,9 +74,7 @@ def test_the_sample_rate_stands_in_for_absent_or_frozen_times():
 @pytest.mark.parametrize(
     ("ink", "reason"),
     [
-        (line(None), Reason.NO_TIMING),
-        (line([7] * 5), Reason.NO_TIMING),
-        (line([0, 10, 10**15]), Reason.TOO_LONG),
+        (line([0, 10, 10**6, 10**6 + 10]), Reason.TOO_LONG),
         (Ink(t=[], x=[], y=[], stroke=[]), Reason.EMPTY),
     ],
 )
@@ -88,3 +92,10 @@ def test_pressure_that_says_nothing_is_dropped(pressure):
 def test_one_wild_pressure_is_bridged():
     ink = line([0, 10, 20, 30, 40], pressure=[100, 200, 4294959104, 400, 500])
     assert clean(ink).pressure.tolist() == pytest.approx([0.2, 0.4, 0.6, 0.8, 1])
+
+
+@pytest.mark.parametrize("times", [None, [0] * 5, [7] * 5])
+def test_ink_without_time_is_followed_at_an_even_pace(times):
+    trace = repair(line(times))
+    assert not trace.is_timed
+    assert np.diff(trace.t_ms) == pytest.approx(trace.t_ms[1])

@@ -23,7 +23,7 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 from inkgate_streams.cli.main import app
 from tests.manual import examples
-from tests.unit.quality.signing import DOT, MODEL
+from tests.unit.quality.signing import MODEL
 
 CORPUS = synthetic_corpus(8, 0, takes=6, forgeries=6)
 HERE = __name__
@@ -97,7 +97,8 @@ def test_empty_bins_and_a_constant_measure_are_coped_with():
 def test_junk_and_untimed_files_in_a_corpus_do_not_stop_training():
     first = CORPUS.signers[0]
     untimed = Ink(x=[1], y=[1], stroke=[0])
-    odd = [replace(first.genuine[0], id=str(n), ink=ink) for n, ink in enumerate([DOT, untimed])]
+    dot = Ink(t=[0, 10], x=[1, 1], y=[1, 1], stroke=[0, 0])
+    odd = [replace(first.genuine[0], id=str(n), ink=ink) for n, ink in enumerate([dot, untimed])]
     corpus = Corpus("c", [replace(first, genuine=first.genuine + odd), *CORPUS.signers[1:]])
     assert train(corpus).provenance.signatures == 8 * 12 + 1
 

@@ -1,12 +1,16 @@
 """Machines differ in vector width and in fused multiply-add, and must not differ in verdicts."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 from numba import config
 
 from inkgate_core.synthetic import FAULTS, JUNK
 from inkgate_core.synthetic.harmless import HARMLESS
+from tests.programs import REPOSITORY
 from tests.unit.quality.signing import DAY, Till, signature
 
 
@@ -23,8 +27,10 @@ def verdicts():
     return rows
 
 
-def test_kernels_compiled_for_a_generic_cpu_give_the_same_verdicts(generic_cpu_run):
-    printed, _ = generic_cpu_run.communicate()
+def test_kernels_compiled_for_a_generic_cpu_give_the_same_verdicts():
+    command = [sys.executable, "-m", __name__]
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    printed = subprocess.check_output(command, cwd=REPOSITORY, env=env)
     assert json.loads(printed) == {"cpu": "generic", "verdicts": verdicts()}
 
 
