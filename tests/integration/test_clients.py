@@ -1,4 +1,6 @@
 import asyncio
+import getpass
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,10 +9,11 @@ from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
-from inkgate_streams.clients import Connection, Till, Verifier
+from inkgate_streams.clients import Connection, Till, Verifier, outbox
+from inkgate_streams.clients import till as till_module
 from inkgate_streams.clients.sender import open_sender
 from tests.manual import examples
-from tests.tills import DOT, signed, visit
+from tests.tills import DOT, START, signed, visit
 
 
 @pytest.fixture
@@ -35,7 +38,7 @@ def test_each_till_gets_the_verdict_of_its_own_signature(cluster, connection):
             return [*answers, await sign(till, "user-0", DOT), await sign(till, "user-0", DOT)]
 
     dot, *good, _, referred = asyncio.run(shop())
-    assert (dot.ask_again, "too simple" in dot.message) == (True, True)
+    assert (dot.ask_again, "sign once more" in dot.message) == (True, True)
     assert [(a.verdict.user_id, a.ask_again, a.message) for a in good] == [
         (f"user-{n}", False, None) for n in range(1, 5)
     ]
@@ -63,6 +66,29 @@ def test_the_sale_goes_on_when_no_verdict_comes_and_the_signature_is_judged_late
         assert (answer.verdict, answer.ask_again) == (None, False)
     cluster.worker()
     assert [v["reasons"] for v in cluster.wait_for(topics.QUALITY, 2)] == [["too_simple"]] * 2
+
+
+def test_a_signatures_age_grows_until_it_is_sent_unless_the_caller_has_dated_it(
+    cluster, connection, monkeypatch
+):
+    clock = SimpleNamespace(now_s=0, monotonic=lambda: clock.now_s)
+    for module in (outbox, till_module):
+        monkeypatch.setattr(module, "time", clock)
+
+    async def shop():
+        async with Till(connection, "till-1") as till:
+            for details in ({}, {"captured_at": START}):
+                signing = till.begin("user-1", **details)
+                clock.now_s += 4
+                await signing.stroke(x=[1], y=[1])
+                clock.now_s += 2
+                await signing.finish(timeout_s=0)
+                clock.now_s += 30
+
+    asyncio.run(shop())
+    first, live, _, dated = cluster.events(topics.PEN_SAMPLES)
+    assert live["age_ms"] >= 32_000
+    assert "age_ms" not in first | dated
 
 
 def test_events_that_are_sent_at_once_keep_their_order_though_batches_fill(cluster, connection):
@@ -120,5 +146,7 @@ def test_confirm_and_revoke_reach_the_pool_from_the_command_line(cluster):
 
     cluster.inkgate("confirm", "user-1", "s8")
     assert "s8" in newest_triplet()
-    cluster.inkgate("revoke", "user-1", "s8")
+    cluster.inkgate("revoke", "user-1", "s8", "--comment", "a forgery")
     assert "s8" not in newest_triplet()
+    sent = cluster.events(topics.COMMANDS)[-1]
+    assert (sent["actor"], sent["comment"]) == (getpass.getuser(), "a forgery")

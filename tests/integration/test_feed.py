@@ -1,5 +1,6 @@
 """The feed on Kafka, through two gateways."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.request import urlopen
@@ -10,9 +11,12 @@ from confluent_kafka import TopicPartition
 from inkgate_core.policy import Policy
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
+from inkgate_schemas.feed import NOW
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.gateway.outputs.pages import write_cursor
+from inkgate_streams.gateway.outputs.from_topics import TopicReader
+from inkgate_streams.gateway.outputs.pages import Stream, write_cursor
 from inkgate_streams.kafka.connection import partition_of
+from inkgate_streams.kafka.tasks import let_clients_stop
 from tests.feeds import by_user, drain, page, standing_triplets
 from tests.rig.cluster import Cluster
 from tests.rig.gateway import EMPTY, running_gateway
@@ -107,3 +111,29 @@ def test_a_cursor_that_has_missed_events_or_is_another_deployments_is_gone(shop)
     assert page(gateways[0], current).status == 200
     assert page(gateways[1], write_cursor("feed", [b"", 0])).status == 410
     assert "lost" not in by_user(drain(gateways)[0])
+
+
+def test_a_new_reader_is_not_told_that_it_has_every_triplet_while_a_transaction_holds_one_back(
+    broker, tmp_path
+):
+    async def first_pages(cluster, producer):
+        reader = TopicReader(cluster.connection, Stream.FEED)
+        try:
+            await reader.read(NOW, 1)
+            reading = asyncio.create_task(reader.read("", 10))
+            await asyncio.wait([reading], timeout=0.5)
+            await asyncio.to_thread(producer.abort_transaction)
+            return [event.kind for event in (await reading).events]
+        finally:
+            await reader.close()
+            await let_clients_stop(5)
+
+    with Cluster(broker, tmp_path, partitions=1) as cluster:
+        cluster.send_raw(topics.ENROL_READY, b"{}", "ann")
+        cluster.flush()
+        producer = cluster.new_producer(**{"transactional.id": cluster.prefix})
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.produce(cluster.name(topics.JUDGED), b"{}", "ann")
+        producer.flush()
+        assert asyncio.run(first_pages(cluster, producer)) == ["triplet"]

@@ -136,7 +136,7 @@ class Signing:
         self.user_id = user_id
         self.signature_id = signature_id
         self._till = till
-        self._is_live = "captured_at" not in details
+        self._is_live = details.get("captured_at") is None
         self._details: dict[str, Any] = {"captured_at": datetime.now(UTC)} | details
         self._seq = 0
         self._written_at = time.monotonic()

@@ -18,6 +18,7 @@ from inkgate_streams.gateway.outputs.from_topics import TopicReader
 from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.gateway.problems import ProblemError, invalid
 from inkgate_streams.kafka.connection import BrokerAbsentError
+from inkgate_streams.kafka.tasks import let_clients_stop
 from inkgate_streams.settings import Connection
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class KafkaLink:
         except KafkaError as error:
             if (name := type(error).__name__) != self._logged_error:
                 self._logged_error = name
-                log.warning("The broker did not take an event: %s", name)
+                log.warning("The broker did not confirm an event: %s", name)
             raise unconfirmed(event, "The broker did not confirm it") from None
 
     def outputs(self, stream: Stream) -> TopicReader:
@@ -92,6 +93,7 @@ async def kafka_link(
                     log.warning("%s. Waiting for it.", cause)
                 await asyncio.sleep(_PROBE_EVERY_S)
         readers = {stream: TopicReader(connection, stream) for stream in Stream}
+        exits.push_async_callback(let_clients_stop, within_s=1)
         for reader in readers.values():
             exits.push_async_callback(reader.close)
         yield KafkaLink(requester, readers)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import msgspec
@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas.ink import Ink
 from inkgate_streams.cli.main import app
+from inkgate_streams.gateway.revocations import revoke_token
 from tests.feeds import by_user, drain, page, standing_triplets
 from tests.manual import examples
 from tests.programs import REPOSITORY, program
@@ -71,6 +72,18 @@ def test_a_waiting_reader_gets_the_next_signature_and_the_read_is_audited(gatewa
     assert (event["kind"], event["data"]["session_id"]) == ("signature", "sale-7")
     line = json.loads(gateway.audit.read_text().splitlines()[-1])
     assert (line["actor"], line["user_id"]) == ("vendor", "wanda")
+
+
+def test_a_token_that_is_revoked_while_it_waits_gets_no_ink(gateway):
+    token, cursor = gateway.token("verifier", "dismissed"), end_of(gateway)
+    with closing(gateway.connect()) as waiting:
+        headers = {"Authorization": f"Bearer {token}"}
+        waiting.request("GET", f"/v1/feed?after={cursor}&wait_s=60", None, headers)
+        assert page(gateway, cursor).status == 200
+        revoke_token(gateway.key_file.with_suffix(".revoked"), token)
+        wait_until(lambda: gateway.call("/v1/feed?after=now", token).status == 401, "a refusal")
+        sign(gateway, "rex", [0])
+        assert waiting.getresponse().status == 401
 
 
 def test_a_wait_ends_with_an_empty_page_and_the_same_cursor(gateway):

@@ -26,8 +26,9 @@ from inkgate_streams.gateway.outputs.pages import (
 )
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.kafka.admin import open_admin
-from inkgate_streams.kafka.connection import client_options, connected
+from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.numbering import NUMBER_HEADER
+from inkgate_streams.kafka.tasks import running
 from inkgate_streams.settings import Connection
 
 log = logging.getLogger(__name__)
@@ -65,21 +66,22 @@ class TopicReader:
         self._complaint = ""
 
     async def close(self) -> None:
-        """Disconnect."""
+        """Disconnect, without waiting for a broker that may be gone."""
         await self._clients.aclose()
 
     async def read(self, cursor: str, limit: int) -> Page:
         """Give the events after a cursor, from each partition in turn."""
         async with self._connected():
             page, places = Page(limit), await self._places_of(cursor)
-            for _ in self._logs:
-                if page.is_full:
-                    page.has_more = True
-                    break
-                number = places.turn % len(self._logs)
-                places.turn = number + 1
-                if self._is_behind(places.partitions[number], self._logs[number]):
-                    await self._read_partition(places.partitions[number], self._logs[number], page)
+            await self._fill(page, places)
+            # An empty page tells a new reader that it has every triplet, so it must not come while
+            # an open transaction holds some of them back.
+            while not (page.events or page.has_more) and any(
+                place.backlog and not place.has_skipped for place in places.partitions
+            ):
+                await asyncio.sleep(_LOOK_EVERY_S)
+                await self._look()
+                await self._fill(page, places)
             page.cursor = write_cursor(self._origin, places)
         self._complaint = ""
         return page
@@ -98,21 +100,22 @@ class TopicReader:
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[None]:
         """Take a turn on the consumer, and make any trouble with Kafka an HTTP error."""
-        try:
-            async with asyncio.timeout(3 * _ANSWER_WITHIN_S), self._turn:
-                if not self._logs:
-                    await self._connect()
+        async with self._turn:
+            try:
                 async with asyncio.timeout(_ANSWER_WITHIN_S):
+                    if not self._logs:
+                        await self._connect()
                     yield
-        except OffsetOutOfRangeError:
-            raise missed() from None
-        except (KafkaError, InkgateError, TimeoutError) as error:
-            cause = str(error) if isinstance(error, InkgateError) else type(error).__name__
-            names = " and ".join(topic.name for topic in _TOPICS[self._stream])
-            if self._complaint != cause:
-                self._complaint = cause
-                log.warning("Cannot read %s: %s", names, cause)
-            raise ProblemError(503, f"The gateway cannot read {names}: its log says why") from None
+            except OffsetOutOfRangeError:
+                raise missed() from None
+            except (KafkaError, InkgateError, TimeoutError) as error:
+                self._logs = []  # The next request starts with new clients.
+                cause = str(error) if isinstance(error, InkgateError) else type(error).__name__
+                names = " and ".join(topic.name for topic in _TOPICS[self._stream])
+                if self._complaint != cause:
+                    self._complaint = cause
+                    log.warning("Cannot read %s: %s", names, cause)
+                raise ProblemError(503, f"Cannot read {names}: the log says why") from None
 
     async def _connect(self) -> None:
         connection, read = self._connection, _TOPICS[self._stream]
@@ -137,7 +140,7 @@ class TopicReader:
             fetch_max_wait_ms=5,
             max_partition_fetch_bytes=PAGE_BYTES,
         )
-        await self._clients.enter_async_context(connected(consumer, self._connection))
+        await self._clients.enter_async_context(running(consumer))
         consumer.assign([one for own in logs for one in own])
         for one in consumer.assignment():
             consumer.seek(one, 0)
@@ -172,6 +175,18 @@ class TopicReader:
                 raise foreign()
         return places
 
+    async def _fill(self, page: Page, places: _Places) -> None:
+        for _ in self._logs:
+            if page.is_full:
+                page.has_more = True
+                return
+            number = places.turn % len(self._logs)
+            place, logs, places.turn = places.partitions[number], self._logs[number], number + 1
+            if self._is_behind(place, logs):
+                await self._read_partition(place, logs, page)
+            if not place.is_in_backlog(place.offsets):
+                place.backlog = []
+
     async def _read_partition(self, place: Place, logs: list[TopicPartition], page: Page) -> None:
         windows = await self._fetch(dict(zip(logs, place.offsets, strict=True)))
         if self._stream is Stream.VERDICTS:
@@ -188,8 +203,6 @@ class TopicReader:
                     window.is_whole = window.end >= written[one]
                 merge(place, windows[0], windows[1], page)
         before, place.offsets = place.offsets, [window.position for window in windows]
-        if not place.is_in_backlog(place.offsets):
-            place.backlog = []
         page.has_more |= place.offsets != before and self._is_behind(place, logs)
 
     async def _fetch(self, offsets: Offsets) -> list[Window]:
