@@ -9,6 +9,8 @@ const LONGEST_WAIT_MS = 60_000;
 const TIMEOUT_MS = 30_000;
 
 export class Forwarder {
+  /** The ids of signatures whose customers still wait. The till sends those itself. */
+  readonly live = new Set<string>();
   readonly #gateway: Gateway;
   readonly #queue: Queue;
   readonly #report: (problem: string) => void;
@@ -61,9 +63,12 @@ export class Forwarder {
     }
     for (const id of await this.#queue.ids()) {
       if (this.#isClosed) break;
-      const submission = await this.#queue.get(id);
-      if (!submission) continue;
-      const reply = await post(this.#gateway, { ...submission, queued: true }, TIMEOUT_MS);
+      // The till may begin or finish with a signature while it is being read.
+      if (this.live.has(id)) continue;
+      const signature = await this.#queue.get(id);
+      if (!signature || this.live.has(id)) continue;
+      signature.submission.queued = true;
+      const reply = await post(this.#gateway, signature, TIMEOUT_MS);
       switch (reply.kind) {
         case "judged":
         case "stored":

@@ -1,5 +1,7 @@
 /** The shapes in which a signature's samples are handed to the client. */
 
+import type { Age } from "./clock.js";
+
 /** What the customer signed with. */
 export type Pointer = "pen" | "finger" | "mouse";
 
@@ -21,8 +23,23 @@ export interface Ink {
 /** What signature_pad's `toData()` returns: lists of points in version 2, and groups since. */
 export type SignaturePadData = (readonly object[] | { points: readonly object[] })[];
 
+/** What is known of ink besides its samples. @internal */
+export interface Origin {
+  /** The time since the last sample. */
+  age: Age;
+  /** It stays the same until the pad is cleared. */
+  visit?: symbol;
+}
+
+/** The origin of the ink that an element has handed out. @internal */
+export const origins = new WeakMap<object, Origin>();
+
+/** The points of signature_pad's data, in order. @internal */
+export function pointsOf(data: SignaturePadData): { x?: number; y?: number; time?: number }[] {
+  return data.flatMap((stroke) => ("points" in stroke ? stroke.points : stroke));
+}
+
 /** Whether there is no sample at all. */
 export function isEmpty(ink: Ink | SignaturePadData): boolean {
-  if (!Array.isArray(ink)) return ink.x.length === 0;
-  return ink.every((stroke) => ("points" in stroke ? stroke.points : stroke).length === 0);
+  return (Array.isArray(ink) ? pointsOf(ink) : ink.x).length === 0;
 }

@@ -13,34 +13,35 @@ export interface Box {
   bottom: number;
 }
 
-/** An image of ink in the current text colour, which shows all of a given box at any size. */
-export class Drawing {
-  readonly svg = document.createElementNS(SVG, "svg");
-  readonly #path = this.svg.appendChild(document.createElementNS(SVG, "path"));
+/** An image in the current text colour, for paths that `line` makes. */
+export function canvas(lineWidthPx: number): SVGSVGElement {
+  const svg = document.createElementNS(SVG, "svg");
+  const attributes = {
+    fill: "none",
+    stroke: "currentColor",
+    "stroke-width": String(lineWidthPx),
+    "stroke-linecap": "round",
+    "stroke-linejoin": "round",
+  };
+  for (const [name, value] of Object.entries(attributes)) svg.setAttribute(name, value);
+  return svg;
+}
 
-  constructor(lineWidthPx: number) {
-    const attributes = {
-      fill: "none",
-      stroke: "currentColor",
-      "stroke-width": String(lineWidthPx),
-      "stroke-linecap": "round",
-      "stroke-linejoin": "round",
-      "vector-effect": "non-scaling-stroke",
-    };
-    for (const [name, value] of Object.entries(attributes)) this.#path.setAttribute(name, value);
-  }
+export function line(steps: string): SVGPathElement {
+  const path = document.createElementNS(SVG, "path");
+  path.setAttribute("vector-effect", "non-scaling-stroke");
+  path.setAttribute("d", steps);
+  return path;
+}
 
-  draw({ x, y, stroke }: Ink): void {
-    // The short line gives a dot some length, without which it is not drawn.
-    const steps = x.map((across, i) =>
-      stroke[i] === stroke[i - 1] ? `L${across} ${y[i] ?? 0}` : `M${across} ${y[i] ?? 0}h.01`,
-    );
-    this.#path.setAttribute("d", steps.join(""));
-  }
+/** A step of a path. The short line at a start gives a dot some length, without which it is unseen. */
+export function step(x: number, y: number, isStart: boolean): string {
+  return isStart ? `M${x} ${y}h.01` : `L${x} ${y}`;
+}
 
-  show({ left, top, right, bottom }: Box): void {
-    this.svg.setAttribute("viewBox", `${left} ${top} ${right - left} ${bottom - top}`);
-  }
+/** Show all of a box, in the middle of the image, whatever size that has. */
+export function show(svg: SVGSVGElement, { left, top, right, bottom }: Box): void {
+  svg.setAttribute("viewBox", `${left} ${top} ${right - left} ${bottom - top}`);
 }
 
 /** The box around ink that is not empty, with a margin. */
@@ -59,8 +60,11 @@ export function boxAround({ x, y }: Ink): Box {
 /** A picture of a signature in any units, such as one for a receipt. */
 export function picture(ink: Ink): SVGSVGElement {
   const upright = ink.y_axis === "up" ? { ...ink, y: ink.y.map((y) => -y) } : ink;
-  const drawing = new Drawing(1.6);
-  drawing.draw(upright);
-  if (ink.x.length > 0) drawing.show(boxAround(upright));
-  return drawing.svg;
+  const { x, y, stroke } = upright;
+  const svg = canvas(1.6);
+  svg.append(
+    line(x.map((across, i) => step(across, y[i] ?? 0, stroke[i] !== stroke[i - 1])).join("")),
+  );
+  if (x.length > 0) show(svg, boxAround(upright));
+  return svg;
 }

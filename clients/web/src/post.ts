@@ -1,8 +1,9 @@
 /** One try at posting a signature to the gateway, and what its response means to a till. */
 
+import { within, type Age } from "./clock.js";
 import type { Ink, Pointer, SignaturePadData } from "./ink.js";
 
-/** The body of `POST /v1/signatures`. */
+/** The body of `POST /v1/signatures`, without `age_ms`, which is new at each try. */
 export interface Submission {
   signature_id: string;
   ink: Ink | SignaturePadData;
@@ -13,6 +14,12 @@ export interface Submission {
   pointer?: Pointer;
   attempt?: number;
   queued?: boolean;
+}
+
+/** A signature on its way, with the time since it was written. */
+export interface Outgoing {
+  submission: Submission;
+  age: Age;
 }
 
 export interface Verdict {
@@ -40,6 +47,8 @@ export interface Gateway {
   language?: string;
 }
 
+/** The gateway refuses a greater age, which a wild clock could give. */
+const MAX_AGE_MS = 100 * 365 * 864e5;
 const DECISIONS: unknown[] = ["accept", "reacquire", "refer"];
 const ERRORS: Partial<Record<number, Failure["kind"]>> = {
   400: "invalid",
@@ -52,37 +61,42 @@ const ERRORS: Partial<Record<number, Failure["kind"]>> = {
 };
 
 /** Post once. This never rejects, and settles within the time given, even if the token is late. */
-export async function post(gateway: Gateway, body: Submission, timeoutMs: number): Promise<Reply> {
+export async function post(
+  gateway: Gateway,
+  signature: Outgoing,
+  timeoutMs: number,
+): Promise<Reply> {
   const request = new AbortController();
-  let timer;
-  const late = new Promise<Reply>((resolve) => {
-    timer = setTimeout(resolve, timeoutMs, unavailable("The gateway did not answer in time"));
-  });
+  const late = unavailable("The gateway did not answer in time");
   try {
-    return await Promise.race([exchange(gateway, body, request.signal), late]);
+    return await within(timeoutMs, exchange(gateway, signature, request.signal), late);
   } catch (error) {
     return unavailable(`The gateway could not be reached: ${String(error)}`);
   } finally {
-    clearTimeout(timer);
     request.abort();
   }
 }
 
-async function exchange(gateway: Gateway, body: Submission, signal: AbortSignal): Promise<Reply> {
+async function exchange(
+  gateway: Gateway,
+  { submission, age }: Outgoing,
+  signal: AbortSignal,
+): Promise<Reply> {
   const { url, token, language } = gateway;
+  const bearer = typeof token === "string" ? token : await token(submission.user_id);
   const response = await fetch(`${url.replace(/\/+$/, "")}/v1/signatures`, {
     method: "POST",
     headers: {
-      Authorization: `Bearer ${typeof token === "string" ? token : await token(body.user_id)}`,
+      Authorization: `Bearer ${bearer}`,
       "Content-Type": "application/json",
       ...(language && { "Accept-Language": language }),
     },
-    body: JSON.stringify(body),
+    body: JSON.stringify({ ...submission, age_ms: Math.min(Math.ceil(age()), MAX_AGE_MS) }),
     // Ink goes only where the till sent it.
     redirect: "error",
     signal,
   });
-  return read(response, body.signature_id);
+  return read(response, submission.signature_id);
 }
 
 /** Read a response. A Wi-Fi login page can give any status, so the body is checked too. */

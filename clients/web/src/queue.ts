@@ -1,6 +1,7 @@
-/** A bounded store, in IndexedDB, for signatures that wait for the end of an outage. */
+/** A bounded store, in IndexedDB, for signatures that the gateway does not have yet. */
 
-import type { Submission } from "./post.js";
+import { SteadyClock, type Moment } from "./clock.js";
+import type { Outgoing, Submission } from "./post.js";
 
 /** The version of the stored format. */
 const FORMAT = 1;
@@ -9,7 +10,10 @@ const BY_TIME = "queuedAtMs";
 
 interface Entry {
   submission: Submission;
+  /** By the steady clock. It orders the queue, and decides expiry. */
   queuedAtMs: number;
+  /** Release 0.2 stored only `captured_at`. */
+  written?: Moment;
 }
 
 export interface QueueOptions {
@@ -26,6 +30,9 @@ export class Queue {
   readonly #name: string;
   readonly #maxSignatures: number;
   readonly #maxAgeMs: number;
+  readonly #clock: SteadyClock;
+  /** It stays open, so that a write has begun before the page can be left. */
+  #database: Promise<IDBDatabase> | undefined;
 
   constructor({ name = "inkgate", maxSignatures = 1000, maxAgeMs = 7 * 864e5 }: QueueOptions = {}) {
     if (!(maxSignatures >= 1 && maxAgeMs > 0)) {
@@ -34,6 +41,7 @@ export class Queue {
     this.#name = name;
     this.#maxSignatures = maxSignatures;
     this.#maxAgeMs = maxAgeMs;
+    this.#clock = new SteadyClock(name, maxAgeMs);
   }
 
   /** The number of signatures that wait. */
@@ -46,21 +54,28 @@ export class Queue {
     await this.#transact((store) => result(store.clear()));
   }
 
-  /** Store a signature unless it is here already. This rejects if the queue is full. @internal */
-  add(submission: Submission): Promise<void> {
-    return this.#transact(async (store) => {
-      if (await result(store.count(submission.signature_id))) return;
-      if ((await result(store.count())) >= this.#maxSignatures) {
-        throw new Error(`the queue is full, with ${this.#maxSignatures} signatures`);
-      }
-      store.add({ submission, queuedAtMs: Date.now() } satisfies Entry, submission.signature_id);
+  /** Store a signature, and say whether it is new here. This rejects if the queue is full. @internal */
+  async add({ submission, age }: Outgoing): Promise<boolean> {
+    const id = submission.signature_id;
+    const now = this.#clock.now();
+    const written = { ...now, steadyMs: now.steadyMs - age() };
+    const [known, count] = await this.#transact((store) => {
+      const counts = Promise.all([result(store.count(id)), result(store.count())]);
+      store.put({ submission, queuedAtMs: now.steadyMs, written } satisfies Entry, id);
+      // The page may be gone before the counts come back, so the write does not wait for them.
+      store.transaction.commit();
+      return counts;
     });
+    if (known || count < this.#maxSignatures) return !known;
+    await this.delete(id);
+    throw new Error(`the queue is full, with ${this.#maxSignatures} signatures`);
   }
 
-  /** Delete the signatures that have waited too long, and return their ids. @internal */
+  /** Delete the signatures that have surely waited too long, and return their ids. @internal */
   expire(): Promise<string[]> {
+    const tooOld = IDBKeyRange.upperBound(this.#clock.now().steadyMs - this.#maxAgeMs);
     return this.#transact(async (store) => {
-      const expired = await idsIn(store, IDBKeyRange.upperBound(Date.now() - this.#maxAgeMs));
+      const expired = await idsIn(store, tooOld);
       for (const id of expired) store.delete(id);
       return expired;
     });
@@ -72,9 +87,14 @@ export class Queue {
   }
 
   /** Read a signature. Another tab may have sent it since it was listed. @internal */
-  async get(id: string): Promise<Submission | undefined> {
-    const entry = await this.#transact((store) => result<unknown>(store.get(id)));
-    return (entry as Entry | undefined)?.submission;
+  async get(id: string): Promise<Outgoing | undefined> {
+    const entry = await this.#transact((store) =>
+      result(store.get(id) as IDBRequest<Entry | undefined>),
+    );
+    if (!entry) return undefined;
+    const { submission } = entry;
+    const written = entry.written ?? { steadyMs: Date.parse(submission.captured_at), doubtMs: 0 };
+    return { submission, age: () => this.#clock.since(written) };
   }
 
   /** @internal */
@@ -84,12 +104,9 @@ export class Queue {
 
   /** Do some work in one transaction, and wait until it is on the disk. */
   async #transact<T>(work: (store: IDBObjectStore) => Promise<T>): Promise<T> {
-    const opening = indexedDB.open(this.#name, FORMAT);
-    opening.onupgradeneeded = () => {
-      opening.result.createObjectStore(STORE).createIndex(BY_TIME, BY_TIME);
-    };
-    const database = await result(opening);
+    let database;
     try {
+      database = await (this.#database ??= this.#open());
       const transaction = database.transaction(STORE, "readwrite", { durability: "strict" });
       const committed = new Promise((resolve, reject) => {
         transaction.oncomplete = resolve;
@@ -98,9 +115,28 @@ export class Queue {
         };
       });
       return (await Promise.all([work(transaction.objectStore(STORE)), committed]))[0];
-    } finally {
-      database.close();
+    } catch (error) {
+      // Safari drops connections of its own accord, so the next use makes a new one.
+      this.#close(database);
+      throw error;
     }
+  }
+
+  async #open(): Promise<IDBDatabase> {
+    const opening = indexedDB.open(this.#name, FORMAT);
+    opening.onupgradeneeded = () => {
+      opening.result.createObjectStore(STORE).createIndex(BY_TIME, BY_TIME);
+    };
+    const database = await result(opening);
+    database.onversionchange = database.onclose = () => {
+      this.#close(database);
+    };
+    return database;
+  }
+
+  #close(database?: IDBDatabase): void {
+    database?.close();
+    this.#database = undefined;
   }
 }
 

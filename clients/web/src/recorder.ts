@@ -1,4 +1,10 @@
-/** Records every contact with the pad, and tells the writing from a resting finger or palm. */
+/**
+ * Records every contact with the pad, and tells the writing from a resting finger or palm.
+ *
+ * A hand writes one stroke at a time, so the writing is the series of contacts that never overlap
+ * and together travel farthest, a pen's travel counting before any other. Each contact extends the
+ * best series that had ended when it touched down, so no event costs more as the signature grows.
+ */
 
 import type { Ink, Pointer } from "./ink.js";
 
@@ -14,40 +20,39 @@ export interface Sample {
   pressure: number;
 }
 
-/** One pointer's samples, from touching down to lifting. */
-interface Contact {
+/** One pointer's samples, from touching down to lifting. It is also the series that ends with it. */
+export interface Contact {
   pointer: Pointer;
   samples: Sample[];
-  startMs: number;
-  /** It is infinite while the pointer is down. */
-  endMs: number;
+  /** Lifting before this time makes a dot. */
+  dotUntilMs: number;
   /** The length of the path, counted in steps of at least STEP_PX. */
   travelPx: number;
   lastStep: Sample;
+  before: Contact | undefined;
+  /** The worth of the series before it. */
+  earlier: Worth;
+}
+
+interface Worth {
+  penPx: number;
+  allPx: number;
 }
 
 export class Recorder {
-  #contacts: Contact[] = [];
   readonly #down = new Map<number, Contact>();
+  /** The best series of contacts that have lifted. */
+  #ended: Contact | undefined;
 
   down(id: number, pointer: Pointer, sample: Sample): void {
     // The pointer's last lift may never have been reported.
     this.up(id, sample.t);
-    const contact = {
-      pointer,
-      samples: [sample],
-      startMs: sample.t,
-      endMs: Infinity,
-      travelPx: 0,
-      lastStep: sample,
-    };
-    this.#contacts.push(contact);
-    this.#down.set(id, contact);
+    this.#begin(id, pointer, sample, pointer === "finger" ? sample.t + LONGEST_DOT_MS : Infinity);
   }
 
-  /** Whether nothing has touched the pad yet. */
-  get isBlank(): boolean {
-    return this.#contacts.length === 0;
+  /** Whether no pointer is down. */
+  get isIdle(): boolean {
+    return this.#down.size === 0;
   }
 
   isDown(id: number): boolean {
@@ -58,17 +63,30 @@ export class Recorder {
     const contact = this.#down.get(id);
     if (!contact) return;
     contact.samples.push(sample);
-    const stepPx = Math.hypot(sample.x - contact.lastStep.x, sample.y - contact.lastStep.y);
+    const stepPx = distance(sample, contact.lastStep);
     if (stepPx >= STEP_PX) {
       contact.travelPx += stepPx;
       contact.lastStep = sample;
     }
   }
 
+  /** Follow a pointer under which the pad has moved. The way to its new place is no writing. */
+  displace(id: number, sample: Sample): void {
+    const contact = this.#down.get(id);
+    if (!contact) return;
+    const latest = contact.samples[contact.samples.length - 1] ?? sample;
+    if (contact.travelPx > 0 && distance(sample, latest) < STEP_PX) {
+      this.move(id, sample);
+    } else {
+      this.cancel(id, sample.t);
+      this.#begin(id, contact.pointer, sample, -Infinity);
+    }
+  }
+
   up(id: number, timeMs: number): void {
     const contact = this.#down.get(id);
-    if (contact) contact.endMs = timeMs;
     this.#down.delete(id);
+    if (contact && isWriting(contact, timeMs)) this.#ended = better(this.#ended, contact);
   }
 
   /** End every contact of one kind of pointer. */
@@ -78,56 +96,77 @@ export class Recorder {
 
   /** End a contact that the system took away, as it does a palm's. What was written stays. */
   cancel(id: number, timeMs: number): void {
-    const contact = this.#down.get(id);
-    this.up(id, timeMs);
-    if (contact?.travelPx === 0) this.#contacts = this.#contacts.filter((c) => c !== contact);
+    if (this.#down.get(id)?.travelPx === 0) this.#down.delete(id);
+    else this.up(id, timeMs);
   }
 
-  /** The writing so far, timed from its first sample. Only a pen's has pressure. */
+  /** The last stroke of the writing so far. */
+  get head(): Contact | undefined {
+    const writing = [...this.#down.values()].filter((contact) => isWriting(contact, Infinity));
+    return writing.reduce(better, this.#ended);
+  }
+
+  /** How far the writing has travelled. */
+  get travelPx(): number {
+    return worth(this.head).allPx;
+  }
+
+  /** The writing so far. Beside a pen a touch must move, or it is taken for a knuckle. */
+  strokes(): Contact[] {
+    const head = this.head;
+    const hasPen = worth(head).penPx > 0;
+    const strokes = [];
+    for (let at = head; at; at = at.before) {
+      if (!hasPen || at.pointer === "pen" || at.travelPx > 0) strokes.push(at);
+    }
+    return strokes.reverse();
+  }
+
+  /** The writing so far, timed from its first sample. It has pressure if a pen wrote all of it. */
   ink(): Ink {
-    const pens = this.#contacts.filter((contact) => contact.pointer === "pen");
-    const strokes = longestWriting(pens.length ? pens : this.#contacts.filter(isWriting));
-    const first = strokes[0];
+    const strokes = this.strokes();
+    const pens = strokes.filter((stroke) => stroke.pointer === "pen");
+    const pointer = (pens[0] ?? strokes[0])?.pointer;
     const samples = strokes.flatMap((stroke) => stroke.samples);
     const column = (value: (sample: Sample) => number) =>
       samples.map((sample) => Math.round(value(sample) * 1000) / 1000);
+    const isAllPen = pointer === "pen" && pens.length === strokes.length;
+    // Two kinds of pointer, or a guessed time and a true one, may be a little out of order.
+    let latestMs = 0;
     return {
-      t: column((sample) => sample.t - (first?.startMs ?? 0)),
+      t: column(({ t }) => (latestMs = Math.max(latestMs, t - (samples[0]?.t ?? 0)))),
       x: column((sample) => sample.x),
       y: column((sample) => sample.y),
       stroke: strokes.flatMap((stroke, number) => stroke.samples.map(() => number)),
-      ...(pens.length > 0 && { pressure: column((sample) => sample.pressure) }),
-      ...(first && { pointer: first.pointer }),
+      ...(isAllPen && { pressure: column((sample) => sample.pressure) }),
+      ...(pointer && { pointer }),
     };
   }
+
+  #begin(id: number, pointer: Pointer, sample: Sample, dotUntilMs: number): void {
+    const before = this.#ended;
+    const start = { samples: [sample], travelPx: 0, lastStep: sample };
+    this.#down.set(id, { pointer, dotUntilMs, before, earlier: worth(before), ...start });
+  }
 }
 
-function isWriting({ pointer, travelPx, startMs, endMs }: Contact): boolean {
-  return pointer !== "finger" || travelPx > 0 || endMs - startMs <= LONGEST_DOT_MS;
+function isWriting({ travelPx, dotUntilMs }: Contact, endMs: number): boolean {
+  return travelPx > 0 || endMs <= dotUntilMs;
 }
 
-/**
- * Choose the series of contacts that never overlap in time and together travel farthest, as a hand
- * writes one stroke at a time. The contacts are in order of touching down.
- */
-function longestWriting(contacts: Contact[]): Contact[] {
-  interface Series {
-    last?: Contact;
-    before?: Series;
-    travelPx: number;
-  }
-  let best: Series = { travelPx: 0 };
-  const candidates = [best];
-  for (const contact of contacts) {
-    const before = candidates
-      .filter(({ last }) => !last || last.endMs <= contact.startMs)
-      .reduce((a, b) => (b.travelPx > a.travelPx ? b : a));
-    // The extra pixel makes a dot worth keeping.
-    const series = { last: contact, before, travelPx: before.travelPx + contact.travelPx + 1 };
-    candidates.push(series);
-    if (series.travelPx > best.travelPx) best = series;
-  }
-  const strokes = [];
-  for (let at: Series | undefined = best; at?.last; at = at.before) strokes.push(at.last);
-  return strokes.reverse();
+function worth(series: Contact | undefined): Worth {
+  if (!series) return { penPx: 0, allPx: 0 };
+  const { earlier, pointer, travelPx } = series;
+  // The extra pixel makes a dot worth keeping.
+  const ownPx = travelPx + 1;
+  return { penPx: earlier.penPx + (pointer === "pen" ? ownPx : 0), allPx: earlier.allPx + ownPx };
+}
+
+function better(best: Contact | undefined, other: Contact): Contact | undefined {
+  const [a, b] = [worth(best), worth(other)];
+  return (b.penPx - a.penPx || b.allPx - a.allPx) > 0 ? other : best;
+}
+
+function distance(a: Sample, b: Sample): number {
+  return Math.hypot(a.x - b.x, a.y - b.y);
 }

@@ -1,18 +1,20 @@
 /** A till's client: it sends a whole signature, and always lets the sale go on in time. */
 
+import { within } from "./clock.js";
 import { Forwarder } from "./forwarder.js";
 import { isEmpty, type Ink, type SignaturePadData } from "./ink.js";
-import { post, type Failure, type Gateway, type Reply, type Submission } from "./post.js";
+import { post, type Failure, type Gateway, type Outgoing, type Reply } from "./post.js";
 import type { Queue } from "./queue.js";
+import { Submissions, type Sale } from "./submissions.js";
 
 const FIRST_RETRY_MS = 100;
-/** A guest who signs this long after a request to sign again is taken for a new one. */
-const GUEST_PATIENCE_MS = 60_000;
+/** A disk is given this long, however short the time-out. */
+const LEAST_STORING_MS = 1000;
 
 export interface TillOptions extends Gateway {
-  /** How long `send` waits for a verdict, retries included. The default is 3,000. */
+  /** How long `send` takes at most, retries included. The default is 3,000. */
   timeoutMs?: number;
-  /** Where customers' signatures wait during an outage. Without it they are dropped. */
+  /** It keeps customers' signatures until they are delivered. Without it an outage loses them. */
   queue?: Queue;
   /** The kind of device, for the operator's dashboards. */
   deviceModel?: string;
@@ -20,12 +22,6 @@ export interface TillOptions extends Gateway {
   emptyMessage?: string;
   /** It is told why a signature was not delivered, and by default warns on the console. */
   onProblem?: (problem: string) => void;
-}
-
-/** What a signature belongs to. Without `userId` it is a guest's, of which nothing is kept. */
-export interface Sale {
-  userId?: string;
-  sessionId?: string;
 }
 
 /**
@@ -44,7 +40,7 @@ export interface Answer {
   reason: string | null;
   /** The id under which verifiers see the signature. An empty pad has none. */
   signatureId: string | null;
-  /** Why the signature is `queued` or `unsent`. It is not for the customer. */
+  /** Why the signature is `queued` or `unsent`. Show it to staff, and not to the customer. */
   error: string | null;
 }
 
@@ -52,8 +48,7 @@ export class Till {
   readonly #options: TillOptions;
   readonly #timeoutMs: number;
   readonly #forwarder: Forwarder | undefined;
-  #last = { digest: NaN, id: "", attempt: 1 };
-  #guest = { attempt: 0, askedAtMs: 0, sessionId: undefined as string | undefined };
+  readonly #submissions: Submissions;
 
   constructor(options: TillOptions) {
     this.#options = options;
@@ -62,28 +57,30 @@ export class Till {
     if (typeof options.url !== "string" || !options.token) {
       throw new TypeError("A till needs the gateway's url and a token");
     }
+    this.#submissions = new Submissions(options.deviceModel);
     this.#forwarder = options.queue && new Forwarder(options, options.queue, this.#report);
     void this.flush();
   }
 
-  /** Send a signature. No fault of the network or the gateway makes this reject. */
+  /** Send a signature. No fault of the network, the gateway or the queue makes this reject. */
   async send(ink: Ink | SignaturePadData, sale: Sale = {}): Promise<Answer> {
     if (isEmpty(ink)) {
       const message = this.#options.emptyMessage ?? "Please sign in the box.";
       return answer("empty", { message });
     }
-    const submission = this.#submission(ink, sale);
-    const signatureId = submission.signature_id;
-    const reply = await this.#postWithRetries(submission);
-    const verdict = reply.kind === "judged" ? reply.verdict : undefined;
-    const isGuestAskedAgain = !submission.user_id && verdict?.decision === "reacquire";
-    const attempt = isGuestAskedAgain ? verdict.attempt : 0;
-    this.#guest = { attempt, askedAtMs: Date.now(), sessionId: sale.sessionId };
-    if ("error" in reply) return this.#setAside(submission, reply);
-    void this.flush();
-    if (!verdict) return answer("pending", { signatureId });
-    const { decision, message, reason } = verdict;
-    return answer(decision, { signatureId, message, reason });
+    const signature = this.#submissions.make(ink, sale);
+    if (!signature) {
+      const error = "This ink was written for another sale. Clear the pad, and sign again";
+      this.#report(error);
+      return answer("unsent", { error });
+    }
+    const id = signature.submission.signature_id;
+    this.#forwarder?.live.add(id);
+    try {
+      return await this.#deliver(signature);
+    } finally {
+      this.#forwarder?.live.delete(id);
+    }
   }
 
   /** Try the queued signatures now. The till also does so by itself. */
@@ -96,34 +93,30 @@ export class Till {
     this.#forwarder?.close();
   }
 
-  #submission(ink: Ink | SignaturePadData, { userId, sessionId }: Sale): Submission {
-    const text = JSON.stringify(ink);
-    // Done pressed twice must not look like a replayed capture, so the same ink keeps its id.
-    const digest = hash(JSON.stringify([userId, sessionId]) + text);
-    if (digest !== this.#last.digest) {
-      // The gate counts a known customer's attempts, but keeps nothing about a guest.
-      const guest = this.#guest;
-      const isSameGuest =
-        guest.sessionId === sessionId && Date.now() - guest.askedAtMs < GUEST_PATIENCE_MS;
-      this.#last = { digest, id: randomId(), attempt: isSameGuest ? guest.attempt + 1 : 1 };
+  /** Store and post at once, so that a reload loses nothing and a busy store delays no verdict. */
+  async #deliver(signature: Outgoing): Promise<Answer> {
+    const startMs = performance.now();
+    const { signature_id: signatureId, user_id: userId } = signature.submission;
+    // A guest's signature is of no use later, as nothing of it is kept.
+    const queue = userId ? this.#options.queue : undefined;
+    const storing = queue?.add(signature).catch(String);
+    const reply = await this.#postWithRetries(signature, startMs + this.#timeoutMs);
+    const verdict = reply.kind === "judged" ? reply.verdict : undefined;
+    this.#submissions.answered(signatureId, verdict);
+    if ("error" in reply) {
+      const leftMs = startMs + Math.max(this.#timeoutMs, LEAST_STORING_MS) - performance.now();
+      return this.#setAside(signatureId, reply, storing, leftMs);
     }
-    return {
-      signature_id: this.#last.id,
-      // This is a copy, because signature_pad goes on writing to the array that it hands out.
-      ink: JSON.parse(text) as typeof ink,
-      captured_at: new Date().toISOString(),
-      user_id: userId,
-      session_id: sessionId,
-      device_model: this.#options.deviceModel,
-      pointer: Array.isArray(ink) ? undefined : ink.pointer,
-      attempt: userId ? undefined : this.#last.attempt,
-    };
+    if (queue) this.#unqueue(signatureId);
+    void this.flush();
+    if (!verdict) return answer("pending", { signatureId });
+    const { decision, message, reason } = verdict;
+    return answer(decision, { signatureId, message, reason });
   }
 
-  async #postWithRetries(submission: Submission): Promise<Reply> {
-    const deadline = performance.now() + this.#timeoutMs;
+  async #postWithRetries(signature: Outgoing, deadline: number): Promise<Reply> {
     for (let backoffMs = FIRST_RETRY_MS; ; backoffMs *= 2) {
-      const reply = await post(this.#options, submission, deadline - performance.now());
+      const reply = await post(this.#options, signature, deadline - performance.now());
       if (reply.kind !== "unavailable" && reply.kind !== "failed") return reply;
       const waitMs = Math.max(reply.retryAfterMs, backoffMs * (0.5 + Math.random() / 2));
       if (performance.now() + waitMs >= deadline) return reply;
@@ -131,21 +124,35 @@ export class Till {
     }
   }
 
-  /** Queue a signature if it can be of use later. A guest's cannot, as nothing of it is kept. */
-  async #setAside(submission: Submission, { kind, error, retryAfterMs }: Failure): Promise<Answer> {
-    const { queue } = this.#options;
+  /** Leave a signature in the queue if it can succeed later. `storing` gives a text if it fails. */
+  async #setAside(
+    signatureId: string,
+    { kind, error, retryAfterMs }: Failure,
+    storing: Promise<boolean | string> | undefined,
+    leftMs: number,
+  ): Promise<Answer> {
     let outcome: Outcome = "unsent";
-    if (queue && submission.user_id && kind !== "invalid" && kind !== "forbidden") {
-      try {
-        await queue.add(submission);
-        outcome = "queued";
+    if (storing) {
+      const stored = await within(leftMs, storing, "the browser's storage is busy");
+      if (kind === "invalid" || kind === "forbidden") {
+        // One that was queued before this try stays, as its answer promised.
+        if (stored !== false) this.#unqueue(signatureId);
+      } else {
+        if (typeof stored === "string") error += `. It could not be queued: ${stored}`;
+        else outcome = "queued";
+        // A write that is only late still lands, and is then delivered.
         this.#forwarder?.flushLater(retryAfterMs);
-      } catch (cause) {
-        error += `. It could not be queued: ${String(cause)}`;
       }
     }
-    this.#report(`Signature ${submission.signature_id} is ${outcome}. ${error}`);
-    return answer(outcome, { signatureId: submission.signature_id, error });
+    this.#report(`Signature ${signatureId} is ${outcome}. ${error}`);
+    return answer(outcome, { signatureId, error });
+  }
+
+  /** Nobody need wait for this: the store keeps the order, and the gate judges a repeat once. */
+  #unqueue(signatureId: string): void {
+    this.#options.queue?.delete(signatureId).catch((error: unknown) => {
+      this.#report(`The queue could not be used: ${String(error)}`);
+    });
   }
 
   /** Tell the listener of a problem. If it throws, the sale and the queue still go on. */
@@ -160,18 +167,4 @@ function answer(outcome: Outcome, known: Partial<Answer>): Answer {
   const askAgain = outcome === "reacquire" || outcome === "empty";
   const unknown = { message: null, reason: null, signatureId: null, error: null };
   return { outcome, askAgain, ...unknown, ...known };
-}
-
-// A page on plain HTTP has neither `crypto.randomUUID` nor `crypto.subtle`.
-
-function randomId(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
-
-/** The 32-bit FNV-1a hash. */
-function hash(text: string): number {
-  let value = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 0x01000193);
-  return value;
 }

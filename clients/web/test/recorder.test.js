@@ -16,6 +16,28 @@ for (const { name, events, ink, pointer } of cases) {
   });
 }
 
+test("Beside a pen, a touch that moves and overlaps none of its strokes is writing", () => {
+  const recorder = new Recorder();
+  ["finger", "pen", "finger"].forEach((pointer, n) => {
+    recorder.down(n, pointer, { t: 100 * n, x: 0, y: n, pressure: 0.5 });
+    recorder.move(n, { t: 100 * n + 10, x: 50, y: n, pressure: 0.5 });
+    recorder.up(n, 100 * n + 20);
+  });
+  const { stroke, pointer, pressure } = recorder.ink();
+  assert.deepEqual([stroke, pointer, pressure], [[0, 0, 1, 1, 2, 2], "pen", undefined]);
+});
+
+test("The way to where the pad has moved a writing finger is left out", () => {
+  const recorder = new Recorder();
+  const at = (x) => ({ t: x, x, y: 0, pressure: 0 });
+  recorder.down(1, "finger", at(0));
+  recorder.move(1, at(20));
+  recorder.displace(1, at(22));
+  recorder.displace(1, at(200));
+  recorder.move(1, at(220));
+  assert.deepEqual(recorder.ink().stroke, [0, 0, 0, 1, 1]);
+});
+
 test("However fingers interleave, the ink is one finger's at a time, in order of time", () => {
   let seed = 1;
   const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
