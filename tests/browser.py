@@ -1,4 +1,7 @@
-"""Signs in Chromium. `python -m tests.browser` redraws docs/pad.png."""
+"""Signs in Chromium with touches and a pen at the ink's own times, which WebDriver cannot give.
+
+`python -m tests.browser` redraws docs/pad.png.
+"""
 
 import re
 import subprocess
@@ -9,6 +12,7 @@ from typing import NamedTuple
 from playwright.sync_api import expect, sync_playwright
 
 from inkgate_core.synthetic import SyntheticSigner
+from tests.engines import CHROMIUM_ARGUMENTS
 from tests.programs import REPOSITORY, program
 from tests.rig.processes import INKGATE, environment
 from tests.unit.formats.writers import strokes
@@ -16,14 +20,21 @@ from tests.unit.formats.writers import strokes
 # A name for loopback whose pages are not secure contexts, unlike those of localhost.
 INSECURE_HOST = "till.test"
 ARGUMENTS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--no-proxy-server",
+    *CHROMIUM_ARGUMENTS,
     f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1",
     # Otherwise each sample waits for a frame.
     "--disable-frame-rate-limit",
 ]
+SCRIPTED = """(surface, [strokes, pointerType]) => {
+    for (const stroke of strokes) {
+        [...stroke, stroke.at(-1)].forEach(([value, clientX, clientY, pressure], i) => {
+            const type = i === 0 ? "down" : i < stroke.length ? "move" : "up";
+            const fields = { pointerType, clientX, clientY, pressure };
+            const event = new PointerEvent(`pointer${type}`, fields);
+            surface.dispatchEvent(Object.defineProperty(event, "timeStamp", { value }));
+        });
+    }
+}"""
 SIGNER = SyntheticSigner(12)
 
 expect.set_options(timeout=30_000)
@@ -99,6 +110,12 @@ class Hand:
         self._touch(0, finger)
         self._resting = [finger]
 
+    def shift_resting_finger(self, x, y):
+        finger, self._resting = {"id": 1, "x": x, "y": y}, []
+        self.clock_s += 0.05
+        self._touch(1, finger)
+        self._resting = [finger]
+
     def tap(self, locator):
         box = locator.bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -146,7 +163,8 @@ class Pad:
         return self.verdict()
 
     def sign(self, ink, pointer="pen"):
-        self.hand.write(ink, pointer)
+        """Sign by script, which is far quicker than by `hand`, and press Done."""
+        self["pad svg"].evaluate(SCRIPTED, [self.hand.place(ink), pointer])
         return self.done()
 
     def enrol(self, signer=SIGNER):

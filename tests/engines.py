@@ -100,7 +100,10 @@ class Tab:
         self.driver.execute_script(WATCH_ERRORS)
 
     def run(self, function, *arguments):
-        """Call a JavaScript function, and return its result once any promise has settled."""
+        """Call a JavaScript function, and return its result once any promise has settled.
+
+        Assign to a page's globals through `window`, because Firefox gives the function its own.
+        """
         return self.driver.execute_script(f"return ({function})(...arguments)", *arguments)
 
     def all(self, selector):

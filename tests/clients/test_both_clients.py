@@ -1,4 +1,4 @@
-"""What docs/clients.md promises, for the web and Java clients alike, against a real gateway."""
+"""What docs/tills.md promises, for the web and Java clients alike, against a real gateway."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,7 @@ import pytest
 from inkgate_core.synthetic import JUNK
 from inkgate_schemas.reasons import MESSAGES, REFER_MESSAGE
 from tests.browser import SIGNER
-from tests.clients.link import ANSWER_LOST, DOWN, DRIPPING, HUNG, poor_link
+from tests.clients.link import ANSWER_LOST, DOWN, DRIPPING, HUNG
 from tests.clients.tills import JavaTill, WebTill, vectors
 from tests.rig.processes import free_port, wait_until
 
@@ -27,12 +27,6 @@ def client(request, tmp_path_factory, site):
     running = WebTill(folder, site.url) if request.param == "web" else JavaTill(folder)
     yield running
     running.stop()
-
-
-@pytest.fixture
-def link(gateway):
-    with poor_link(gateway) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -180,6 +174,27 @@ def test_the_queue_survives_a_restart_and_is_sent_in_order(open_till, link, gate
     assert open_till().send(LINES[3], userId=user)["outcome"] == "reacquire"
 
 
+def test_one_sales_ink_never_goes_to_the_next(open_till, link, user):
+    till = open_till()
+    till.send(INKS[0], userId=user, sessionId="a")
+    for sale in [{"userId": "next", "sessionId": "a"}, {"userId": user, "sessionId": "b"}, {}]:
+        answer = till.send(INKS[0], **sale)
+        assert (answer["outcome"], answer["askAgain"]) == ("unsent", False)
+        assert "another sale" in answer["error"]
+    assert is_reported(till, "another sale")
+    assert (len(link.sent), till.call("size")) == (1, 0)
+
+
+def test_every_try_gives_the_signatures_age_at_that_moment(open_till, link, user):
+    link.next_faults = [RESPONSES["unavailable"], RESPONSES["unauthorized"]]
+    till, started_s = open_till(), time.monotonic()
+    till.send(INKS[0], userId=user)
+    till.restart()
+    wait_until(lambda: till.call("size") == 0, "the queue to be sent")
+    first, retry, *_, queued = (body["age_ms"] for body in link.sent)
+    assert 0 <= first < retry < queued < 1000 * (time.monotonic() - started_s) + 250
+
+
 def test_a_full_queue_keeps_what_it_has_and_says_so(open_till, link, user):
     link.fault = RESPONSES["unauthorized"]
     till = open_till(maxSignatures=2)
@@ -201,7 +216,7 @@ def test_a_signature_that_waits_too_long_is_deleted_and_reported(open_till, link
 
 def test_each_queued_signature_waits_for_a_token_that_may_send_it(open_till, gateway, user):
     till = open_till(gateway.url, gateway.token(valid_for_s=-5))
-    first, second = (till.send(INKS[0], userId=name) for name in (user + "1", user + "2"))
+    first, second = (till.send(INKS[n], userId=f"{user}{n}") for n in (1, 2))
     assert (first["outcome"], second["outcome"]) == ("queued", "queued")
     assert "expired" in first["error"]
     till.call("renew", token=gateway.token(user=user + "2"))

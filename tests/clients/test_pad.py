@@ -1,4 +1,4 @@
-"""`inkgate pad` in Chromium."""
+"""`inkgate pad`: in detail in Chromium, and from end to end in every engine."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from inkgate_core.synthetic import JUNK
+from inkgate_core.synthetic import JUNK, SyntheticSigner
 from inkgate_schemas.reasons import REFER_MESSAGE
 from tests.browser import INSECURE_HOST, SIGNER, Pad, chromium, running_pad
 from tests.rig.processes import inkgate
@@ -82,7 +82,15 @@ def line(seed):
 
 
 def has_ink(pad):
-    return bool(pad["pad path"].get_attribute("d"))
+    return pad["pad path"].count() > 0
+
+
+def ink_box(pad):
+    boxes = [path.bounding_box() for path in pad["pad path"].all()]
+    left, top = (min(box[start] for box in boxes) for start in "xy")
+    width = max(box["x"] + box["width"] for box in boxes) - left
+    height = max(box["y"] + box["height"] for box in boxes) - top
+    return {"x": left, "y": top, "width": width, "height": height}
 
 
 def lies_within(inner, outer):
@@ -101,6 +109,84 @@ def contrast(pad, mark, style, ground):
         linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
         luminances.append(linear @ [0.2126, 0.7152, 0.0722] + 0.05)
     return max(luminances) / min(luminances)
+
+
+def hold_another_name(pad):
+    """Sign another name until that is accepted, which a poor score may put off by one try."""
+    other = SyntheticSigner(5)
+    assert any(pad.sign(other.sign(0, take)) == "Accepted" for take in range(2))
+    expect(pad["message"]).to_contain_text("is held")
+
+
+def test_each_engine_signs_and_forgets(tab, server):
+    tab.open(server.url)
+    tab.wait_for_text("#connection", f"Signing as {USER}")
+    tab.drag([[(200, 200), (300, 210), (400, 220)]])
+    tab.click("#done")
+    tab.wait_for_text("#decision", "Please sign again")
+    tab.click("#forget")
+    tab.driver.switch_to.alert.accept()
+    tab.wait_for_text("#triplet-note", "have been erased")
+    assert tab.run("() => document.querySelector('#pad').isEmpty")
+
+
+def test_a_new_name_is_said_to_be_held_and_can_start_afresh(pad):
+    pad.enrol()
+    expect(pad["afresh"]).to_be_hidden()
+    hold_another_name(pad)
+    pad.page.once("dialog", lambda dialog: dialog.accept())
+    pad.hand.rest_finger()
+    pad.hand.tap(pad["afresh"])
+    expect(pad["triplet-note"]).to_contain_text("new best three")
+    expect(pad["triplet svg"]).to_have_count(0)
+    expect(pad["afresh"]).to_be_hidden()
+
+
+def test_every_open_page_stops_showing_erased_ink(open_pad):
+    first, second = open_pad(), open_pad()
+    second.enrol()
+    expect(first["triplet svg"]).to_have_count(3)
+    first.forget()
+    expect(second["triplet svg"]).to_have_count(0)
+    expect(second["pad path"]).to_have_count(0)
+    expect(second["decision"]).to_have_text(NO_VERDICT)
+    expect(second["score"]).to_be_empty()
+
+
+def test_a_verdict_whose_answer_was_lost_is_shown_with_its_score(pad):
+    def lose_answer(route):
+        route.fetch()
+        route.fulfill(status=503, headers={"Retry-After": "600"})
+
+    pad.page.route("**/v1/signatures", lose_answer)
+    pad.sign(INK)
+    expect(pad["score"]).to_contain_text("Score")
+    assert pad["decision"].inner_text() == "Accepted"
+
+
+def test_a_signature_awaits_its_retry_through_a_stray_touch_and_a_restart(pad, server):
+    busy = {"status": 503, "headers": {"Retry-After": "600"}}
+    pad.page.route("**/v1/signatures", lambda route: route.fulfill(**busy), times=1)
+    assert pad.sign(INK) == "Not checked"
+    pad.hand.draw([[(0, 200, 200, 0), (30, 212, 204, 0)]], "finger")
+    assert pad["decision"].inner_text() == "Not checked"
+    # To the page, a restart is a passcode that no longer works.
+    pad.page.evaluate("location.hash = 'old'")
+    expect(pad["decision"]).to_have_text("This address does not work")
+    expect(pad["done"]).to_be_disabled()
+    pad.page.goto(server.url)
+    assert pad.done() == "Accepted"
+    first, second = pad.sent()
+    assert (first["signature_id"], first["ink"]) == (second["signature_id"], second["ink"])
+
+
+def test_a_finger_that_rests_while_the_phone_is_turned_writes_nothing(open_pad):
+    pad = open_pad(size=(844, 340), is_mobile=True)
+    pad.hand.rest_finger()
+    pad.page.set_viewport_size({"width": 375, "height": 553})
+    pad.hand.shift_resting_finger(60, 120)
+    pad.hand.tap(pad["done"])
+    assert pad.verdict() == "Nothing to check yet"
 
 
 def test_a_verdict_is_shown_only_beside_its_own_ink(pad):
@@ -133,6 +219,7 @@ def test_being_offline_is_plain_to_see(open_pad):
     pad.hand.write(line(1))
     expect(pad["decision"]).to_have_text(NO_VERDICT)
     assert pad.done() == "Not checked"
+    expect(pad["message"]).not_to_contain_text("try again")
 
 
 def test_a_signature_with_a_pause_of_a_minute_is_judged_whole(pad):
@@ -188,7 +275,7 @@ def test_forgetting_looks_done_only_once_it_is_confirmed(pad, server):
         expect(pad["triplet svg"]).to_have_count(3)
     pad.forget()
     expect(pad["triplet svg"]).to_have_count(0)
-    assert json.load(call(server, "/pad/record")) == {"triplet": [], "scores": {}}
+    assert json.load(call(server, "/pad/record")) == {"triplet": [], "verdicts": []}
     expect(pad["connection"]).to_have_text(f"Signing as {USER}")
 
 
@@ -204,14 +291,16 @@ def test_done_on_an_empty_pad_is_no_attempt_and_junk_is_referred_at_the_third(pa
 def test_everything_is_on_screen_and_legible_on_small_and_turned_screens(open_pad):
     pad = open_pad(size=(844, 340), is_mobile=True)
     pad.enrol()
-    assert pad.sign(line(1)) == "Please sign again"
+    hold_another_name(pad)
     for width, height in [(375, 553), (844, 340), (320, 520), (568, 320), (1000, 680)]:
         pad.page.set_viewport_size({"width": width, "height": height})
         screen = {"x": 0, "y": 0, "width": width, "height": height}
-        for name in ["pad", "decision", "message", "done", "clear", "forget", "triplet"]:
+        for name in ["pad", "decision", "message", "done", "clear", "forget", "afresh", "triplet"]:
             assert lies_within(pad[name].bounding_box(), screen), (name, width)
         assert pad["pad"].bounding_box()["height"] >= 150
-        assert lies_within(pad["pad path"].bounding_box(), pad["pad"].bounding_box())
+        assert pad.page.evaluate("document.documentElement.scrollWidth") == width
+        assert all(each.bounding_box()["height"] >= 44 for each in pad.page.locator("button").all())
+        assert lies_within(ink_box(pad), pad["pad"].bounding_box())
         assert all(ink.bounding_box()["width"] >= 70 for ink in pad["triplet path"].all())
 
 
@@ -220,7 +309,7 @@ def test_a_signature_keeps_its_shape_when_the_phone_is_turned_halfway(open_pad):
     pad.hand.write(INK)
     pad.page.set_viewport_size({"width": 375, "height": 553})
     pad.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    shown = pad["pad path"].bounding_box()
+    shown = ink_box(pad)
     assert lies_within(shown, pad["pad"].bounding_box())
     left, right, below = shown["x"], shown["x"] + shown["width"], shown["y"] + shown["height"]
     pad.hand.draw([[(10 * i, x, below, 0.5) for i, x in enumerate(np.linspace(left, right, 20))]])
@@ -281,7 +370,12 @@ def test_the_page_loads_nothing_from_outside_and_shows_ids_as_text(pad, server):
 
 
 def test_without_the_passcode_the_page_gets_nothing(browser, server):
-    for path, body in [("/pad/session", None), ("/pad/record", None), ("/pad/forget", {})]:
+    for path, body in [
+        ("/pad/session", None),
+        ("/pad/record", None),
+        ("/pad/forget", {}),
+        ("/pad/reset", {}),
+    ]:
         assert call(server, path, body, token="wrong").status == 401
     with browser.new_page() as page:
         page.goto(server.url.split("#")[0])

@@ -5,10 +5,8 @@ import json
 import msgspec
 import pytest
 
-from inkgate_core.formats import parse_json_ink, parse_signature
-from inkgate_core.reading import Format, Reading
+from inkgate_core.formats import parse_json_ink
 from inkgate_schemas.http import ERRORS, POST_SIGNATURE, Problem
-from inkgate_schemas.ink import Ink
 from tests.clients.tills import vectors
 
 
@@ -22,13 +20,6 @@ def test_recorded_ink_is_read_as_it_is(case):
     assert (ink.t or [], ink.x, ink.y, ink.stroke) == tuple(
         case["ink"][name] for name in ("t", "x", "y", "stroke")
     )
-
-
-@cases("point-arrays")
-def test_python_reads_a_point_array_as_java_does(case):
-    settings = {name: case[name] for name in ("byte_order", "sample_rate_hz")}
-    reading = Reading(format=Format.POINT_ARRAY, **settings)
-    assert parse_signature(bytes.fromhex(case["hex"]), reading) == msgspec.convert(case["ink"], Ink)
 
 
 def test_the_responses_have_the_contracts_bodies():

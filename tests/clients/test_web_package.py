@@ -68,11 +68,25 @@ def page(browser):
         yield opened
 
 
-def test_the_manuals_till_works(page, site, gateway):
+def open_sample(page, site, gateway, token, user='"u17"'):
     (example,) = examples("docs/web.md", "html")
-    example = example.replace("http://127.0.0.1:8480", gateway.url)
-    (site.folder / "till.html").write_text(example.replace("TOKEN", gateway.token()))
+    example = example.replace("http://127.0.0.1:8480", gateway.url).replace('"u17"', user)
+    example = example.replace('"TOKEN"', f'"{token}", timeoutMs: 60000')
+    (site.folder / "till.html").write_text(example)
     page.goto(f"{site.url}/till.html")
+
+
+@pytest.mark.parametrize(("role", "user"), [("till", "17"), ("verifier", '"u18"')])
+def test_the_manuals_till_shows_what_was_not_delivered(page, site, gateway, role, user):
+    open_sample(page, site, gateway, gateway.token(role), user)
+    Hand(page, "#pad").write(LINE)
+    page.click("#done")
+    expect(page.locator("#say")).to_contain_text("Not sent")
+    expect(page.locator("#staff")).to_contain_text("HTTP 40")
+
+
+def test_the_manuals_till_works(page, site, gateway):
+    open_sample(page, site, gateway, gateway.token())
     hand, said = Hand(page, "#pad"), page.locator("#say")
     hand.write(LINE)
     page.click("#done")
@@ -81,6 +95,10 @@ def test_the_manuals_till_works(page, site, gateway):
     expect(said).to_be_empty()
     page.click("#done")
     expect(said).to_have_text("Thank you.")
+    page.click("#done")
+    expect(said).to_have_text("Please sign in the box.")
+    page.evaluate("pad.clear()")
+    expect(said).to_be_empty()
     record = gateway.call("/v1/users/u17", gateway.token("support")).body
     assert [verdict["decision"] for verdict in record["verdicts"]] == ["reacquire", "accept"]
 

@@ -23,10 +23,7 @@ DEFAULTS = {
     "deviceModel": "test-till",
 }
 # Pointer events reach the real element, as they reach the Java client's recorder.
-WEB_DRIVER = """async () => {
-    const { Queue, Till } = await import("./node_modules/inkgate-web/dist/index.js");
-    const pad = document.body.appendChild(document.createElement("inkgate-pad"));
-    pad.style.cssText = "position: fixed; left: 0; top: 0; width: 600px; height: 300px; border: 0";
+WEB_DRIVER = """() => {
     let till, queue, problems, token;
     window.calls = {
         open({ queue: name, maxSignatures, maxAgeMs, ...options }) {
@@ -44,7 +41,8 @@ WEB_DRIVER = """async () => {
                 Object.defineProperty(event, "timeStamp", { value: t });
                 pad.shadowRoot.firstChild.dispatchEvent(event);
             }
-            return till.send(pad.finish(), sale);
+            // A copy does not know that the pad was cleared, which would end a guest's tries.
+            return till.send({ ...pad.finish() }, sale);
         },
         renew: (call) => void (token = call.token),
         flush: () => till.flush(),

@@ -4,17 +4,32 @@ import type { Ink } from "../src/index.js";
 
 export const TIMEOUT_MS = 5000;
 
-export interface Session {
+/** When the server last wiped the user, by either button on any page, or 0. It only grows. */
+export interface Wipe {
+  wiped_at: number;
+}
+
+export interface Session extends Wipe {
   user_id: string;
   token: string;
   /** Whether the server can reach the gate. */
   ready: boolean;
+  /** It changes whenever a page may have changed the record. */
+  revision: number;
+}
+
+export interface PastVerdict {
+  signature_id: string;
+  decision: "accept" | "reacquire" | "refer";
+  score: number | null;
+  admitted: boolean;
+  held: boolean;
+  notes: string[];
 }
 
 export interface UserRecord {
   triplet: Ink[];
-  /** The scores of recent signatures, by their ids. */
-  scores: Partial<Record<string, number | null>>;
+  verdicts: PastVerdict[];
 }
 
 /** The page's address lacks the passcode, or has that of an earlier run. */
@@ -33,4 +48,4 @@ async function call(method: "GET" | "POST", path: string): Promise<unknown> {
 
 export const getSession = () => call("GET", "session") as Promise<Session>;
 export const getRecord = () => call("GET", "record") as Promise<UserRecord>;
-export const forgetUser = () => call("POST", "forget");
+export const wipeUser = (how: "forget" | "reset") => call("POST", how) as Promise<Wipe>;

@@ -1,6 +1,7 @@
 """Serves the pad's page beside a gateway, with the routes that a shop's back end would have."""
 
 import secrets
+import time
 from contextlib import AbstractAsyncContextManager
 from importlib.resources import files
 
@@ -44,29 +45,54 @@ class BackEnd:
         self._link = link
         self._key = key
         self._user_id = user_id
+        # Every open page polls these two, which costs the gate nothing.
+        self._revision = 0
+        self._wiped_at = 0.0
 
     async def session(self, request: web.Request) -> web.Response:
-        """Give a fresh token that is bound to the user, and say whether the gate is in reach."""
+        """Give a fresh token that is bound to the user, and say what a page must catch up with."""
         self._log_in(request)
         token = issue_token(self._key, Role.TILL, DEVICE_ID, self._user_id)
-        is_ready = not self._link.problems()
-        return json_response({"user_id": self._user_id, "token": token, "ready": is_ready})
+        return json_response(
+            {
+                "user_id": self._user_id,
+                "token": token,
+                "ready": not self._link.problems(),
+                "revision": self._revision,
+                "wiped_at": self._wiped_at,
+            }
+        )
 
     async def record(self, request: web.Request) -> web.Response:
-        """Give the user's triplet, if any, and recent scores, which a till is never told."""
+        """Give the user's triplet, if any, and recent verdicts, whose scores no till is told."""
         self._log_in(request)
         user = (await self._command("show")).user
         triplet = user.triplet.signatures if user and user.triplet else []
-        scores = {past.signature_id: past.score for past in user.verdicts} if user else {}
-        return json_response({"triplet": triplet, "scores": scores})
+        return json_response({"triplet": triplet, "verdicts": user.verdicts if user else []})
 
     async def forget(self, request: web.Request) -> web.Response:
         """Erase the user, and succeed only once the gate has confirmed that nothing is left."""
+        return await self._wipe(request, "erase")
+
+    async def reset(self, request: web.Request) -> web.Response:
+        """Let the user enrol anew, as after a change of name."""
+        return await self._wipe(request, "reset")
+
+    async def note_change(self, request: web.Request, response: web.StreamResponse) -> None:
+        """Count each post that may have changed the record."""
+        if request.method == "POST" and response.status not in range(400, 500):
+            self._revision += 1
+
+    async def _wipe(self, request: web.Request, name: CommandName) -> web.Response:
         self._log_in(request)
-        result = await self._command("erase")
+        try:
+            result = await self._command(name)
+        finally:
+            # A command that is not answered in time may still be carried out.
+            self._wiped_at = time.monotonic()
         if result.outcome is Outcome.REFUSED:
-            raise ProblemError(503, "The gate refused to erase the user")
-        return json_response(result)
+            raise ProblemError(503, f"The gate refused to {name} the user")
+        return json_response({"wiped_at": self._wiped_at})
 
     def _log_in(self, request: web.Request) -> None:
         shown = request.headers.get("Authorization", "")
@@ -74,7 +100,7 @@ class BackEnd:
             raise ProblemError(401, "Open the whole address that `inkgate pad` printed")
 
     async def _command(self, name: CommandName) -> Result:
-        command = Command(self._user_id, name, command_id=secrets.token_hex(16))
+        command = Command(self._user_id, name, command_id=secrets.token_hex(16), actor=DEVICE_ID)
         if result := await self._link.ask(command, ANSWER_TIMEOUT_S):
             return result
         raise ProblemError(503, "The gate did not answer in time")
@@ -91,6 +117,8 @@ async def serve(
         app.router.add_get("/pad/session", back_end.session)
         app.router.add_get("/pad/record", back_end.record)
         app.router.add_post("/pad/forget", back_end.forget)
+        app.router.add_post("/pad/reset", back_end.reset)
+        app.on_response_prepare.append(back_end.note_change)
         for path, (name, content_type) in PAGE.items():
             app.router.add_get(path, _page_file(name, content_type))
         async with listen(app, settings) as url:
