@@ -19,7 +19,7 @@ from inkgate_core.formats.files import (
     read_file,
 )
 from inkgate_core.formats.labels import Labels, read_labels
-from inkgate_core.formats.manifest import read_manifest
+from inkgate_core.formats.manifest import Warn, read_manifest
 from inkgate_core.reading import Reading
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.errors import InkgateError
@@ -48,16 +48,23 @@ class Entry:
 
     @property
     def is_forgery(self) -> bool:
-        """Whether its path marks it as a corpus's forgery."""
-        return self.place.forged and not self.labels.user_id
+        """Whether its path or its manifest marks it as a corpus's forgery."""
+        try:
+            marked = self.labels.is_forged()
+        except InkgateError:
+            # `to_command` refuses it, and says why.
+            return False
+        return self.place.forged and not self.labels.user_id if marked is None else marked
 
 
-def find_entries(paths: Iterable[Path], manifest: Path | None = None) -> Iterator[Entry]:
+def find_entries(
+    paths: Iterable[Path], manifest: Path | None = None, warn: Warn | None = None
+) -> Iterator[Entry]:
     """Yield the signatures in files, folders and zips, and those that a manifest lists."""
     for path in paths:
         is_folder = path.is_dir()
         yield from _entries(path, PurePosixPath("" if is_folder else path.name), is_folder)
-    for path, labels in read_manifest(manifest) if manifest else ():
+    for path, labels in read_manifest(manifest, warn) if manifest else ():
         name = printable(str(path))
         yield Entry(name, PurePosixPath(path.name), partial(read_file, path), labels)
 
@@ -71,6 +78,8 @@ def to_command(
     labels = entry.labels.over(read_labels(data))
     if labels.seq is not None and (labels.seq or not labels.last):
         raise InkgateError("is one of a signature's several events, and not all of it")
+    if labels.is_forged():
+        raise InkgateError("is marked as a forgery")
     user = labels.text("user_id") or _signer(entry.inner, place) or user_id
     if not user:
         raise InkgateError("names no user: give --user or --manifest, or a folder for each user")

@@ -1,6 +1,6 @@
 """A corpus: signers, each with genuine signatures and forgeries in signing order.
 
-Three layouts are read, from a folder or a zip:
+A manifest may list the files. Otherwise three layouts are read, from a folder or a zip:
 
     SVC 2004    U7S12.TXT or USER7_12.txt: 1-10 and 11-20 are two sessions, 21-40 are forgeries
     MCYT        0007v12.fpg is genuine, 0007f12.fpg is forged; each set of five is a session
@@ -8,16 +8,23 @@ Three layouts are read, from a folder or a zip:
 """
 
 import logging
+import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
 from typing import Generic, NamedTuple, TypeVar
 
-from inkgate_core.formats import load_signatures
-from inkgate_core.formats.files import File, natural_order, printable
+import msgspec
+
+from inkgate_core.formats import load_signatures, parse_signature
+from inkgate_core.formats.files import File, natural_order, printable, read_file
 from inkgate_core.formats.labels import Labels
+from inkgate_core.formats.manifest import read_manifest
 from inkgate_core.reading import Reading
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
@@ -25,12 +32,15 @@ from inkgate_schemas.ink import Ink
 log = logging.getLogger(__name__)
 
 Content = TypeVar("Content")
+# A signature's id, its session, whether it is forged, and what the caller keeps of it.
+Row = tuple[str, int, bool, Content]
 
 SVC_NAME = re.compile(r"(?:U(\d{1,9})S|USER(\d{1,9})_)(\d{1,9})\.\w+", re.IGNORECASE)
 MCYT_NAME = re.compile(r"(\d{4})([vf])(\d\d)\.fpg", re.IGNORECASE)
 SESSION_FOLDER = re.compile(r"(?:session|visit)[-_ ]?(\d{1,9})", re.IGNORECASE)
 FORGERY_FOLDER = re.compile(r"forger(y|ies)|forged|skilled", re.IGNORECASE)
 GENUINE_FOLDER = re.compile(r"genuine", re.IGNORECASE)
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 NO_SIGNER = "not in a folder for each signer, nor named as in SVC or MCYT"
 
 
@@ -82,18 +92,30 @@ class _Found(NamedTuple, Generic[Content]):
     content: Content
 
 
+class _Listed(NamedTuple):
+    """A row of a manifest, with its file read."""
+
+    forged: bool
+    session: object
+    order: tuple[float, int, int]
+    specimen: Specimen
+
+
 def read_corpus(path: Path, reading: Reading | None = None) -> Corpus:
-    """Read a folder or a zip. A file that cannot be read is left out, with a warning."""
-    if not path.is_dir() and path.suffix.lower() != ".zip":
-        cause = "a corpus is a folder or a zip" if path.exists() else "no such folder or zip"
-        raise InkgateError(f"{path}: {cause}")
-    signers, problems = read_signers([path], reading)
+    """Read a folder, a zip or a manifest. A bad file is left out, with a warning."""
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        signers, problems = read_signers([path], reading)
+    elif path.is_file() and path.suffix.lower() in MANIFEST_SUFFIXES:
+        signers, problems = _listed_signers(path, reading)
+    else:
+        cause = "a corpus is a folder or a zip, or a manifest in CSV"
+        raise InkgateError(f"{path}: {cause if path.exists() else 'no such folder or zip'}")
     if loose := next((signer for signer in signers if not signer.id), None):
         signers.remove(loose)
         first = (loose.genuine + loose.forgeries)[0].id
         problems.insert(0, InkgateError(f"{first} and any beside it: {NO_SIGNER}"))
     if not signers:
-        raise InkgateError(f"no corpus could be read: {problems[0]}")
+        raise InkgateError(f"no corpus could be read: {problems[0] if problems else 'it is empty'}")
     for problem in problems:
         log.warning("left out %s", problem)
     return Corpus(printable(path.resolve().stem), signers)
@@ -118,6 +140,100 @@ def read_signers(
     return signers, problems
 
 
+@contextmanager
+def set_aside(
+    files: Iterable[tuple[File, Content]], kind: type[Content]
+) -> Iterator[Iterator[tuple[str, list[Row[Callable[[], Content]]]]]]:
+    """Sort files as `by_signer` does, with a function that gives each one's content in its place.
+
+    Names and order are known only once every file has been read. So that memory stays flat, the
+    contents wait until then in a temporary file that has no name.
+    """
+    decoder = msgspec.json.Decoder(kind)
+    with TemporaryFile() as waiting:
+
+        def put(content: Content) -> int:
+            offset = waiting.tell()
+            waiting.write(msgspec.json.encode(content) + b"\n")
+            return offset
+
+        def fetch(offset: int) -> Content:
+            waiting.seek(offset)
+            return decoder.decode(waiting.readline())
+
+        yield (
+            (signer_id, [(row[0], row[1], row[2], partial(fetch, row[3])) for row in rows])
+            for signer_id, rows in by_signer((file, put(content)) for file, content in files)
+        )
+
+
+def each_signer(
+    paths: Iterable[Path],
+    reading: Reading | None,
+    problems: list[InkgateError],
+    *,
+    forgeries: bool = False,
+) -> Iterator[tuple[str, "Specimens"]]:
+    """Yield what `read_signers` gives, with only one signature in memory at a time."""
+    read = ((file, (ink, file.labels)) for file, ink in readable(paths, reading, problems))
+    with set_aside(read, tuple[Ink, Labels]) as signers:
+        for signer_id, rows in signers:
+            yield signer_id, Specimens([row for row in rows if forgeries or not row[2]])
+
+
+@dataclass(frozen=True)
+class Specimens:
+    """A signer's signatures, each of which is read when it is reached."""
+
+    rows: list[Row[Callable[[], tuple[Ink, Labels]]]]
+
+    def __iter__(self) -> Iterator[Specimen]:
+        for specimen_id, session, _, fetch in self.rows:
+            ink, labels = fetch()
+            yield Specimen(specimen_id, ink, session, labels)
+
+
+def _listed_signers(
+    manifest: Path, reading: Reading | None
+) -> tuple[list[Signer], list[InkgateError]]:
+    """Read a manifest's files. A session is a `session_id`, a day, or else what the path says."""
+    listed: dict[str, list[_Listed]] = {}
+    problems = []
+    for path, labels in read_manifest(manifest, log.warning):
+        name = printable(str(path))
+        place = place_of(PurePosixPath(os.path.relpath(path, manifest.parent)))
+        try:
+            if not (user := labels.text("user_id")):
+                raise InkgateError("has no `user_id`")
+            date, forged = labels.date(), labels.is_forged()
+            ink = parse_signature(read_file(path), reading)
+        except (InkgateError, ValueError) as error:
+            problems.append(InkgateError(f"{name}: {error}"))
+            continue
+        specimen_id = labels.text("signature_id") or (path.stem if place.number else name)
+        row = _Listed(
+            place.forged if forged is None else forged,
+            labels.text("session_id") or (date.date() if date else place.session),
+            (date.timestamp() if date else 0, place.session, place.number),
+            Specimen(printable(specimen_id), ink, 1, labels),
+        )
+        listed.setdefault(printable(user), []).append(row)
+    return [_signer_of(user, listed[user]) for user in sorted(listed, key=natural_order)], problems
+
+
+def _signer_of(user: str, rows: list[_Listed]) -> Signer:
+    if len({row.specimen.id for row in rows}) < len(rows):
+        raise InkgateError(f"the manifest gives {user} the same file or `signature_id` twice")
+    rows = sorted(rows, key=lambda row: row.order)
+    sessions = {row.session: 0 for row in rows if not row.forged}
+    numbers = {session: number for number, session in enumerate(sessions, 1)}
+    genuine = [
+        replace(row.specimen, session=numbers[row.session]) for row in rows if not row.forged
+    ]
+    genuine.sort(key=lambda specimen: specimen.session)
+    return Signer(user, genuine, [row.specimen for row in rows if row.forged])
+
+
 def readable(
     paths: Iterable[Path], reading: Reading | None, problems: list[InkgateError]
 ) -> Iterator[tuple[File, Ink]]:
@@ -131,11 +247,10 @@ def readable(
 
 def by_signer(
     files: Iterable[tuple[File, Content]],
-) -> Iterator[tuple[str, list[tuple[str, int, bool, Content]]]]:
+) -> Iterator[tuple[str, list[Row[Content]]]]:
     """Sort files by signer, each with whatever the caller keeps of its content.
 
-    Each signer's id comes with a row for each signature: its id, its session, whether it is
-    forged, and that content. Genuine signatures come first, in signing order.
+    Each signer's id comes with a row for each signature. Genuine ones come first, in signing order.
     """
     found: dict[PurePosixPath, list[_Found[Content]]] = {}
     for file, content in files:
@@ -170,9 +285,7 @@ def place_of(inner: PurePosixPath) -> Place:
     return Place(PurePosixPath(*folders), forged, session)
 
 
-def _in_signing_order(
-    files: list[_Found[Content]], short: bool
-) -> list[tuple[str, int, bool, Content]]:
+def _in_signing_order(files: list[_Found[Content]], short: bool) -> list[Row[Content]]:
     sessions = sorted({file.session for file in files if not file.forged})
     stems_differ = short and len({file.stem for file in files}) == len(files)
     return [

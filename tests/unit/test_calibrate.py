@@ -1,18 +1,22 @@
 import json
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from inkgate_core.policy import DEFAULT_THRESHOLD
 from inkgate_core.synthetic import SyntheticSigner
+from inkgate_core.synthetic.faults import sparse
 from inkgate_core.training.calibration import Calibration
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Decision, Verdict
 from inkgate_schemas.reasons import Note, Reason
 from inkgate_streams.cli.main import app
+from tests.rig.gateway import running_gateway
 from tests.tills import DOT
 
 
@@ -26,7 +30,7 @@ def inkgate(*arguments, stdin=None):
     return CliRunner().invoke(app, arguments, stdin, catch_exceptions=False)
 
 
-def verdict(score=80, reason=None, **fields):
+def verdict(score=80, reason=None, fidelity=90, **fields):
     usual = dict.fromkeys(("event_id", "user_id", "signature_id", "device_id", "model"), "a")
     return Verdict(
         **usual | fields,
@@ -35,7 +39,7 @@ def verdict(score=80, reason=None, **fields):
         bin=None,
         utility=None,
         reasons=[reason] if reason else [],
-        components={},
+        components={"fidelity": fidelity},
         admitted=False,
         held=False,
     )
@@ -65,7 +69,7 @@ def test_faults_use_up_the_budget_and_retries_copies_and_empty_pads_do_not():
         verdict(1, Reason.LOW_QUALITY, notes=[Note.COPY]),
         verdict(None, Reason.EMPTY),
     ]
-    tries = [verdict(None, Reason.NO_TIMING)] * 4 + [*map(verdict, range(5, 101))]
+    tries = [verdict(None, Reason.GAPS)] * 4 + [*map(verdict, range(5, 101))]
     (result,) = calibrated(tries + 20 * others, 0.1)
     assert (result.first_tries, result.faults, result.threshold) == (100, 0.04, 11)
 
@@ -96,6 +100,7 @@ def test_thresholds_from_shadow_traffic_meet_the_budget_on_that_traffic(folder):
         "asked": 3,
         "signatures": 12,
         "reason": "too_simple",
+        "faulty": 0,
     }
     assert report["tills"][0]["name"] == "till 0"
     written = json.loads((folder / "devices.json").read_text())["devices"]
@@ -105,10 +110,51 @@ def test_thresholds_from_shadow_traffic_meet_the_budget_on_that_traffic(folder):
     verdicts = [line["value"] for line in map(json.loads, live) if "quality" in line["topic"]]
     assert {(v["device_model"], v["threshold"]) for v in verdicts} == {
         ("pad", pad["threshold"]),
-        ("rare", 51),
+        ("rare", DEFAULT_THRESHOLD),
     }
     asked = [v["decision"] != "accept" for v in verdicts if v["device_model"] == "pad"]
     assert 0.15 < sum(asked) / len(asked) <= pad["asked_at_threshold"] <= 0.3
+
+
+def test_a_quiet_broken_pad_comes_first_although_its_faults_are_excused(folder):
+    rng = np.random.default_rng(0)
+    events = [
+        event
+        for take in range(8)
+        for user in range(13)
+        for ink in [DOT if user and (user + take) % 5 == 0 else SyntheticSigner(user).sign(0, take)]
+        for event in pen_events(
+            ink if user else sparse(ink, rng),
+            user_id=f"user {user}",
+            signature_id=str(take),
+            device_id=f"till {user % 3}" if user else "broken",
+            by="signature",
+            device_model="pad" if user else "old pad",
+        )
+    ]
+    (folder / "events.jsonl").write_bytes(lines(events))
+    verdicts = inkgate("replay", "events.jsonl").stdout
+    done = inkgate("calibrate", "-", "--json", stdin=verdicts)
+    report = json.loads(done.stdout)
+    broken, *others = report["tills"]
+    assert (broken["name"], broken["faulty"]) == ("broken", 8)
+    assert broken["asked"] < min(till["asked"] for till in others)
+    assert report["devices"][0]["device_model"] == "old pad"
+    assert "inkgate calibrate CORPUS" in done.stderr
+
+
+def test_a_shop_with_no_broker_calibrates_through_its_gateway(folder):
+    with running_gateway(folder, "--data-dir", folder / "data", "--shadow") as gateway:
+        for take in range(10):
+            ink = msgspec.to_builtins(SyntheticSigner(take).sign())
+            sent = {"signature_id": str(take), "user_id": str(take), "ink": ink}
+            assert gateway.call("/v1/signatures", gateway.token("till"), sent).status == 200
+        options = ("--gateway", gateway.url, "--token", gateway.token("verifier"))
+        done = inkgate("calibrate", *options, "--budget", "0.5", "--json")
+    (device,) = json.loads(done.stdout)["devices"]
+    written = json.loads((folder / "devices.json").read_text())["devices"]
+    assert (device["first_tries"], written) == (10, {"": {"threshold": device["threshold"]}})
+    assert "sitting" not in done.stderr
 
 
 def test_ids_stay_text_in_the_terminal():

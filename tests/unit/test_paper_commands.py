@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from base64 import b64decode
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,14 @@ def test_csv_and_json_hold_the_same_exact_features():
     assert (as_json["signature_id"], as_json["length_unit"]) == ("one.csv", "device")
 
 
+def test_features_that_need_time_are_empty_for_untimed_ink():
+    Path("untimed.csv").write_text("x,y\n1,2\n3,4\n9,5\n12,1\n")
+    (row,) = csv.DictReader(inkgate("features", "untimed.csv").stdout.splitlines())
+    values = [row[name] for name in NAMES]
+    assert 0 < values.count("") < len(NAMES)
+    assert "nan" not in values
+
+
 def test_rows_of_a_corpus_say_whose_they_are_and_whether_forged():
     rows = lines_of(inkgate("features", "--json", save_corpus("ours", [7], takes=1, forgeries=1)))
     assert {row["signer"] for row in rows} == {"signer7"}
@@ -80,10 +89,10 @@ def test_a_file_name_cannot_become_a_spreadsheet_formula():
 @pytest.mark.parametrize("command", [["features"], ["select", "--strategy", "last-all"]])
 def test_bad_files_get_a_line_each_and_the_others_are_still_handled(command):
     good = [save(f"{take}.csv", SyntheticSigner(1).sign(0, take)) for take in range(3)]
-    Path("untimed.csv").write_text("x,y\n1,2\n3,4\n")
-    result = inkgate(*command, "missing.csv", *good, "untimed.csv")
+    Path("empty.csv").write_text("x,y\n")
+    result = inkgate(*command, "missing.csv", *good, "empty.csv")
     assert result.exit_code == 1
-    assert re.findall(r"^inkgate: (\S+): ", result.stderr, re.M) == ["missing.csv", "untimed.csv"]
+    assert re.findall(r"^inkgate: (\S+): ", result.stderr, re.M) == ["missing.csv", "empty.csv"]
     assert all(name in result.stdout for name in good)
 
 
@@ -124,7 +133,7 @@ def test_a_signer_without_the_session_is_named_and_the_others_are_chosen_for():
 def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
     ours = save_corpus("<b>[red]ours", range(8), forgeries=6)
     theirs = save_corpus("theirs", range(8, 14), forgeries=6)
-    result = inkgate("evaluate", ours, theirs, "--budget", 0.1)
+    result = inkgate("evaluate", ours, theirs, "--budget", 0.1, "--refit")
     results = json.loads(Path("inkgate-evaluation/results.json").read_bytes())
     page = Path("inkgate-evaluation/report.html").read_text("utf-8")
 
@@ -144,6 +153,51 @@ def test_evaluate_writes_every_result_and_a_page_that_stands_alone():
     assert f"use --threshold {condition['budget']['threshold']}," in " ".join(result.stdout.split())
     assert len(result.stdout.splitlines()) < 45
     assert "inkgate-evaluation/report.html" in result.stderr
+
+
+PLUGIN = """
+class ByLength:
+    def enrol(self, references):
+        return sum(len(ink.x) for ink in references) / 3
+
+    def distance(self, template, probe):
+        return abs(len(probe.x) - template)
+"""
+
+
+def test_evaluate_judges_by_the_users_verifier_and_agrees_with_calibrate_on_a_manifest():
+    save_corpus("ours", range(5), takes=4, forgeries=3)
+    rows = [
+        f"{path},{path.parts[1]},{path.parent.name},{'yes' if 'forgeries' in path.parts else 'no'}"
+        for path in sorted(Path("ours").rglob("*.csv"))
+    ]
+    Path("list.csv").write_text("\n".join(["file,user_id,session_id,forged", *rows]))
+    Path("by_length.py").write_text(PLUGIN)
+    options = ("--manifest", "list.csv", "--budget", 0.3)
+    said = inkgate("evaluate", *options, "--verifier", "by_length:ByLength").stdout
+    results = json.loads(Path("inkgate-evaluation/results.json").read_bytes())
+    (condition,) = results["protocols"]["conditions"]
+    assert results["corpora"] == [{"name": "list", "signers": 5, "genuine": 40, "forgeries": 15}]
+    errors = condition["returns_at_budget"]["errors"]
+    own, _ = (row for row in errors if row["judge"] == "by_length:ByLength")
+    before, after = own["false_rejects_ungated"]["value"], own["false_rejects"]["value"]
+    assert f"your verifier wrongly rejects goes from {before:.1%} to {after:.1%}" in " ".join(
+        said.split()
+    )
+    for source in (options, ("ours", "--budget", 0.3)):
+        (device,) = json.loads(inkgate("calibrate", *source, "--json").stdout)["devices"]
+        assert device["threshold"] == condition["budget"]["threshold"] is not None
+
+
+def test_a_file_of_scores_judges_all_but_the_spoilt_tries():
+    corpus = read_corpus(Path(save_corpus("ours", range(2), takes=3, forgeries=1)))
+    pairs = [pair for s in corpus.signers for pair in combinations(s.genuine + s.forgeries, 2)]
+    rows = [f"{a.id},{b.id},{9 if 'forgeries' in b.id else 1}" for a, b in pairs]
+    Path("scores.csv").write_text("\n".join(["probe,reference,distance", *rows]))
+    results = json.loads(inkgate("evaluate", "ours", "--scores", "scores.csv", "--json").stdout)
+    errors = results["protocols"]["conditions"][0]["returns"]["errors"]
+    (own,) = (row for row in errors if row["judge"] == "scores.csv")
+    assert (own["spoilt_share"], own["false_rejects_ungated"]["value"]) == (0, 0)
 
 
 def test_on_svc_lowest_cov_enrols_more_than_random_and_highest_cov_fewer(data_dir):

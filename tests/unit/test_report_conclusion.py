@@ -41,12 +41,13 @@ def errors(clean, spoilt, independent=GAIN, false_accepts=NONE):
     ]
 
 
-def conclusion(errors, signers=40, budget=None):
+def conclusion(errors, signers=40, budget=None, at_budget=None):
     condition = Condition(
         pressure=False,
         model="given",
         returns=Returns(about(0.05), NONE, errors),
         budget=budget,
+        returns_at_budget=at_budget and Returns(about(0.02), NONE, at_budget),
         skipped={} if budget else {"budget": "there are too few tries"},
     )
     return conclude(
@@ -78,6 +79,20 @@ def conclusion(errors, signers=40, budget=None):
 )
 def test_the_headline_claims_only_what_the_intervals_support(measured, said):
     assert said in conclusion(measured).headline
+
+
+def test_the_benefit_is_the_one_at_the_recommended_threshold():
+    budget = Budget(0.02, True, 33, {33: about(0.02)})
+    said = conclusion(errors(GAIN, GAIN), budget=budget, at_budget=errors(LOSS, LOSS))
+    assert "at threshold 33, asking again does harm" in said.headline
+    assert said.findings["Requests"].startswith("At --threshold 33, 2.0%")
+
+
+@pytest.mark.parametrize("measured", [errors(GAIN, GAIN), errors(UNSURE_GAIN, UNSURE_GAIN)])
+def test_dtw_is_explained_once_where_it_first_appears(measured):
+    said = conclusion(measured)
+    texts = [text for text in (said.headline, *said.findings.values()) if "DTW" in text]
+    assert ["dynamic time warping" in text for text in texts] == [True] + [False] * len(texts[1:])
 
 
 def test_a_few_signers_support_no_claim():

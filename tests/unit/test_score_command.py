@@ -72,12 +72,12 @@ def test_a_bad_file_gets_one_line_and_the_others_are_still_scored(save):
     assert second == "inkgate: absent: No such file or directory"
 
 
-def test_a_file_without_time_asks_for_the_rate_and_is_scored_with_it(save):
+def test_a_file_without_time_is_scored_with_or_without_a_rate(save):
     name = save("terminal.bin", writers.point_array(INK))
     result = score(name)
     assert result.exit_code == 0
-    assert "[no_timing]" in result.stdout
-    assert "--sample-rate-hz" in result.stdout
+    assert "(untimed)" in result.stdout
+    assert "--sample-rate-hz" not in result.stdout
     assert verdicts(name, "--sample-rate-hz", "100")[0].decision == "accept"
 
 

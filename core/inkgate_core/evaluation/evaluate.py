@@ -31,6 +31,7 @@ from inkgate_core.training.comparisons import (
     scorers_of,
 )
 from inkgate_core.training.labels import NOBODY_TO_LABEL
+from inkgate_core.training.plugins import OwnVerifier
 from inkgate_core.training.targets import paper_bins
 from inkgate_core.training.train import can_be_labelled
 from inkgate_schemas.errors import InkgateError
@@ -60,6 +61,9 @@ class Evaluation(Struct, kw_only=True):
     corpora: list[Census]
     policy: Policy
     protocols: Protocols
+    # The user's own verifier, by the name that it has as a judge.
+    verifier: str | None = None
+    refitted: bool = False
     paper_2006: Paper2006 | None = None
     paper_2013: Paper2013 | None = None
     skipped: dict[str, str] = {}
@@ -73,6 +77,7 @@ def evaluate(
     model: Model | None = None,
     marks: Sequence[Mark] = (),
     budget: float = DEFAULT_BUDGET,
+    verifier: OwnVerifier | None = None,
 ) -> Evaluation:
     """Evaluate on `corpus`. `other` serves only to test the 2013 model across corpora.
 
@@ -85,7 +90,11 @@ def evaluate(
         inkgate=version("inkgate"),
         corpora=[_census(name, [one.signer for one in own]) for name, own in compared.items()],
         policy=policy,
-        protocols=run_protocols(compared[corpus.name], policy, progress, model, marks, budget),
+        protocols=run_protocols(
+            compared[corpus.name], policy, progress, model, marks, budget, verifier
+        ),
+        verifier=verifier.name if verifier else None,
+        refitted=model is None,
     )
 
     progress("The 2006 paper", 0, 1)
@@ -131,7 +140,7 @@ def _compare(corpus: Corpus, progress: Progress) -> list[Compared]:
             )
     compared = compare_corpus(corpus, progress)
     if not compared:
-        raise InkgateError(f"{corpus.name} holds no genuine signature with timing")
+        raise InkgateError(f"{corpus.name} holds no genuine signature")
     return compared
 
 

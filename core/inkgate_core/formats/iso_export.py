@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, compress, pairwise, zip_longest
+from statistics import median_low
 from typing import NamedTuple
 
 import msgspec
@@ -10,11 +11,14 @@ import msgspec
 from inkgate_core.formats import iso
 from inkgate_core.formats.columns import Values
 from inkgate_schemas.ink import Ink
+from inkgate_schemas.limits import MAX_DURATION_MS
 
 LARGEST_SCALE = (1 + 2047 / 2048) * 2**15
 SMALLEST_SCALE = 2**-16
 # Its scale is 64,000 steps a second, the last power of two that a record can state.
 FINEST_STEP_MS = 2**-6
+# Real pads step back by up to this.
+LARGEST_JITTER_MS = 25
 XML_HEAD = (
     '<?xml version="1.0" encoding="utf-8"?>\n<SignatureSignTimeSeries'
     ' xmlns="http://standards.iso.org/iso-iec/19794/-7/ed-1/amd/1"'
@@ -104,17 +108,28 @@ def _channels(ink: Ink) -> _Channels:
     columns: dict[str, Values] = {"X": ink.x, "Y": ink.y}
     axes = {"X": _centred(ink.x, step), "Y": _centred(ink.y, step if ink.y_axis == "up" else -step)}
     scales = {"X": per_metre / step, "Y": per_metre / step}
-    t = ink.t
+    t: Values | None = ink.t
     if t is None and ink.sample_rate_hz:
         t = [index * 1000 / ink.sample_rate_hz for index in range(len(ink.x))]
     if t is not None:
-        columns["T"] = t
+        columns["T"] = t = _without_leaps(t)
         axes["T"] = iso.Axis(min(t, default=0), _step(t, FINEST_STEP_MS))
         scales["T"] = 1000 / axes["T"].step
     if ink.pressure is not None:
         columns["F"] = ink.pressure
         axes["F"] = iso.Axis(min([0, *ink.pressure]), _step([0, *ink.pressure], 0))
     return _Channels(_rows(ink.stroke, columns, axes), axes, scales)
+
+
+def _without_leaps(t: Values) -> Values:
+    """Take out the leaps of a clock that restarted or went wrong, as 16 bits cannot span them."""
+    steps = [now - before for before, now in pairwise(t)]
+    is_sound = [-LARGEST_JITTER_MS <= step < MAX_DURATION_MS for step in steps]
+    if all(is_sound):
+        return t
+    usual = median_low(list(compress(steps, is_sound)) or [0])
+    mended = (step if sound else usual for step, sound in zip(steps, is_sound, strict=True))
+    return list(accumulate(mended, initial=0))
 
 
 def _step(values: Values, finest: float) -> float:

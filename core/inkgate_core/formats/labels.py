@@ -9,6 +9,10 @@ from msgspec.structs import asdict, replace
 
 from inkgate_schemas.errors import InkgateError
 
+FORGED = dict.fromkeys(["1", "true", "yes", "y", "forged", "forgery"], True) | dict.fromkeys(
+    ["0", "false", "no", "n", "genuine"], False
+)
+
 
 class Labels(msgspec.Struct, frozen=True, gc=False):
     """The ids, date and device that are given for one signature.
@@ -24,6 +28,7 @@ class Labels(msgspec.Struct, frozen=True, gc=False):
     captured_at: Any = None
     seq: Any = None
     last: Any = None
+    forged: Any = None
 
     def over(self, others: "Labels") -> "Labels":
         """Fill in what these labels lack from others."""
@@ -36,6 +41,14 @@ class Labels(msgspec.Struct, frozen=True, gc=False):
         if value is not None and type(value) not in (str, int):
             raise InkgateError(f"`{name}` is not text")
         return None if value in (None, "") else str(value)
+
+    def is_forged(self) -> bool | None:
+        """Tell whether the signature is marked as a forgery or as genuine, if it is marked."""
+        if self.forged in (None, ""):
+            return None
+        if (word := str(self.forged).casefold()) not in FORGED:
+            raise InkgateError("`forged` is none of yes, no, true, false, 1, 0")
+        return FORGED[word]
 
     def date(self) -> datetime | None:
         """Give the time of capture, which is in UTC unless it names a zone."""

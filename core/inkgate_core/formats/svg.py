@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from fontTools.misc.transform import Identity, Transform
@@ -26,6 +27,9 @@ INHERITED = ("fill", "stroke")
 NO_PAINT = ("none", "transparent")
 LENGTH = re.compile(r"\s*+([-+.\deE]++)(?:px)?\s*+")
 
+# An element's name, its attributes with its style among them, and its whole transform.
+Shown = tuple[str, dict[str, str], Transform]
+
 
 def parse_svg(root: Element) -> Ink:
     """Read every line that is drawn. Rectangles and filled shapes are its background."""
@@ -34,7 +38,7 @@ def parse_svg(root: Element) -> Ink:
     has_sheet = any(local_name(element.tag) == "style" for element in root.iter())
     lines: list[Line] = []
     others = set()
-    for tag, attributes, transform in _drawn(root, Identity, {}, 0):
+    for tag, attributes, transform in _merged(_drawn(root, Identity, {}, 0)):
         if tag not in SHAPES:
             others.add(tag)
             continue
@@ -64,15 +68,32 @@ def parse_path_data(text: str) -> Ink:
     return parse_svg(Element("path", d=text, stroke="black"))
 
 
+def _merged(shown: Iterator[Shown]) -> Iterator[Shown]:
+    """Make one path of neighbours that differ only in their data, which is read far sooner."""
+
+    def likeness(one: Shown) -> object:
+        tag, attributes, transform = one
+        is_plain = tag == "path" and "stroke" in attributes and attributes.get("d", "")[:1] == "M"
+        return (attributes["stroke"], attributes.get("fill"), transform) if is_plain else object()
+
+    for _, alike in groupby(shown, likeness):
+        (tag, attributes, transform), *others = alike
+        if others:
+            attributes["d"] += "".join(other["d"] for _, other, _ in others)
+        yield tag, attributes, transform
+
+
 def _drawn(
     element: Element, outer: Transform, paint: dict[str, str], depth: int
-) -> Iterator[tuple[str, dict[str, str], Transform]]:
-    """Yield what is shown, with its style among its attributes, and its whole transform."""
+) -> Iterator[Shown]:
+    """Yield the elements that are shown."""
     if depth > MAX_DEPTH:
         raise InkgateError("the SVG's groups are nested too deeply")
     tag = local_name(element.tag)
-    attributes = paint | element.attrib | _style(element.get("style", ""))
-    if any(attributes.get(name) == value for name, value in HIDDEN.items()):
+    attributes = paint | element.attrib
+    if "style" in attributes:
+        attributes |= _style(attributes["style"])
+    if not HIDDEN.items().isdisjoint(attributes.items()):
         return
     if tag == "use":
         raise InkgateError("the SVG draws through <use>, which is not read")
@@ -84,8 +105,8 @@ def _drawn(
         return
     if len(element) > 2 * MAX_SAMPLES:
         raise InkgateError(f"more than the limit of {MAX_SAMPLES:,} samples")
-    if tag == "svg":
-        transform = transform.transform(_viewport(attributes, is_root=depth == 0))
+    if tag == "svg" and (depth or attributes.get("preserveAspectRatio") == "none"):
+        transform = transform.transform(_viewport(attributes))
     paint = {name: attributes[name] for name in INHERITED if name in attributes}
     for child in element:
         yield from _drawn(child, transform, paint, depth + 1)
@@ -96,13 +117,12 @@ def _style(text: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _viewport(attributes: dict[str, str], *, is_root: bool) -> Transform:
+def _viewport(attributes: dict[str, str]) -> Transform:
     """Place an inner drawing. The outer one's place and size change no form, unless stretched."""
     stretched = attributes.get("preserveAspectRatio") == "none"
     sized = all(LENGTH.fullmatch(attributes.get(name, "")) for name in ("width", "height"))
-    corner = (0.0, 0.0) if is_root else (_length(attributes, "x"), _length(attributes, "y"))
-    placed = Identity.translate(*corner)
-    if not sized or "viewBox" not in attributes or (is_root and not stretched):
+    placed = Identity.translate(_length(attributes, "x"), _length(attributes, "y"))
+    if not sized or "viewBox" not in attributes:
         return placed
     size = _length(attributes, "width"), _length(attributes, "height")
     return placed.transform(viewport(attributes["viewBox"], size, stretched=stretched))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from fontTools.misc.transform import Identity, Transform
@@ -93,8 +93,9 @@ class Pen:
     def _placed(self, *points: Point) -> list[complex]:
         self._count += 1
         check_count(self._count)
-        placed = [complex(*point) for point in self._transform.transformPoints(points)]
-        if not all(abs(point) < MAX_MAGNITUDE for point in placed):
+        moved = points if self._transform is Identity else self._transform.transformPoints(points)
+        placed = list(starmap(complex, moved))
+        if not sum(map(abs, placed)) < MAX_MAGNITUDE:
             raise InkgateError("the SVG has a point that is not finite, or out of range")
         return placed
 

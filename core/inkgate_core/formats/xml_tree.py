@@ -1,6 +1,7 @@
 """Parses XML that need not be trusted, within bounds on the work that it can cause."""
 
 import re
+from operator import attrgetter
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
@@ -36,8 +37,8 @@ def local_name(name: str) -> str:
 
 def named(root: Element, name: str) -> list[Element]:
     """Every element of this name, in any namespace."""
-    suffix = "}" + name
-    return [e for e in root.iter() if e.tag.endswith(suffix) or e.tag == name]
+    tags = {tag for tag in set(map(attrgetter("tag"), root.iter())) if local_name(tag) == name}
+    return list(root.iter(*tags)) if len(tags) == 1 else [e for e in root.iter() if e.tag in tags]
 
 
 def to_number(text: str) -> float:

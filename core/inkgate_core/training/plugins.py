@@ -2,8 +2,8 @@
 
 import csv
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import permutations
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,16 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inkgate_core.comparison.verifier import VerifierPlugin, verify
-from inkgate_core.corpus import Signer
+from inkgate_core.corpus import Signer, Specimen
 from inkgate_core.training.comparisons import Scorer
 from inkgate_schemas.errors import InkgateError
 
 
 class OwnVerifier(NamedTuple):
-    """A user's own verifier: its name for the model's provenance, and its scorer of any signer."""
+    """A user's own verifier: its name for the model's provenance, and its scorer of any signer.
+
+    `distance` verifies any signature against references. A file of scores cannot.
+    """
 
     name: str
     scorer_for: Callable[[Signer], Scorer]
+    distance: Callable[[Specimen, Sequence[Specimen]], float] | None = None
 
 
 def load_plugin(reference: str) -> OwnVerifier:
@@ -35,7 +39,7 @@ def load_plugin(reference: str) -> OwnVerifier:
         raise InkgateError(
             f"{reference!r} is no verifier: it needs the methods `enrol` and `distance`"
         )
-    return OwnVerifier(reference, lambda signer: _asking(verifier, signer))
+    return OwnVerifier(reference, partial(_asking, verifier), partial(_ask, verifier))
 
 
 def read_scores(path: Path) -> OwnVerifier:
@@ -58,24 +62,29 @@ def read_scores(path: Path) -> OwnVerifier:
     return OwnVerifier(path.name, lambda signer: _looking_up(scores, signer, path))
 
 
+def _ask(verifier: VerifierPlugin[Any], probe: Specimen, references: Sequence[Specimen]) -> float:
+    try:
+        template = verifier.enrol([reference.ink for reference in references])
+        answer = float(verifier.distance(template, probe.ink))
+    except Exception as error:
+        # The plug-in's own message may hold ink.
+        cause = f"raised {type(error).__name__}"
+    else:
+        if math.isfinite(answer):
+            return answer
+        cause = f"gave {answer}"
+    names = ", ".join(reference.id for reference in references)
+    raise InkgateError(f"the verifier {cause} for {probe.id} against {names}")
+
+
 def _asking(verifier: VerifierPlugin[Any], signer: Signer) -> Scorer:
     specimens = signer.genuine + signer.forgeries
 
-    def distance(probe: int, triplet: list[int]) -> float:
-        try:
-            template = verifier.enrol([specimens[place].ink for place in triplet])
-            answer = float(verifier.distance(template, specimens[probe].ink))
-        except Exception as error:
-            # The plug-in's own message may hold ink.
-            cause = f"raised {type(error).__name__}"
-        else:
-            if math.isfinite(answer):
-                return answer
-            cause = f"gave {answer}"
-        references = ", ".join(specimens[place].id for place in triplet)
-        raise InkgateError(f"the verifier {cause} for {specimens[probe].id} against {references}")
+    @cache
+    def distance(probe: int, *triplet: int) -> float:
+        return _ask(verifier, specimens[probe], [specimens[place] for place in triplet])
 
-    return lambda probe, triplets: np.array([distance(probe, row) for row in triplets.tolist()])
+    return lambda probe, triplets: np.array([distance(probe, *row) for row in triplets.tolist()])
 
 
 def _score_column(names: set[str]) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def traces_of(
     specimens: "Iterable[Specimen]", problems: list[InkgateError]
 ) -> "Iterator[tuple[Specimen, Trace]]":
-    """Clean each signature, and add those that are empty, untimed or too long to `problems`."""
+    """Clean each signature, and add those that are empty or too long to `problems`."""
     from inkgate_core.trace import UnusableInkError, clean
 
     for specimen in specimens:
@@ -25,7 +25,11 @@ def traces_of(
             problems.append(InkgateError(f"{specimen.id}: {error}"))
 
 
+def warn(message: str) -> None:
+    typer.echo(f"inkgate: {message}", err=True)
+
+
 def exit_with(problems: list[InkgateError]) -> NoReturn:
     for problem in problems:
-        typer.echo(f"inkgate: {problem}", err=True)
+        warn(str(problem))
     raise typer.Exit(1 if problems else 0)

@@ -11,7 +11,16 @@ import typer
 
 from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.reading import Reading
-from inkgate_streams.cli.budget import Budget
+from inkgate_schemas.errors import InkgateError
+from inkgate_streams.cli.corpus_options import (
+    Budget,
+    CorpusPath,
+    Manifest,
+    Scores,
+    Verifier,
+    corpus_path,
+    own_verifier,
+)
 from inkgate_streams.cli.delivery import as_text
 from inkgate_streams.cli.progress import progress_bars
 from inkgate_streams.settings import Scoring
@@ -26,31 +35,37 @@ def evaluate(
     policy: Policy,
     reading: Reading,
     scoring: Scoring,
-    corpus: Annotated[Path, typer.Argument(help="A folder or zip: SVC, MCYT or plain layout.")],
+    corpus: CorpusPath = None,
     other: Annotated[
         Path | None, typer.Argument(help="A second corpus, to test the 2013 model across corpora.")
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for results.json and report.html.")] = Path(
         "inkgate-evaluation"
     ),
+    manifest: Manifest = None,
     budget: Budget = DEFAULT_BUDGET,
+    verifier: Verifier = None,
+    scores: Scores = None,
     refit: Annotated[
         bool,
-        typer.Option(help="Cross-validate on the corpus, or measure the shipped model as it is."),
-    ] = True,
+        typer.Option(
+            help="Cross-validate models trained on the corpus, in place of the gate's own."
+        ),
+    ] = False,
     marks: Annotated[
         Path | None, typer.Option(help="JSON Lines of simple marks on two devices, for protocol S.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every result as JSON.")] = False,
 ) -> None:
-    """Say whether the gate helps on a corpus, and write a report with tables and plots.
-
-    A model that is given with --model is measured as it is, without refitting.
-    """
+    """Say whether the gate helps on a corpus, and write a report with tables and plots."""
+    if refit and (scoring.model or scoring.devices):
+        raise InkgateError("--refit trains its own models, so it takes no --model or --devices")
     from inkgate_core.corpus import read_corpus
 
-    first, second = read_corpus(corpus, reading), read_corpus(other, reading) if other else None
-    model = scoring.load() if scoring.model or scoring.devices or not refit else None
+    own = own_verifier(verifier, scores)
+    first = read_corpus(corpus_path(corpus, manifest), reading)
+    second = read_corpus(other, reading) if other else None
+    model = None if refit else scoring.load()
     out.mkdir(parents=True, exist_ok=True)
 
     # These take seconds to import, which a mistyped path should not have to wait for.
@@ -61,7 +76,7 @@ def evaluate(
 
     drawings = read_marks(marks) if marks else []
     with progress_bars() as progress:
-        results = evaluation.evaluate(first, second, policy, progress, model, drawings, budget)
+        results = evaluation.evaluate(first, second, policy, progress, model, drawings, budget, own)
     encoded, report = msgspec.json.encode(results), build_report(results)
     (out / "results.json").write_bytes(msgspec.json.format(encoded) + b"\n")
     (out / "report.html").write_text(html_page(report), "utf-8")

@@ -4,7 +4,6 @@ import csv
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Annotated
 
 import orjson
@@ -55,41 +54,33 @@ def features(
 def _rows(
     paths: list[Path], reading: Reading, problems: list[InkgateError]
 ) -> Iterator[tuple[object, ...]]:
-    """Give each signature's row, by signer.
+    """Give each signature's row, by signer."""
+    from inkgate_core.corpus import readable, set_aside
 
-    Names and order are known only once every file has been read. So that memory stays flat, the
-    features wait in a temporary file until then.
-    """
-    from inkgate_core.corpus import by_signer, readable
-
-    with TemporaryFile() as waiting:
-
-        def set_aside(ink: Ink) -> int:
-            offset = waiting.tell()
-            waiting.write(orjson.dumps(_measured(ink)) + b"\n")
-            return offset
-
-        offsets = ((file, set_aside(ink)) for file, ink in readable(paths, reading, problems))
-        for signer_id, signatures in by_signer(offsets):
-            for signature_id, session, forged, offset in signatures:
-                waiting.seek(offset)
-                measured = orjson.loads(waiting.readline())
-                if isinstance(measured, str):
-                    problems.append(InkgateError(f"{signature_id}: {measured}"))
+    measured = ((file, _measured(ink)) for file, ink in readable(paths, reading, problems))
+    with set_aside(measured, tuple[str, list[float | None] | None]) as signers:
+        for signer_id, signatures in signers:
+            for signature_id, session, forged, fetch in signatures:
+                unit_or_cause, values = fetch()
+                if values is None:
+                    problems.append(InkgateError(f"{signature_id}: {unit_or_cause}"))
                 else:
-                    yield signer_id, signature_id, session, forged, *measured
+                    yield signer_id, signature_id, session, forged, unit_or_cause, *values
 
 
-def _measured(ink: Ink) -> list[object] | str:
-    """Give the unit of length and the features, or the reason why there are none."""
+def _measured(ink: Ink) -> tuple[str, list[float | None] | None]:
+    """Give the unit of length and the features, or the reason why there are none.
+
+    A feature that needs time is NaN for untimed ink, which is written as an empty cell or null.
+    """
     from inkgate_core.features import all_features
     from inkgate_core.trace import UnusableInkError, clean
 
     try:
         trace = clean(ink)
     except UnusableInkError as error:
-        return str(error)
-    return ["mm" if trace.units_per_mm else "device", *all_features(trace).tolist()]
+        return str(error), None
+    return "mm" if trace.units_per_mm else "device", all_features(trace).tolist()
 
 
 def _as_text(name: str) -> str:

@@ -89,25 +89,23 @@ def _from_files(
     problems: list[InkgateError],
 ) -> Iterator[list[PenSamples]]:
     """Yield each file's events. Their ids are stable, so sending them again changes nothing."""
-    from inkgate_core.corpus import read_signers
+    from inkgate_core.corpus import each_signer
 
-    signers, unread = read_signers(paths, reading)
-    problems += unread
-    loose = [one for s in signers if not s.id for one in s.genuine + s.forgeries * forgeries]
-    if user is None and any(not specimen.labels.user_id for specimen in loose):
-        raise InkgateError("Some files name no signer: say whose they are with --user")
-    for signer in signers:
-        for specimen in signer.genuine + (signer.forgeries if forgeries else []):
+    for signer_id, specimens in each_signer(paths, reading, problems, forgeries=forgeries):
+        # Files that are in no signer's folder come first, so nothing has been sent yet.
+        if not signer_id and user is None and any(not one.labels.user_id for one in specimens):
+            raise InkgateError("Some files name no signer: say whose they are with --user")
+        for specimen in specimens:
             signature_id = specimen.id
-            if not signer.id:
+            if not signer_id:
                 # Tomorrow's signature.json is another signature.
                 signature_id = f"{Path(specimen.id).stem[:100]}-{event_id(specimen.ink)[:8]}"
-            labels, told = specimen.labels, None if signer.id else user
-            session_id = str(specimen.session) if signer.id and not labels.captured_at else None
+            labels, told = specimen.labels, None if signer_id else user
+            session_id = str(specimen.session) if signer_id and not labels.captured_at else None
             try:
                 yield pen_events(
                     specimen.ink,
-                    user_id=told or labels.text("user_id") or signer.id,
+                    user_id=told or labels.text("user_id") or signer_id,
                     signature_id=labels.text("signature_id") or signature_id,
                     device_id=labels.text("device_id") or device,
                     by=by,

@@ -14,9 +14,8 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import DeadLetter, Decision, PenSamples, Verdict, message_for
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_ID_LENGTH
-from inkgate_schemas.reasons import Reason
 from inkgate_schemas.topics import DEAD_LETTER, QUALITY
-from inkgate_streams.cli.batch import exit_with
+from inkgate_streams.cli.batch import exit_with, warn
 from inkgate_streams.settings import Scoring
 
 
@@ -38,14 +37,14 @@ def score(
     model = scoring.load()
     problems = []
     history: list[PenSamples] = []
-    for place, (_, ink) in enumerate(iter_signatures(earlier or [], reading, _warn)):
+    for place, (_, ink) in enumerate(iter_signatures(earlier or [], reading, warn)):
         if isinstance(ink, InkgateError):
             problems.append(ink)
         else:
             # No file's name has a line break, so this id is never taken for a repeated one.
             history += _events(ink, f"\n{place}", session_id="earlier")
 
-    for name, ink in iter_signatures(paths, reading, _warn):
+    for name, ink in iter_signatures(paths, reading, warn):
         if isinstance(ink, InkgateError):
             problems.append(ink)
             continue
@@ -59,10 +58,6 @@ def score(
         verdict = msgspec.json.decode(newest or b"", type=Verdict)
         typer.echo(encode(verdict) if as_json else _line(name, verdict))
     exit_with(problems)
-
-
-def _warn(message: str) -> None:
-    typer.echo(f"inkgate: {message}", err=True)
 
 
 def _events(ink: Ink, signature_id: str, session_id: str) -> list[PenSamples]:
@@ -81,6 +76,4 @@ def _line(name: str, verdict: Verdict) -> str:
     if verdict.decision is Decision.ACCEPT:
         return f"{line}  ({', '.join(verdict.notes)})" if verdict.notes else line
     advice = message_for(verdict.decision, verdict.reasons[0])
-    if Reason.NO_TIMING in verdict.reasons:
-        advice = "The file has no times: give the pad's rate with --sample-rate-hz."
     return f"{line}  [{', '.join([*verdict.reasons, *verdict.notes])}] {advice}"

@@ -1,5 +1,6 @@
 """`inkgate select`: the three signatures that each signer should be enrolled from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,22 +36,22 @@ def select(
         return
     if not paths:
         raise InkgateError("name at least three signature files, or a folder or zip")
-    from inkgate_core.corpus import read_signers
+    from inkgate_core.corpus import each_signer
 
     model = scoring.load()
-    signers, problems = read_signers(paths, reading)
-    for signer in signers:
-        label = f"{signer.id}: " if signer.id else ""
+    problems: list[InkgateError] = []
+    for signer_id, specimens in each_signer(paths, reading, problems):
+        label = f"{signer_id}: " if signer_id else ""
         try:
             if policy.strategy == ROLLING:
-                triplet, cov = _by_the_gate(signer.genuine, policy, model)
+                triplet, cov = _by_the_gate(specimens, policy, model)
             else:
-                triplet, cov = _by_the_paper(signer.genuine, policy, problems)
+                triplet, cov = _by_the_paper(specimens, policy, problems)
         except InkgateError as error:
             problems.append(InkgateError(f"{label}{error}"))
             continue
         if as_json:
-            row = {"signer": signer.id, "strategy": policy.strategy, "signatures": triplet}
+            row = {"signer": signer_id, "strategy": policy.strategy, "signatures": triplet}
             typer.echo(orjson.dumps(row | {"cov": round(cov, 3)}))
         else:
             typer.echo(f"{label}{'  '.join(triplet)}  (COV {cov:.1f})")
@@ -58,39 +59,42 @@ def select(
 
 
 def _by_the_gate(
-    specimens: "list[Specimen]", policy: Policy, model: "Model"
+    specimens: "Iterable[Specimen]", policy: Policy, model: "Model"
 ) -> tuple[list[str], float]:
     from inkgate_core.in_memory import InMemoryUser
     from inkgate_core.profile import describe
 
     user = InMemoryUser(policy, model)
-    admitted = sum(
-        user.sign(number, describe(specimen.ink), specimen.session).admitted
-        for number, specimen in enumerate(specimens)
-    )
+    ids, admitted = [], 0
+    for number, specimen in enumerate(specimens):
+        ids.append(specimen.id)
+        admitted += user.sign(number, describe(specimen.ink), specimen.session).admitted
+        user.profiles = {name: user.profiles[name] for name in user.history.kept()}
     if not user.triplet:
         raise InkgateError(
-            f"no consistent triplet: the gate admitted {admitted} of {len(specimens)} signatures"
+            f"no consistent triplet: the gate admitted {admitted} of {len(ids)} signatures"
             " (`inkgate score` says why)"
         )
-    return [specimens[number].id for number in user.triplet], user.enrolment.cov
+    return [ids[number] for number in user.triplet], user.enrolment.cov
 
 
 def _by_the_paper(
-    specimens: "list[Specimen]", policy: Policy, problems: list[InkgateError]
+    specimens: "Iterable[Specimen]", policy: Policy, problems: list[InkgateError]
 ) -> tuple[list[str], float]:
     import numpy as np
 
     from inkgate_core.enrolment.selection import choose
     from inkgate_core.features import features_2006
 
-    traced = list(traces_of(specimens, problems))
-    ids, strategy = [specimen.id for specimen, _ in traced], STRATEGIES[policy.strategy]
+    rows = [
+        (one.id, one.session, features_2006(trace)) for one, trace in traces_of(specimens, problems)
+    ]
+    ids, strategy = [row[0] for row in rows], STRATEGIES[policy.strategy]
     choice = choose(
         strategy,
         ids,
-        [specimen.session for specimen, _ in traced],
-        np.array([features_2006(trace) for _, trace in traced]),
+        [session for _, session, _ in rows],
+        np.array([features for *_, features in rows]),
         cov_features=policy.cov_features,
         seed=policy.strategy_seed,
     )

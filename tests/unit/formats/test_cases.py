@@ -1,6 +1,7 @@
 """The files in tests/unit/cases that stand for a way of saving ink, through `inkgate score`."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -43,10 +44,10 @@ def test_wacom_columns_give_times_and_strokes_across_the_counters_wrap():
 
 
 @pytest.mark.parametrize("name", ["nexo-points.json", "jsignature-native.json"])
-def test_an_untimed_file_asks_for_the_rate_and_is_accepted_with_it(name):
+def test_an_untimed_file_is_accepted_by_its_form(name):
     ink = read_signature(CASES / name)
     assert (ink.x, ink.stroke) == (pytest.approx(X, abs=1), STROKE)
-    assert "[no_timing]" in score(CASES / name).stdout
+    assert re.match(r"accept .*\(untimed\)", score(CASES / name).stdout)
     assert score(CASES / name, "--sample-rate-hz", "60").stdout.startswith("accept")
 
 

@@ -89,6 +89,16 @@ def test_xml_reads_back_with_its_size_and_invents_no_time(t):
     assert parse_signature(to_iso_xml([ink]).encode()) == ink
 
 
+def test_one_wrong_time_does_not_cost_the_others_their_precision():
+    t = [0 if index == 5 else EPOCH_MS + t for index, t in enumerate(INK.t)]
+    ink = replace(INK, t=t)
+    assert (
+        parse_signature(to_iso_record(ink)).t
+        == parse_signature(to_iso_xml([ink]).encode()).t
+        == INK.t
+    )
+
+
 def test_xml_holds_each_signature_with_its_score():
     text = to_iso_xml([INK, replace(INK, pressure=None), INK], [77, None])
     representations = ElementTree.fromstring(text).findall("*/{*}Representation")

@@ -53,7 +53,7 @@ def test_a_corpus_without_forgeries_gets_the_protocols_that_need_none():
     condition = run_protocols(compare_corpus(corpus), Policy(shadow=True)).conditions[0]
     assert condition.model.startswith("the shipped model")
     need_forgeries = {"enrolment", "takeover", "utility_correlation", "comparators"}
-    assert set(condition.skipped) == need_forgeries | {"budget"}
+    assert set(condition.skipped) == need_forgeries | {"budget", "returns_at_budget"}
     assert "needs 250 tries" in condition.skipped["budget"]
     assert condition.junk.kinds["dot"].value == 1
 

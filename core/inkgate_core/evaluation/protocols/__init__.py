@@ -20,10 +20,10 @@ from inkgate_core.evaluation.protocols import (
     step_counts,
     takeover,
 )
-from inkgate_core.evaluation.protocols.budget import threshold_for_budget
+from inkgate_core.evaluation.protocols.budget import returns_at, threshold_for_budget
 from inkgate_core.evaluation.protocols.folds import FOLDS, unseen_models
 from inkgate_core.evaluation.protocols.results import Budget, Condition, Protocols
-from inkgate_core.evaluation.protocols.subjects import Subject, UnsupportedError
+from inkgate_core.evaluation.protocols.subjects import OwnJudge, Subject, UnsupportedError
 from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.quality.model import Model
 from inkgate_core.quality.model_file import load_model
@@ -35,6 +35,7 @@ from inkgate_core.training.comparisons import (
     scorers_of,
     without_pressure,
 )
+from inkgate_core.training.plugins import OwnVerifier
 from inkgate_core.training.simulation import DescribedSigner
 from inkgate_core.training.targets import paper_bins
 from inkgate_core.training.train import can_be_labelled, too_few_signers
@@ -51,10 +52,12 @@ def run_protocols(
     model: Model | None = None,
     drawings: Sequence[marks.Mark] = (),
     budget: float = DEFAULT_BUDGET,
+    verifier: OwnVerifier | None = None,
 ) -> Protocols:
     """Run every protocol that the corpus supports, and again with its pressure removed.
 
     A given `model` is judged as it is. With none, models are cross-validated on the corpus.
+    The user's own `verifier` is a third judge, of the corpus as it is given.
     """
     # Shadow mode would hide the very decisions that are measured.
     policy = msgspec.structs.replace(policy, shadow=False)
@@ -66,7 +69,8 @@ def run_protocols(
     models, source = _models(bare, described, model)
 
     def subjects_of(own: Sequence[Compared]) -> list[Subject]:
-        return [_subject(*one, policy) for one in zip(own, described, models, strict=True)]
+        judge = verifier if own is compared else None
+        return [_subject(*one, policy, judge) for one in zip(own, described, models, strict=True)]
 
     # The gate ignores pressure, so what needs no verifier is measured once.
     subjects = subjects_of(bare)
@@ -117,6 +121,7 @@ def _judged(
         "discard": partial(discard.discard, subjects),
         "enrolment": partial(enrolment.enrolment, subjects),
         "returns": partial(returns.returns, subjects),
+        "returns_at_budget": partial(returns_at, subjects, budget),
         "utility_correlation": partial(_utility_correlation, compared, subjects),
         "comparators": partial(accuracy.accuracy, compared),
         "thresholds": partial(discard.thresholds, subjects, budget.requests if budget else ()),
@@ -133,7 +138,11 @@ def _measure(condition: Condition, protocols: _Protocols, task: str, progress: P
 
 
 def _subject(
-    compared: Compared, described: DescribedSigner, model: Model, policy: Policy
+    compared: Compared,
+    described: DescribedSigner,
+    model: Model,
+    policy: Policy,
+    verifier: OwnVerifier | None,
 ) -> Subject:
     specimens = compared.signer.genuine + compared.signer.forgeries
     judges = {
@@ -141,7 +150,8 @@ def _subject(
         step_counts.NAME: step_counts.matrix([specimen.ink for specimen in specimens]),
     }
     profiles = [described.profiles[specimen.id] for specimen in specimens]
-    return Subject(compared.signer, profiles, judges, policy, model)
+    own = OwnJudge(verifier, verifier.scorer_for(compared.signer)) if verifier else None
+    return Subject(compared.signer, profiles, judges, policy, model, own)
 
 
 def _utility_correlation(compared: Sequence[Compared], subjects: list[Subject]) -> Estimate:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
 
-from inkgate_core.comparison.verifier import verify
 from inkgate_core.evaluation.measures import (
     DiscardCurve,
     Estimate,
@@ -31,7 +29,7 @@ def discard(subjects: list[Subject]) -> list[Discard]:
     """Drop the signatures of lowest utility, and count the false rejects that go with them."""
     subjects = with_at_least(subjects, genuine=FIRST_PROBE + 1)
     results = []
-    for judge in subjects[0].judges:
+    for judge in subjects[0].scorers:
         failures = _failures(subjects, judge)
         tables = [np.stack([_utilities(s), own]) for s, own in zip(subjects, failures, strict=True)]
         curve, best = _curve(tables), _curve([np.stack([-own, own]) for own in failures])
@@ -52,7 +50,7 @@ def discard(subjects: list[Subject]) -> list[Discard]:
 def thresholds(subjects: list[Subject], also: Iterable[int] = ()) -> list[Threshold]:
     """Run the gate at each threshold, as what it refuses also changes the pools."""
     subjects = with_at_least(subjects, genuine=FIRST_PROBE + 1)
-    failures = {judge: _failures(subjects, judge) for judge in subjects[0].judges}
+    failures = {judge: _failures(subjects, judge) for judge in subjects[0].scorers}
     rows = []
     for threshold in sorted({*THRESHOLDS, *also, subjects[0].policy.threshold}):
         policy = msgspec.structs.replace(subjects[0].policy, threshold=threshold)
@@ -85,7 +83,7 @@ def _failures(subjects: list[Subject], judge: str) -> list[Floats]:
     # Seeds that training does not use, so that it cannot have met the same triplets.
     return failure_shares(
         [
-            genuine_distances(partial(verify, s.judges[judge]), s.genuine, seed)[FIRST_PROBE:]
+            genuine_distances(s.scorers[judge], s.genuine, seed)[FIRST_PROBE:]
             for seed, s in enumerate(subjects, 1_000_000)
         ]
     )

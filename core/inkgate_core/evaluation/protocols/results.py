@@ -170,6 +170,8 @@ class Condition(Struct, kw_only=True):
     comparators: list[ComparatorAccuracy] = []
     thresholds: list[Threshold] = []
     budget: Budget | None = None
+    # Protocol R again, at the threshold of `budget`.
+    returns_at_budget: Returns | None = None
     skipped: dict[str, str] = {}
 
 

@@ -1,11 +1,13 @@
 """Protocol R: what a returning customer meets, and how well each visit is verified."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from inkgate_core.comparison.verifier import verify
+from inkgate_core.corpus import Specimen
 from inkgate_core.evaluation.measures import Estimate, pooled_rate
 from inkgate_core.evaluation.protocols.junk import SPOILT_IN_A_VISIT
 from inkgate_core.evaluation.protocols.results import Returns, VisitErrors
@@ -14,6 +16,7 @@ from inkgate_core.in_memory import InMemoryUser
 from inkgate_core.profile import Profile, describe
 from inkgate_core.trace import Floats
 from inkgate_core.training.simulation import FIRST_VISITS
+from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 
 TRIES = 3
@@ -48,10 +51,11 @@ def returns(subjects: list[Subject]) -> Returns:
     if not visits:
         raise UnsupportedError("no signer has three signatures in a session, and a later session")
     is_judged = any(visit.distances for own in visits for visit in own.forged)
+    judges = subjects[0].scorers
     return Returns(
         first_tries_refused=_share([[visit.accepted != 0 for visit in v.clean] for v in visits]),
         referred=_share([[visit.accepted is None for visit in v.clean] for v in visits]),
-        errors=[row for judge in JUDGES for row in _errors(judge, visits)] if is_judged else [],
+        errors=[row for judge in judges for row in _errors(judge, visits)] if is_judged else [],
     )
 
 
@@ -102,12 +106,25 @@ def _visit(
     if first:
         profiles[0] = describe(first)
     distances = {}
-    for judge, matrix in subject.judges.items() if user.triplet else ():
-        distances[judge] = verify(matrix, np.array(tries), np.array(user.triplet))
+    for judge, scorer in subject.scorers.items() if user.triplet else ():
+        distances[judge] = np.concatenate([scorer(n, np.array([user.triplet])) for n in tries])
         if first:
-            references = [subject.signer.genuine[number].ink for number in user.triplet]
-            distances[judge][0] = verify(JUDGES[judge]([*references, first]), 3, np.arange(3))
+            distances[judge][0] = _spoilt_distance(subject, judge, first, user.triplet)
     return _Visit(first_accepted(user.copy(), profiles, max(subject.sessions) + 1), distances)
+
+
+def _spoilt_distance(subject: Subject, judge: str, ink: Ink, triplet: Sequence[int]) -> float:
+    """Verify ink that is not in the corpus. A file of scores has none for it, which gives NaN."""
+    references = [subject.signer.genuine[number] for number in triplet]
+    if judge in JUDGES:
+        return float(verify(JUDGES[judge]([*(r.ink for r in references), ink]), 3, np.arange(3)))
+    if not (subject.own and (distance := subject.own.verifier.distance)):
+        return math.nan
+    try:
+        return distance(Specimen("spoilt", ink, 1), references)
+    except InkgateError:
+        # A verifier that cannot read a spoilt capture does not accept it.
+        return math.inf
 
 
 def first_accepted(user: InMemoryUser, tries: Sequence[Profile], session: int) -> int | None:
@@ -134,7 +151,8 @@ def _errors(judge: str, visits: list[_Visits]) -> Iterator[VisitErrors]:
 
     accepts_ungated = [passes(v.forged, gated=False) for v in visits]
     accepts = [passes(v.forged, gated=True) for v in visits]
-    for share in (0.0, SPOILT_SHARE):
+    spoilt = [own.distances[judge][0] for v in visits for own in v.spoilt if own.distances]
+    for share in (0.0,) if np.isnan(spoilt).any() else (0.0, SPOILT_SHARE):
         rejects_ungated, rejects = false_rejects(share, False), false_rejects(share, True)
         yield VisitErrors(
             judge=judge,

@@ -1,10 +1,11 @@
 """A subject is a corpus's signer, ready to be sent through the gate and verified."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from inkgate_core.comparison.dtw import DTW
+from inkgate_core.comparison.verifier import verify
 from inkgate_core.corpus import Signer
 from inkgate_core.evaluation.protocols import step_counts
 from inkgate_core.in_memory import InMemoryUser
@@ -13,6 +14,8 @@ from inkgate_core.profile import Profile
 from inkgate_core.quality.gate import VerdictBody
 from inkgate_core.quality.model import Model
 from inkgate_core.trace import Floats
+from inkgate_core.training.comparisons import Scorer
+from inkgate_core.training.plugins import OwnVerifier
 from inkgate_schemas.events import Decision
 
 # For each verifier, what gives the matrix of distances between signatures.
@@ -21,6 +24,13 @@ JUDGES = {DTW.name: DTW.matrix, step_counts.NAME: step_counts.matrix}
 
 class UnsupportedError(Exception):
     """The corpus lacks what a protocol needs. The message says what."""
+
+
+class OwnJudge(NamedTuple):
+    """The user's own verifier, with its scorer of one signer, which remembers its answers."""
+
+    verifier: OwnVerifier
+    scorer: Scorer
 
 
 class Step(NamedTuple):
@@ -42,6 +52,13 @@ class Subject:
     judges: dict[str, Floats]
     policy: Policy
     model: Model
+    own: OwnJudge | None = None
+
+    @cached_property
+    def scorers(self) -> dict[str, Scorer]:
+        """Each verifier's scorer, with the user's own last."""
+        built_in: dict[str, Scorer] = {name: partial(verify, m) for name, m in self.judges.items()}
+        return built_in | ({self.own.verifier.name: self.own.scorer} if self.own else {})
 
     @property
     def genuine(self) -> int:

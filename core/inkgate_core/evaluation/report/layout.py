@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from inkgate_core.comparison.dtw import DTW
 from inkgate_core.evaluation.measures import Estimate
+from inkgate_core.evaluation.protocols import step_counts
 
 UNDEFINED = "–"
 
@@ -72,8 +73,8 @@ class Report(NamedTuple):
 
 
 def verifier_name(name: str) -> str:
-    """Give the report's name for one of the two verifiers that the protocols use."""
-    return "DTW" if name == DTW.name else "Independent"
+    """Give the report's name for one of our two verifiers, or for the user's own."""
+    return {DTW.name: "DTW", step_counts.NAME: "Independent"}.get(name, "Own")
 
 
 def percent(share: float | Estimate, *, digits: int = 1) -> Figure:

@@ -15,6 +15,7 @@ _WORDS = {
     "DTW verifier": "Our verifier that aligns two signatures by dynamic time warping.",
     "Independent verifier": "Our verifier that compares histograms of the pen's steps between"
     " samples. It has no part in the gate or its training. In results.json it is 'step counts'.",
+    "Own verifier": "Your verifier, if you gave one with --verifier or --scores.",
     "False reject": "A verifier turns away a genuine signature.",
     "False accept": "A verifier lets a forgery through.",
     "Equal error rate": "The rate of both errors when a verifier is set to make them equal.",
@@ -64,9 +65,11 @@ def _scope(results: Evaluation) -> str:
         f" {_counted(own.forgeries, 'forgery', 'forgeries')}."
         for own in results.corpora
     )
+    own = f" Your verifier is {results.verifier}." if results.verifier else ""
     return (
-        f"{corpora} inkgate {results.inkgate} ran with threshold {results.policy.threshold} and the"
-        f" {results.policy.strategy} strategy. Quality model:"
+        f"{corpora} The tables are for inkgate {results.inkgate} at threshold"
+        f" {results.policy.threshold}, with the {results.policy.strategy} strategy.{own}"
+        " Quality model:"
         f" {results.protocols.conditions[0].model}. Brackets hold 95% intervals, bootstrapped over"
         " signers."
     )
