@@ -32,20 +32,20 @@ _REQUEST_BYTES = 2**14
 
 # The gate resamples ink at this interval, so a long pause costs as much as writing does.
 _STEP_MS = 10
-_USUAL_AT_ONCE = 32
 # A turn ends after this long even with no answer, so that an absent worker holds up no queue.
-_TURN_S = 0.25
+_USUAL_TURN_S, _COSTLY_TURN_S = 0.25, 1.0
+_FEWEST_USUAL_TURNS = 16
 
 
 @dataclass
 class _Account:
     """What one token is using. Its rate is a leaky bucket, which is empty at `empty_at`."""
 
+    usual: asyncio.Semaphore
     empty_at: float = -math.inf
     held_bytes: int = 0
     parsing: asyncio.Lock = field(default_factory=asyncio.Lock)
     costly: asyncio.Lock = field(default_factory=asyncio.Lock)
-    usual: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_USUAL_AT_ONCE))
 
 
 class Shares:
@@ -57,6 +57,8 @@ class Shares:
         self.held_bytes = 0
         self.costly = asyncio.Lock()
         self.parsers = ThreadPoolExecutor(4, "parser")
+        # Enough for a token to keep its rate up when every turn runs out.
+        self._usual_turns = max(_FEWEST_USUAL_TURNS, math.ceil(per_second * _USUAL_TURN_S))
         self._accounts: dict[str, _Account] = {}
         self._pruned_at = clock()
 
@@ -67,7 +69,7 @@ class Shares:
             listed, self._pruned_at = self._accounts.items(), now
             self._accounts = {key: a for key, a in listed if a.empty_at > now or a.held_bytes}
         if (account := self._accounts.get(token_id)) is None:
-            account = self._accounts[token_id] = _Account()
+            account = self._accounts[token_id] = _Account(asyncio.Semaphore(self._usual_turns))
         share = Share(self, account)
         try:
             share.begin()
@@ -157,14 +159,14 @@ class Share:
                 is_over = True
                 release()
 
-        limit = loop.call_later(_TURN_S, end_turn)
+        limit = loop.call_later(_COSTLY_TURN_S if work else _USUAL_TURN_S, end_turn)
         try:
             yield
         finally:
+            limit.cancel()
             if work:
                 loop.call_later(loop.time() - began, end_turn)
             else:
-                limit.cancel()
                 end_turn()
 
     def _check_rate(self, more_s: float = 0) -> None:

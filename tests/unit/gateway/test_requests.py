@@ -19,7 +19,7 @@ ROWS = [*zip(INK.t, INK.x, INK.y, INK.stroke, strict=True)]
 CSV = "t,x,y,stroke\n" + "".join(f"{t / 1000},{x},{y},{n}\n" for t, x, y, n in ROWS)
 
 
-@pytest.mark.parametrize("name", ["http-rate-beside-ink"])
+@pytest.mark.parametrize("name", ["http-rate-beside-ink", "http-three-byte"])
 def test_what_terminals_send_is_accepted(gateway, name):
     body = Path(__file__).with_name("requests").joinpath(f"{name}.request.json").read_bytes()
     assert gateway.call("/v1/signatures", gateway.token(), body).body["decision"] == "accept"

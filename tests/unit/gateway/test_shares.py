@@ -87,7 +87,7 @@ def test_slow_parsing_leaves_the_loop_and_uses_up_the_rate_of_requests_that_wait
 
 
 def test_costly_ink_goes_one_at_a_time_by_turns_and_usual_ink_passes_it(monkeypatch):
-    monkeypatch.setattr(module, "_TURN_S", 3600)
+    monkeypatch.setattr(module, "_COSTLY_TURN_S", 3600)
     shares, order = stopped(), []
 
     async def request(token, ink):
@@ -107,7 +107,9 @@ def test_costly_ink_goes_one_at_a_time_by_turns_and_usual_ink_passes_it(monkeypa
     assert costly == "hog /hog hog /hog long /long hog /hog hog /hog"
 
 
-def test_a_signature_that_gets_no_answer_gives_up_its_turn():
+def test_a_signature_that_gets_no_answer_gives_up_its_turn(monkeypatch):
+    monkeypatch.setattr(module, "_COSTLY_TURN_S", 0)
+
     async def play():
         shares = stopped()
         with shares.admit("a") as first, shares.admit("b") as second:
