@@ -150,7 +150,12 @@ async def _record_failure(audit: AuditLog, entry: Entry, draft: Draft | None) ->
     may_have_happened = draft is not None and (entry.status or 0) >= 500
     if entry.outcome == UNKNOWN and not may_have_happened:
         entry.outcome = Outcome.REFUSED
-    await (audit.complete(draft, entry) if draft else audit.record_refusal(entry))
+    if draft:
+        await audit.complete(draft, entry)
+    elif entry.status == 404:  # That tells the caller something about a user, as a read does.
+        await audit.record(entry, [entry.user_id])
+    else:
+        await audit.record_refusal(entry)
 
 
 async def _run(route: Route, action: Action, call: Call) -> web.Response:

@@ -87,7 +87,7 @@ def test_nothing_is_done_or_shown_while_the_log_cannot_be_written(audited, log):
     log.symlink_to("/dev/full")
     assert audited.command("ada", "erase").status == 503
     assert audited.command("ada", "show").status == 503
-    for path in ("users/ada/triplet", "users/ada/references", "feed"):
+    for path in ("users/ada/triplet", "users/ada/references", "users/nobody/triplet", "feed"):
         assert audited.call(f"/v1/{path}", audited.token("verifier")).status == 503
     assert audited.sign("s", SIGNER.sign(0, 0), "bo").status == 200
     assert audited.metric("audit_log_failing") == 1
