@@ -140,7 +140,8 @@ class Inputs:
             moved = [tp for tp in unfilled if positions[tp] != queues[tp].position]
             # A new log that is just as long as the old one gives nothing to fetch.
             if time.monotonic() > checked_at + CHECK_EVERY_S:
-                moved, checked_at = [*queues], time.monotonic()
+                moved = [tp for tp, queue in queues.items() if queue.position or tp in moved]
+                checked_at = time.monotonic()
             await self._check_logs(moved)
             if self._commands in fetched:
                 await self._probe()  # Any sample that is stored by now may be older.
