@@ -42,7 +42,8 @@ class Log:
         starts = await reader.beginning_offsets([*self._ends]) if from_start else self._ends
         for tp, offset in starts.items():
             reader.seek(tp, offset)
-        landmarks, read_up_to = Landmarks(reader, dict.fromkeys(starts, 0)), {}
+        landmarks = Landmarks(reader, dict.fromkeys(starts, 0))
+        read_up_to: dict[TopicPartition, int] = {}
         while follow or any([await reader.position(tp) < end for tp, end in self._ends.items()]):
             fetched = await reader.getmany(timeout_ms=200)
             if follow and self._are_inputs:  # So that a list of erasures misses none.
