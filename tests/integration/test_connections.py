@@ -332,6 +332,23 @@ def test_extensions_go_to_the_broker_with_the_token(secure, tap, tmp_path):
             replace(connection, sasl_token_extensions=wrong)
 
 
+def test_a_worker_whose_token_expires_says_so_and_goes_on_with_a_new_one(secure, tap, tmp_path):
+    (token := tmp_path / "token").write_text(token_for("gate"))
+    options = ("--no-tls", "--sasl-mechanism", "OAUTHBEARER", "--sasl-token-file", token)
+    with Cluster(secure[0].broker, tmp_path, 1) as cluster:
+        grant_least_permissions(cluster)
+        worker = cluster.worker(*options, "--log-format", "json", broker=tap.address)
+        worker.wait_until_ready()
+        token.write_text(token_for("gate", lasts_s=-3600))
+        tap.reset()
+        worker.wait_for(lambda: "Login refused" in worker.log, "the refusal")
+        token.write_text(token_for("gate"))
+        cluster.send(signed(0))
+        assert cluster.wait_for(topics.QUALITY, 1)[0]["admitted"]
+        assert worker.stop() == 0
+    assert {orjson.loads(line)["level"] for line in worker.log.splitlines()} >= {"INFO", "ERROR"}
+
+
 def test_what_is_wrong_with_a_connection_is_named_and_no_secret_is(secure, token_url, tmp_path):
     cluster, addresses = secure
     address, good = addresses["SASL_SSL"], login(cluster, "verifier")

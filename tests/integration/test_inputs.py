@@ -43,6 +43,7 @@ class Reader:
     def __init__(self):
         self.time_ms, self.verdicts = time.time_ns() // 10**6, []
         self.inputs = self._partition = None
+        self.dead_letters = []
 
     def now_ms(self):
         return self.time_ms
@@ -65,6 +66,7 @@ class Reader:
             while not condition():
                 batch = self._partition.run(await self.inputs.take(wait=False))
                 self.verdicts += read(batch.outputs.records)
+                self.dead_letters += read(batch.outputs.records, topics.DEAD_LETTER)
                 await asyncio.sleep(0.01)
 
         async with asyncio.timeout(120):

@@ -11,15 +11,17 @@ from aiokafka.record.memory_records import MemoryRecords
 from msgspec.structs import replace
 
 from inkgate_core.synthetic import SyntheticSigner
-from inkgate_schemas import limits, topics
+from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from inkgate_streams.clients import Connection, Till, Verifier, outbox
 from inkgate_streams.kafka import connection as connecting
+from inkgate_streams.kafka import record_reader
 from inkgate_streams.kafka.admin import inspect_cluster
 from inkgate_streams.kafka.changelog import LocalCopy
 from inkgate_streams.kafka.reading import open_log
 from inkgate_streams.kafka.transaction import open_committer
 from tests.integration.test_clients import sign
+from tests.integration.test_inputs import Reader
 from tests.programs import program
 from tests.rig.broker import JARS, Broker
 from tests.rig.cluster import Cluster
@@ -75,10 +77,18 @@ def test_refused_settings_are_named_and_a_signature_too_large_blocks_nobody(mana
         assert "max.message.bytes was not applied" in said
 
 
-def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(managed):
+def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(
+    managed, monkeypatch
+):
+    async def read_all():
+        async with Reader().reading(managed) as reader:
+            await reader.run_until(lambda: not reader.inputs.lag)
+            return reader
+
+    monkeypatch.setattr(record_reader, "MAX_UNPACKED_BYTES", 2**21)
     assert managed.config(topics.PEN_SAMPLES)["compression.type"] == "producer"
     large = {"message.max.bytes": 2**28, "batch.size": 2**28, "linger.ms": 100_000}
-    half = b" " * (limits.MAX_UNPACKED_BYTES // 2 + 1)
+    half = b" " * (record_reader.MAX_UNPACKED_BYTES // 2 + 1)
     for take, codec in enumerate(("gzip", "snappy", "lz4", "zstd")):
         managed.producer = managed.new_producer(**{"compression.type": codec} | large)
         if codec != "snappy":
@@ -88,10 +98,9 @@ def test_every_compression_is_read_and_a_batch_that_unpacks_to_too_much_is_not(m
                 managed.send_raw(topics.PEN_SAMPLES, half, partition=0)
             managed.flush()
         managed.send(signed(take))
-    managed.worker()
-    managed.settle()
-    assert [verdict["admitted"] for verdict in managed.events(topics.QUALITY)] == [True] * 4
-    assert [letter["code"] for letter in managed.events(topics.DEAD_LETTER)] == ["limit"] * 6
+    reader = asyncio.run(read_all())
+    assert [verdict["admitted"] for verdict in reader.verdicts] == [True] * 4
+    assert [letter["code"] for letter in reader.dead_letters] == ["limit"] * 6
 
 
 def test_topics_get_the_largest_records_that_the_cluster_allows(service, tmp_path):
@@ -208,8 +217,8 @@ def test_a_till_says_so_when_it_gives_an_event_up(managed, caplog, monkeypatch):
 def test_a_worker_carries_on_while_its_connections_are_reset_every_half_second(service, managed):
     _, proxy = service
     worker = managed.worker(broker=proxy.address).wait_until_ready()
-    for take in range(12):
-        managed.send(signed(take))
+    for take in range(0, 12, 2):
+        managed.send(visit([take, take + 1]))
         proxy.reset()
         time.sleep(0.5)
 

@@ -17,6 +17,7 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
 from inkgate_schemas.ink import Column
 from inkgate_schemas.results import Outcome
+from inkgate_streams.cli.batch import warn
 from inkgate_streams.cli.delivery import as_text, open_delivery
 from inkgate_streams.cli.loop import on_kafka
 from inkgate_streams.garbage_collector import tune_garbage_collector
@@ -61,7 +62,7 @@ def import_archive(
 
     from inkgate_core.archive import find_entries
 
-    total = sum(1 for _ in find_entries(paths or [], manifest))
+    total = sum(1 for _ in find_entries(paths or [], manifest, warn))
     if not total:
         raise InkgateError("No signatures to import: give files, folders, zips or --manifest")
     outcomes: Counter[str] = Counter()
