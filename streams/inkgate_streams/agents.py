@@ -74,9 +74,13 @@ class Agents:
 
         @app.agent(judged, name="enrolment")
         async def enrolment(jobs: StreamT[Job]) -> None:
-            """Send the verdicts, and choose each user's best triplet."""
+            """Choose each user's best triplet. A user's next signature then goes to quality."""
             async for job in jobs:
-                if job.passes(choose_triplets):
+                if not job.passes(choose_triplets):
+                    continue
+                if job.batch.has_turns_left:
+                    await described.put(job)
+                else:
                     job.done.set_result(None)
 
     async def start(self) -> None:

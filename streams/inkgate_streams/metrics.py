@@ -68,7 +68,9 @@ class Metrics:
         self._copies = counter("copies", "Replays of an earlier capture.")
         self._bins = cache(counter("bins", "Verdicts by bin, or none.", "bin").labels)
         self._admissions = cache(
-            counter("admissions", "Verdicts: admitted, held or kept_out.", "outcome").labels
+            counter(
+                "admissions", "Verdicts: admitted, held, held_untimed or kept_out.", "outcome"
+            ).labels
         )
         self._second_tries = cache(
             counter("second_tries", "Verdicts that follow a first request.", "decision").labels
@@ -99,7 +101,14 @@ class Metrics:
             "partitions", "Partitions: active, recovering, standby or warming.", "state"
         )
         self.healthy = gauge("healthy", "1 unless /healthz fails.")
+        self._paused: set[int] = set()
+        text = "1 while expiry waits, because the clock has leapt ahead."
+        gauge("expiry_paused", text).set_function(lambda: bool(self._paused))
         self._start_at_zero()
+
+    def pause_expiry(self, partition: int, is_paused: bool) -> None:
+        """Note whether a partition's expiry is waiting."""
+        (self._paused.add if is_paused else self._paused.discard)(partition)
 
     def count(self, facts: Iterable[Fact], sent_at_ms: int) -> None:
         """Count a batch's facts. `sent_at_ms` is when it was committed."""
@@ -130,6 +139,8 @@ class Metrics:
             self._copies.inc(note is Note.COPY)
         self._bins(verdict.bin or "none").inc()
         outcome = "admitted" if verdict.admitted else "held" if verdict.held else "kept_out"
+        if verdict.held and Note.UNTIMED in verdict.notes:
+            outcome = "held_untimed"  # Form alone admits nothing, so this is no cause for alarm.
         self._admissions(outcome).inc()
         if verdict.attempt == 2:
             self._second_tries(decision).inc()
@@ -168,7 +179,7 @@ class Metrics:
         """Create the fixed series, as Prometheus sees no rise in one that is born at 1."""
         for series, values in (
             (self._bins, (1, 2, 3, 4, "none")),
-            (self._admissions, ("admitted", "held", "kept_out")),
+            (self._admissions, ("admitted", "held", "held_untimed", "kept_out")),
             (self._second_tries, Decision),
             (self._enrolments, ("first", "changed", "withdrawn")),
             (self._dead_letters, get_args(DeadLetterCode)),

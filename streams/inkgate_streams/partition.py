@@ -6,7 +6,6 @@ run in its place. Once all have run, `finish` writes the changes to the store.
 
 import logging
 import traceback
-from collections.abc import Sequence
 from dataclasses import replace
 
 from inkgate_schemas import topics
@@ -14,11 +13,12 @@ from inkgate_schemas.capture import pen_events
 from inkgate_schemas.codec import encode
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command, PenSamples
+from inkgate_streams.old_formats.left_overs import take_left_overs
 from inkgate_streams.stages.batch import Batch, Context, Input, name_of
-from inkgate_streams.stages.messages import CommandMessage, Signature
+from inkgate_streams.stages.messages import Erase, Import, Signature
 from inkgate_streams.stages.records import Outputs, Record
 from inkgate_streams.stages.state import MemoryStore, State, Store
-from inkgate_streams.stages.wiring import STAGES, Stage
+from inkgate_streams.stages.wiring import Stage, run_stages
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +37,13 @@ class Partition:
         self._context = context
         self._state = State(store)
         self._suspects: set[tuple[object, ...]] = set()
-        self._failing_users: set[str] = set()
+        self._failing_users: set[bytes] = set()
+        self._has_left_overs = True
 
     def begin(self, taken: Input) -> Batch:
         """Make the batch for some input."""
         self._suspects.clear()
-        return Batch(taken, self._state, self._context, Outputs(self._context.max_record_bytes))
+        return self._batch(taken)
 
     def retry(self, batch: Batch, error: Exception) -> Batch:
         """Undo a batch on which a stage raised, and give the batch to run in its place.
@@ -60,14 +61,17 @@ class Partition:
         failed = batch.failed
         if name in self._suspects:
             log.error("%s\n%s", failure, "".join(traceback.format_tb(error.__traceback__)))
-            is_erasure = isinstance(culprit, CommandMessage) and culprit.command == "erase"
+            is_erasure = isinstance(culprit, Erase)
             if culprit is None or is_erasure or name in failed or not stages_work(self._context):
                 raise InkgateError(f"{failure}, and no one record is to blame") from None
             failed = failed | {name: failure}
         self._suspects.add(name)
-        return Batch(
-            batch.input, self._state, self._context, Outputs(self._context.max_record_bytes), failed
-        )
+        again = self._batch(batch.input)
+        again.failed, again.profiles = failed, batch.profiles
+        for message in batch.messages:
+            if isinstance(message, Signature | Import) and message.profile:
+                again.profiles[message.name] = message.profile
+        return again
 
     def finish(self, batch: Batch) -> None:
         """Write the changes of a batch that has been through every stage."""
@@ -78,24 +82,32 @@ class Partition:
             self._store.apply(state.changes)
             state.changes = {}
         self._state = state
+        self._has_left_overs &= batch.has_carried
 
-    def run(self, taken: Input, stages: Sequence[Stage] = STAGES) -> Batch:
+    def run(self, taken: Input, then: Stage | None = None) -> Batch:
         """Do all of the above, with one stage after another in this thread."""
         batch = self.begin(taken)
         while True:
             try:
-                for stage in stages:
-                    stage(batch)
+                run_stages(batch)
+                if then:
+                    then(batch)
             except Exception as error:
                 batch = self.retry(batch, error)
             else:
                 self.finish(batch)
                 return batch
 
+    def _batch(self, taken: Input) -> Batch:
+        batch = Batch(taken, self._state, self._context, Outputs(self._context.max_record_bytes))
+        if self._has_left_overs:
+            take_left_overs(batch)
+        return batch
+
     def _count_failures(self, batch: Batch) -> None:
         for message in batch.messages:
             if message.name in batch.failed:
-                self._failing_users.add(message.user_id)
+                self._failing_users.add(message.key)
             elif isinstance(message, Signature) and message.profile:
                 self._failing_users.clear()
             if len(self._failing_users) >= MAX_FAILING_USERS:
@@ -121,8 +133,7 @@ def stages_work(context: Context) -> bool:
     alone = replace(context, owns=lambda user_id: True)
     batch = Partition(MemoryStore(), alone).begin(Input(records))
     try:
-        for stage in STAGES:
-            stage(batch)
+        run_stages(batch)
     except Exception:
         return False
     return True

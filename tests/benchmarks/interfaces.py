@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.format_1 import AGENTS
+from inkgate_streams.old_formats.format_1 import AGENTS
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, events, inks
 from tests.clients.tills import JavaTill, WebTill, built, serving_files

@@ -20,14 +20,12 @@ from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_streams.partition import Partition
 from inkgate_streams.stages.batch import Context, Input
-from inkgate_streams.stages.keys import is_cached
 from inkgate_streams.stages.records import Outgoing, Record
 from inkgate_streams.warm_up import warm_up
 from tests.benchmarks import plain_script
 
 # Events are gathered in pieces of about this size, so that none copies the whole signature.
 _PIECE_BYTES = 4096
-_profiles = {}
 
 
 def gather(value, state):
@@ -52,13 +50,13 @@ def gather(value, state):
 
 
 class Rows:
-    """One user's rows in Quix's state. Cached rows stay in memory, and out of its changelog."""
+    """One user's rows in Quix's state."""
 
     def __init__(self, state):
         self._state = state
 
     def get(self, key):
-        return _profiles.get(key) if is_cached(key) else self._state.get_bytes(key.hex())
+        return self._state.get_bytes(key.hex())
 
     def get_all(self, keys):
         return [*map(self.get, keys)]
@@ -68,9 +66,7 @@ class Rows:
 
     def apply(self, changes):
         for key, row in changes.items():
-            if is_cached(key):
-                _profiles[key] = row
-            elif row is None:
+            if row is None:
                 self._state.delete(key.hex())
             else:
                 self._state.set_bytes(key.hex(), row)

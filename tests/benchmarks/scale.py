@@ -15,8 +15,8 @@ from itertools import product
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.kafka.connection import partition_of
-from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS
-from inkgate_streams.stages.keys import digest, is_cached, user_key
+from inkgate_streams.stages.keys import digest, user_key
+from inkgate_streams.stages.timers import RECEIPT_LIFETIME_MS
 from tests.benchmarks import bench
 from tests.benchmarks.workload import events, inks, signature
 from tests.rig.processes import wait_until
@@ -96,7 +96,7 @@ def enrol_users(cluster, users, takes):
         n: [
             (key.split(digest(f"user-{n}")), row)
             for key, row in sorted(gate.store.rows.items())
-            if user_key(f"user-{n}") in key and not is_cached(key)
+            if user_key(f"user-{n}") in key
         ]
         for n in range(signers)
     }

@@ -6,13 +6,14 @@ import subprocess
 from collections import Counter
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.stages import keys
+from inkgate_streams.stages.record import read_row
+from inkgate_streams.stages.state import pack
 from tests.rig.broker import java
-
-# The assembler's rows hold the times at which a worker happened to look at its clock.
-_COMPARED = (keys.HISTORY, keys.ENROLMENT, keys.INK)
 
 
 def check_against_embedded(cluster, lifetimes=None, finish=True):
@@ -33,7 +34,7 @@ def check_against_embedded(cluster, lifetimes=None, finish=True):
     for topic in topics.OUTPUTS:
         found, versions = Counter(), {}
         for message in cluster.messages(topic):
-            key, headers = message.key(), message.headers() or ()
+            key, headers = message.key(), [h for h in message.headers() or () if h[0] != "number"]
             found[key, _digest(message.value()), *headers] += 1
             if topic is topics.ENROL_READY:
                 version = int(dict(headers)[topics.VERSION_HEADER])
@@ -68,8 +69,11 @@ def _digest(value):
 
 
 def _users(rows):
-    return {
-        key: _digest(row)
-        for key, row in rows.items()
-        if key.startswith(keys.VERSION_FLOOR) or (key[:1] == keys.USER and key[17:18] in _COMPARED)
-    }
+    """Receipts hold the times at which a worker looked at its clock, so they are left out."""
+    found = {key: _digest(row) for key, row in rows.items() if keys.kind_of(key) == keys.INK}
+    for key in (key for key in rows if keys.kind_of(key) == keys.RECORD):
+        record, is_damaged = read_row(rows[key])
+        # What an erasure covers depends on how far apart the brokers' clocks may be.
+        record.erasure = record.erasure and replace(record.erasure, covers=None)
+        found[key] = is_damaged, _digest(pack(record))
+    return found

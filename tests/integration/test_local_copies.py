@@ -47,7 +47,6 @@ def test_erasing_clears_tables_and_disk_and_survives_a_restart_and_a_redelivery(
     assert not any(s.encode() in row for row in rows.values() for s in (ERASED, MARK))
     with_ink = {key[:17] for _, key in rows if key[:1] + key[17:18] == keys.USER + keys.INK}
     assert with_ink == {keys.user_key(KEPT)}
-    assert not any(keys.is_cached(key) for _, key in rows)
     newest = {record.key.decode(): record.value for record in cluster.records(topics.ENROL_READY)}
     assert newest[ERASED] is None
     assert triplet(orjson.loads(newest[KEPT])) == ["s0", "s1", "s2"]

@@ -7,7 +7,7 @@ from collections import Counter
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
 from inkgate_schemas.events import Command
-from inkgate_streams.format_1 import AGENTS
+from inkgate_streams.old_formats.format_1 import AGENTS
 from inkgate_streams.stages import keys
 from tests.rig import release_0_1
 from tests.rig.cluster import Cluster

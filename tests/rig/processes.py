@@ -20,6 +20,7 @@ def free_port():
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
+    raise AssertionError("No port is free")
 
 
 def wait_until(condition, what, timeout_s=90):

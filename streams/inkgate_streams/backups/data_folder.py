@@ -8,7 +8,7 @@ from pathlib import Path
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.backups.erasures import Erasure
-from inkgate_streams.backups.file import Backup, BackupWriter, write_backup
+from inkgate_streams.backups.file import Backup, BackupWriter, Destination, write_backup
 from inkgate_streams.backups.scratch import scratch_folder, sync_folder
 from inkgate_streams.backups.tables import Counts, Tables
 from inkgate_streams.gateway.data_folder import (
@@ -19,28 +19,32 @@ from inkgate_streams.gateway.data_folder import (
     open_gate_store,
     refuse_half_restored,
 )
-from inkgate_streams.kafka.loading import gate_rows, is_about_users
+from inkgate_streams.kafka.loading import gate_rows, is_about_users, rows_to_back_up
+from inkgate_streams.old_formats.format_2 import OWN, converted
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.users import decode_user
+from inkgate_streams.stages.customer import user_keys
+from inkgate_streams.stages.record import read_row
 from inkgate_streams.store import DiskStore, Snapshot
 
 
-def back_up_folder(folder: Path, path: Path) -> BackupWriter:
+def back_up_folder(folder: Path, path: Path | Destination) -> BackupWriter:
     """Write a backup of a data folder, which a gateway may be using."""
     with _snapshot(folder) as store, write_backup(path, partitions=1) as writer:
-        writer.add(0, gate_rows(store))
+        writer.add(0, rows_to_back_up(store))
     return writer
 
 
 def erasures_in_folder(folder: Path) -> Iterator[Erasure]:
     """Yield the erasures that a data folder remembers."""
     with _snapshot(folder) as store:
-        start = keys.USER
-        while found := next(store.scan(keys.USER, start), None):
-            key = found[0][: keys.USER_KEY_BYTES]
-            if (at_ms := decode_user(store.get(key)).erased_at_ms) >= 0:
-                yield Erasure(user_hash=key[len(keys.USER) :].hex(), at=from_epoch_ms(at_ms))
-            start = key + b"\xff"
+        for key in user_keys(store):
+            row = store.get(key + keys.RECORD)
+            if old := store.get(key + OWN):  # No gateway of this release has opened it yet.
+                row = converted(key, {key + OWN: old})[key + keys.RECORD]
+            if erasure := read_row(row)[0].erasure:
+                yield Erasure(
+                    user_hash=key[len(keys.USER) :].hex(), at=from_epoch_ms(erasure.at_ms)
+                )
 
 
 def restore_folder(folder: Path, backup: Backup, erasures: Iterable[Erasure]) -> Counts:

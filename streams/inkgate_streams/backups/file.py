@@ -28,6 +28,7 @@ from inkgate_streams.backups.encryption import (
     open_plain,
 )
 from inkgate_streams.backups.scratch import scratch_folder, sync_folder
+from inkgate_streams.old_formats.format_2 import is_customer
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import Row, pack
 
@@ -77,7 +78,7 @@ class BackupWriter:
             frame.append((key, row))
             size += len(key) + len(row)
             if key.startswith(keys.USER):
-                self.users += key[keys.USER_KEY_BYTES :] == keys.HISTORY
+                self.users += is_customer(key, row)
             else:
                 self.waiting += key.startswith(keys.CARRIED)
             if size >= _FRAME_BYTES:

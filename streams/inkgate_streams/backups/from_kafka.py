@@ -14,13 +14,13 @@ from inkgate_schemas.codec import Decoder, InvalidEventError, from_epoch_ms
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_streams.backups.erasures import Erasure
-from inkgate_streams.backups.file import BackupWriter, write_backup
+from inkgate_streams.backups.file import BackupWriter, Destination, write_backup
 from inkgate_streams.kafka.admin import inspect_cluster
 from inkgate_streams.kafka.changelog import changelog_reader, find_origin
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, UNKNOWN, Progress, read_checkpoint
 from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.inputs import READ
-from inkgate_streams.kafka.loading import gate_rows, refuse_half_loaded
+from inkgate_streams.kafka.loading import refuse_half_loaded, rows_to_back_up
 from inkgate_streams.kafka.reading import bounds_of, open_log, read_range, resume_from
 from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
@@ -29,6 +29,7 @@ from inkgate_streams.stages.assembler.carried import CarriedRecord
 from inkgate_streams.stages.assembler.stage import Rerouted
 from inkgate_streams.stages.records import Record
 from inkgate_streams.stages.state import Row, Store, pack
+from inkgate_streams.stages.timers import MEMORY_MS
 from inkgate_streams.store import DiskStore
 
 # Compaction may drop a row for a newer one beyond the end that is being read up to. So reading
@@ -39,7 +40,7 @@ _MOST_STRETCHES = 100
 _COMMAND, _PEN_SAMPLES = Decoder(Command), Decoder(PenSamples)
 
 
-async def back_up_kafka(connection: Connection, path: Path) -> BackupWriter:
+async def back_up_kafka(connection: Connection, path: Path | Destination) -> BackupWriter:
     """Write each partition's state as of one commit, and then all input beyond that commit."""
     count = (await inspect_cluster(connection)).partitions
     try:
@@ -49,7 +50,7 @@ async def back_up_kafka(connection: Connection, path: Path) -> BackupWriter:
                 for number in range(count):
                     with closing(DiskStore(writer.scratch / "table", durable=False)) as table:
                         await source.copy_state(number, table)
-                        rows = (row for row in gate_rows(table) if row[0] != CHECKPOINT_KEY)
+                        rows = (row for row in rows_to_back_up(table) if row[0] != CHECKPOINT_KEY)
                         writer.add(number, rows)
                     shutil.rmtree(table.folder)
                 await source.copy_waiting(writer)
@@ -156,8 +157,17 @@ def _carried(record: Record) -> CarriedRecord:
 
 async def erasures_on_kafka(connection: Connection, *, follow: bool) -> AsyncIterator[Erasure]:
     """Yield each `erase` that `commands` holds, whether or not a worker has reached it."""
+    first_at_ms: dict[tuple[str, str | None], int] = {}
     async with open_log(connection, topics.COMMANDS) as log:
         async for record in log.read(from_start=True, follow=follow):
             with suppress(InvalidEventError):
-                if (command := _COMMAND.decode(record.value)).command == "erase":
+                if (command := _COMMAND.decode(record.value)).command != "erase":
+                    continue
+                # One that is sent again has no effect, so it must not be listed as a later one.
+                name = (command.user_id, command.command_id)
+                if (
+                    not command.command_id
+                    or record.timestamp > first_at_ms.get(name, 0) + MEMORY_MS
+                ):
+                    first_at_ms[name] = record.timestamp
                     yield Erasure(user_id=command.user_id, at=from_epoch_ms(record.timestamp))

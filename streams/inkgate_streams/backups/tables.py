@@ -2,30 +2,35 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder, decode
 
-from inkgate_core.quality.model_file import load_model
-from inkgate_schemas.codec import to_epoch_ms
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS, MAX_RECORD_BYTES
 from inkgate_schemas.topics import DAY_MS
+from inkgate_streams.backups.archive import customer_in, erased_at_ms, follows_erasure, groups_in
 from inkgate_streams.backups.erasures import Erasure
 from inkgate_streams.backups.file import Backup
-from inkgate_streams.backups.user_rows import UserRows
-from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress
+from inkgate_streams.kafka.checkpoint import Progress
 from inkgate_streams.kafka.connection import partition_of
+from inkgate_streams.old_formats.left_overs import decode_left_over
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.carried import CarriedRecord, decode_carried
-from inkgate_streams.stages.enrolment import EnrolmentRow
+from inkgate_streams.stages.assembler.carried import decode_carried
+from inkgate_streams.stages.assembler.clock import InputTime, decode_time
+from inkgate_streams.stages.assembler.draft import Draft
+from inkgate_streams.stages.assembler.receipts import drop_samples
+from inkgate_streams.stages.customer import Customer
+from inkgate_streams.stages.dating import Mark, Times
+from inkgate_streams.stages.indexing import timers_of
+from inkgate_streams.stages.messages import Stored
+from inkgate_streams.stages.record import Bucket, decode_bucket, read_row
 from inkgate_streams.stages.records import ENVELOPE_BYTES
-from inkgate_streams.stages.state import Changes, Overlay, Store, pack
+from inkgate_streams.stages.state import Changes, Overlay, State, Store, pack
+from inkgate_streams.stages.timers import MEMORY_MS, NEVER, Timer, Wait
 
 _WRITE_BYTES = 2**22
 # In the notes: with a user key, an erasure; with a partition and a user key, an id to publish.
@@ -40,7 +45,7 @@ class _Listed(Struct, array_like=True):
     is_found: bool = False
 
 
-_LISTED, _ENROLMENT_ROW = Decoder(_Listed), Decoder(EnrolmentRow)
+_LISTED = Decoder(_Listed)
 
 
 @dataclass
@@ -72,15 +77,15 @@ class Tables:
         self._max_row_bytes = max_record_bytes - ENVELOPE_BYTES // 2
         self._unwritten_bytes = 0
         self._now_ms = self._version = self._floor = time.time_ns() // 10**6
+        self._times = Times(latest_ms=self._now_ms, set_back_ms=self._now_ms)
         self._clock_ms, self._first_waiting_ms = 0, self._now_ms
-        self._model = load_model(None)
 
     def note_erasures(self, erasures: Iterable[Erasure]) -> None:
         """Take the erasures that `fill` is to apply."""
         for erasure in erasures:
-            at_ms = min(to_epoch_ms(erasure.at), self._now_ms) if erasure.at else self._now_ms
             other = self._listed(erasure.user_key) or _Listed(0, None)
-            listed = _Listed(max(at_ms, other.at_ms), erasure.user_id or other.user_id)
+            at_ms = max(erased_at_ms(erasure), other.at_ms)
+            listed = _Listed(at_ms, erasure.user_id or other.user_id)
             self._write(self._notes, {_ERASURE + erasure.user_key: pack(listed)})
 
     def note_published(self, user_id: str, version: int) -> None:
@@ -90,18 +95,14 @@ class Tables:
 
     def fill(self, backup: Backup) -> None:
         """Put each row of the backup where it now belongs."""
-        self._source = backup.header
+        self._backup = backup
         if self._now_ms < backup.header.taken_at_ms - MAX_CLOCK_SKEW_MS:
             raise InkgateError(
                 "The backup is from the future by this machine's clock, which new versions follow"
             )
-        opened: dict[tuple[int, bytes], dict[bytes, bytes]] = defaultdict(dict)
-        for (source, key), group in groupby(backup.rows(), _owner):
-            rows = {name: row for _, name, row in group}
+        for source, key, rows in groups_in(backup):
             if key.startswith(keys.USER):
-                self._take_user(source, UserRows(key, rows | opened.pop((source, key), {})))
-            elif key.startswith(keys.OPEN):
-                opened[source, key[len(keys.OPEN) :][: keys.USER_KEY_BYTES]] |= rows
+                self._take_customer(source, key, rows)
             else:
                 self._take_other(source, key, rows[key])
         self._flush()
@@ -109,73 +110,99 @@ class Tables:
         # A clock beyond the waiting input would time out the signatures that it completes.
         clock_ms = min(self._clock_ms or self._now_ms, self._first_waiting_ms)
         for table in self._tables:
-            self._write(table, {keys.CLOCK: pack(clock_ms), keys.VERSION_FLOOR: pack(self._floor)})
+            table.apply({keys.CLOCK: pack(InputTime(clock_ms, self._now_ms))})
+            table.apply({keys.BUCKET: pack(Bucket(self._floor))})
+            table.apply({keys.FORMAT: b"%d" % keys.TABLE_FORMAT})
+            if self.counts.erased:
+                table.apply({Timer(Wait.COMPACTION, self._now_ms).key: pack(None)})
         self._flush()
 
     def to_publish(self, number: int) -> Iterator[str]:
         """Yield the users of a partition whose triplet, or lack of one, must be published."""
         return (row.decode() for _, row in self._stores[-1].scan(_PUBLISH + number.to_bytes(4)))
 
-    def _take_user(self, source: int, user: UserRows) -> None:
-        if listed := self._listed(user.key):
-            user.user_id = self._note_found(user.key, listed, user.user_id)
-            if not user.follow_erasure(listed.at_ms):
-                self.counts.erased += user.has_ink
-                user = user.erased(listed.at_ms, self._model)
-                if user.user_id:
-                    self._publish_later(user.user_id)
-        numbers = self._partitions_of(user.user_id, source)
-        if len(numbers) > 1 and user.has_ink:
+    def _take_customer(self, source: int | None, key: bytes, rows: dict[bytes, bytes]) -> None:
+        customer, state = customer_in(key, rows)
+        listed = self._listed(key)
+        user_id = customer.row.user_id or (listed and listed.user_id) or _id_in_drafts(state)
+        has_ink = any(keys.kind_of(one) in (keys.INK, keys.DRAFT) for one in rows)
+        if listed and source is not None:
+            listed.is_found = True
+            self._write(self._notes, {_ERASURE + key: pack(listed)})
+        if listed and not follows_erasure(customer.row, listed.at_ms, self._backup):
+            self._erase(customer, state, min(listed.at_ms, self._now_ms))
+            self.counts.erased, has_ink = self.counts.erased + has_ink, False
+            is_recent = listed.at_ms > self._backup.header.taken_at_ms - DAY_MS
+            if user_id and (source is not None or is_recent):
+                self._publish_later(user_id)
+        numbers = self._partitions_of(user_id, source)
+        if len(numbers) > 1 and has_ink:
             self.counts.unplaced += 1  # No erasure would reach all of the copies.
             return
-        if row := user.rows.get(user.key + keys.ENROLMENT):
-            user.rows[user.key + keys.ENROLMENT] = self._with_new_version(row)
-            if user.user_id:
-                self._publish_later(user.user_id)
-        self.counts.users += user.key + keys.HISTORY in user.rows
-        self._place(user, numbers)
+        customer.put_times_right(self._times)
+        row = customer.row
+        if row.version or row.enrolment.ids:
+            row.version = max(self._version, row.version + 1)
+            self._floor = max(self._floor, row.version)
+        if row.user_id and row.enrolment.ids:
+            self._publish_later(row.user_id)
+        if row.user_id is None and row.erasure and row.erasure.at_ms + MEMORY_MS <= self._now_ms:
+            customer.merge_into_bucket()
+        self.counts.users += row.user_id is not None
+        customer.save()
+        new = {k: v for k, v in (rows | state.changes).items() if v is not None}
+        for number in numbers:
+            self._place(self._tables[number], key, new)
 
-    def _with_new_version(self, row: bytes) -> bytes:
-        with suppress(ValueError):  # A damaged row stays as it is, until its user is erased.
-            enrolment = _ENROLMENT_ROW.decode(row)
-            enrolment.version = max(self._version, enrolment.version + 1)
-            self._floor = max(self._floor, enrolment.version)
-            return pack(enrolment)
-        return row
+    def _erase(self, customer: Customer, state: State, at_ms: int) -> None:
+        """Erase as the stages do, with a mark that covers any input which workers read again."""
+        customer.row.erasure, customer.row.erased = None, Mark()
+        customer.erase(at_ms, self._times, Stored(at_ms, NEVER))
+        state.delete_all(customer.key + keys.DRAFT)
+        state.delete_all(keys.OPEN)
+        drop_samples(state, customer.key)
 
-    def _place(self, user: UserRows, numbers: Iterable[int]) -> None:
-        for table in (self._tables[number] for number in numbers):
-            if user.key in user.rows and table.get(user.key) is not None:
-                # An earlier restore gave this user's rows to several partitions.
-                other = UserRows(user.key, dict(table.scan(user.key)))
-                if other.recency >= user.recency:
-                    continue
-                self._write(table, dict.fromkeys(other.with_timer()))
-            self._write(table, user.with_timer())
+    def _place(self, table: Overlay, key: bytes, rows: dict[bytes, bytes]) -> None:
+        if bucket := rows.get(bucket_key := keys.BUCKET + key[-2:]):
+            decode_bucket(bucket).add_to(table, bucket_key)
+        rows = {k: v for k, v in rows.items() if keys.scope_of(k) is keys.Scope.CUSTOMER}
+        if other := table.get(record_key := key + keys.RECORD):
+            # An earlier restore gave this erased user's record to several partitions.
+            if _recency(other) >= _recency(rows.get(record_key)):
+                rows.pop(record_key, None)
+            else:
+                table.apply(dict.fromkeys(t.key for t in timers_of(key, {record_key: other})))
+        self._write(table, rows | {timer.key: pack(None) for timer in timers_of(key, rows)})
 
     def _take_other(self, source: int, key: bytes, row: bytes) -> None:
-        if key.startswith(keys.CARRIED):
-            self._take_waiting(source, key, row)
-        elif key.startswith(keys.GUEST):
-            for number in self._partitions_of(None, source):
-                self._write(self._tables[number], {key: row})
-        elif key.startswith(keys.VERSION_FLOOR):
-            self._floor = max(self._floor, decode(row, type=int))
-        elif key == keys.CLOCK:
-            self._clock_ms = max(self._clock_ms, decode(row, type=int))
-        elif key == CHECKPOINT_KEY:
-            self.checkpoints[source] = decode(row, type=dict[str, Progress])
-        elif not key.startswith(keys.TIMER):  # Timers are made again from users' own rows.
-            raise InkgateError("The backup has a kind of row that this release does not know")
+        tables = [self._tables[number] for number in self._partitions_of(None, source)]
+        match keys.scope_of(key):
+            case keys.Scope.WAITING:
+                self._take_waiting(source, key, row)
+            case keys.Scope.SHARED if key.startswith(keys.BUCKET):
+                self._floor = max(self._floor, (bucket := decode_bucket(row)).version)
+                for table in tables:
+                    Bucket(0, self._times.put_right(bucket.erased_at_ms)).add_to(table, key)
+            case keys.Scope.SHARED:
+                timers = {timer.key: pack(None) for timer in timers_of(key, {key: row})}
+                for table in tables:
+                    self._write(table, {key: row} | timers)
+            case keys.Scope.PROGRESS if key == keys.CLOCK:
+                self._clock_ms = max(self._clock_ms, decode_time(row).now_ms)
+            case keys.Scope.PROGRESS:
+                self.checkpoints[source] = decode(row, type=dict[str, Progress])
+            case None:
+                raise InkgateError("The backup has a kind of row that this release does not know")
 
     def _take_waiting(self, source: int, key: bytes, row: bytes) -> None:
-        carried = decode_carried(row)
-        user_id, time_ms = carried.user_id, getattr(carried, "received_at_ms", 0)
-        if isinstance(carried, CarriedRecord):
-            time_ms = carried.received_at_ms = min(time_ms, self._now_ms)
-            self._first_waiting_ms, row = min(self._first_waiting_ms, time_ms), pack(carried)
+        is_record = key.startswith(keys.CARRIED)
+        waiting = decode_carried(row) if is_record else decode_left_over(row)
+        user_id, time_ms = waiting.user_id, min(getattr(waiting, "received_at_ms", 0), self._now_ms)
+        if is_record:
+            waiting.received_at_ms = time_ms  # type: ignore[union-attr]
+            self._first_waiting_ms, row = min(self._first_waiting_ms, time_ms), pack(waiting)
         listed = self._listed(keys.user_key(user_id)) if user_id else None
-        if listed and time_ms <= listed.at_ms:
+        if listed and min(time_ms, self._backup.header.taken_at_ms) <= listed.at_ms:
             return
         self.counts.waiting += 1
         table = self._tables[self._partitions_of(user_id, source)[0]]
@@ -184,14 +211,9 @@ class Tables:
     def _erase_the_absent(self) -> None:
         """Leave the mark of an erasure for listed users who came and went after the backup."""
         for name, row in self._stores[-1].scan(_ERASURE):
-            if (listed := _LISTED.decode(row)).is_found:
-                continue
-            self.counts.listed_but_absent += 1
-            user = UserRows(name[len(_ERASURE) :], {}, listed.user_id)
-            numbers = self._partitions_of(listed.user_id, None)
-            self._place(user.erased(listed.at_ms, self._model), numbers)
-            if listed.user_id and listed.at_ms > self._source.taken_at_ms - DAY_MS:
-                self._publish_later(listed.user_id)
+            if not _LISTED.decode(row).is_found:
+                self.counts.listed_but_absent += 1
+                self._take_customer(None, name[len(_ERASURE) :], {})
 
     def _partitions_of(self, user_id: str | None, source: int | None) -> Sequence[int]:
         """Give a user's partition or, without the id, each one that could be theirs.
@@ -200,21 +222,16 @@ class Tables:
         the greatest common divisor of the two counts.
         """
         count = len(self._tables)
-        if user_id is not None:
+        if user_id:
             return [partition_of(user_id.encode(), count)]
         if source is None:
             return range(count)
-        step = math.gcd(count, self._source.partitions)
+        step = math.gcd(count, self._backup.header.partitions)
         return range(source % step, count, step)
 
     def _listed(self, key: bytes) -> _Listed | None:
         row = self._notes.get(_ERASURE + key)
         return _LISTED.decode(row) if row else None
-
-    def _note_found(self, key: bytes, listed: _Listed, user_id: str | None) -> str | None:
-        listed.is_found = True
-        self._write(self._notes, {_ERASURE + key: pack(listed)})
-        return user_id or listed.user_id
 
     def _publish_later(self, user_id: str) -> None:
         (number,) = self._partitions_of(user_id, None)
@@ -239,7 +256,15 @@ class Tables:
         self._unwritten_bytes = 0
 
 
-def _owner(found: tuple[int, bytes, bytes]) -> tuple[int, bytes]:
-    """Give a row's partition, and its user's key or else its own."""
-    source, key, _ = found
-    return source, key[: keys.USER_KEY_BYTES] if key.startswith(keys.USER) else key
+def _recency(row: bytes | None) -> tuple[bool, int]:
+    """Rank copies of a record. The one in use is the highest."""
+    record = read_row(row)[0]
+    erased_at_ms = record.erasure.at_ms if record.erasure else -1
+    return record.user_id is not None, max(record.seen_at_ms, erased_at_ms)
+
+
+def _id_in_drafts(state: State) -> str | None:
+    for key, row in state.scan(keys.OPEN):
+        with suppress(ValueError, LookupError):
+            return Draft.load(state, key, row).header.user_id
+    return None

@@ -11,7 +11,6 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from inkgate_core.policy import Policy
-from inkgate_core.quality.model_file import load_model
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.backups.erasures import Erasure
@@ -23,7 +22,6 @@ from inkgate_streams.kafka.changelog import changelog_reader
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress
 from inkgate_streams.kafka.inputs import READ
 from inkgate_streams.kafka.loading import (
-    LOADING_KEY,
     TRANSACTION_BYTES,
     Loader,
     gate_rows,
@@ -33,8 +31,9 @@ from inkgate_streams.kafka.loading import (
 from inkgate_streams.kafka.reading import bounds_of, read_range, resume_from
 from inkgate_streams.kafka.tasks import let_clients_stop, running
 from inkgate_streams.settings import Connection
-from inkgate_streams.stages.batch import Batch, Context, Input
-from inkgate_streams.stages.enrolment import publish_again
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.customer import Customer
+from inkgate_streams.stages.enrolment import publication
 from inkgate_streams.stages.records import Outputs
 from inkgate_streams.stages.state import State, pack
 from inkgate_streams.store import DiskStore
@@ -75,17 +74,18 @@ async def restore_kafka(
         for number in numbers:
             opening = open_loader(connection, cluster, number, scratch / f"copy-{number}")
             loaders.append(loader := await stack.enter_async_context(opening))
-            is_interrupted = loader.store.get(LOADING_KEY) == _COMMAND.encode()
+            is_interrupted = loader.store.get(keys.LOADING) == _COMMAND.encode()
             if not is_interrupted and any(is_about_users(k) for k, _ in gate_rows(loader.store)):
                 raise _has_state(topics.STATE.under(connection.prefix))
         await loaders[0].begin(_COMMAND, everywhere=True)
         for number, loader in enumerate(loaders):
             await loader.fill(stores[number])
             report(f"Partition {number}: copied and verified.")
-        context = Context(policy, load_model(None), max_record_bytes=cluster.max_record_bytes)
         published = 0
         for number, loader in enumerate(loaders):
-            published += await _publish(loader, tables.to_publish(number), context)
+            published += await _publish(
+                loader, tables.to_publish(number), policy, cluster.max_record_bytes
+            )
         await loaders[0].finish(everywhere=True)
     report(f"Triplets published again: {published}.")
     for warning in cluster.warnings:
@@ -100,7 +100,7 @@ async def _refuse_state(reader: AIOKafkaConsumer, changelog: TopicPartition) -> 
     async for records in read_range(reader, changelog, *await bounds_of(reader, changelog)):
         for record in records:
             has_rows = has_rows or is_about_users(record.key)
-            if record.key == LOADING_KEY:
+            if record.key == keys.LOADING:
                 loading = record.value
     if has_rows and loading != _COMMAND.encode():
         raise _has_state(changelog.topic)
@@ -140,12 +140,19 @@ async def _find_inputs(connection: Connection, stores: list[DiskStore], tables: 
             store.apply({CHECKPOINT_KEY: pack(checkpoint)})
 
 
-async def _publish(loader: Loader, user_ids: Iterable[str], context: Context) -> int:
+async def _publish(
+    loader: Loader, user_ids: Iterable[str], policy: Policy, max_record_bytes: int
+) -> int:
     """Send the users' triplets as the changelog has them, and count those that are no tombstone."""
-    batch = Batch(Input([]), State(loader.store), context, Outputs(context.max_record_bytes))
-    records, size, triplets = batch.outputs.records, 0, 0
+    state, outputs = State(loader.store), Outputs(max_record_bytes)
+    records, size, triplets = outputs.records, 0, 0
     for user_id in user_ids:
-        publish_again(user_id, batch)
+        customer = Customer(state, keys.user_key(user_id), policy)
+        try:
+            records.append(publication(user_id, customer, outputs))
+        except (ValueError, LookupError):  # Their ink is damaged.
+            customer.row.enrolment.triplet = None
+            records.append(publication(user_id, customer, outputs))
         size += len(records[-1].value or b"") + len(user_id)
         triplets += records[-1].value is not None
         if size > TRANSACTION_BYTES:

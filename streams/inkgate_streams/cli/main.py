@@ -1,6 +1,7 @@
 """The table of commands."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -93,9 +94,17 @@ def _report_compiling() -> None:
     log.propagate = False
 
 
+def _drop_service_links() -> None:
+    """Kubernetes sets NAME_PORT=tcp://… for each Service, and one named inkgate is no setting."""
+    for name, value in [*os.environ.items()]:
+        if name.startswith("INKGATE_") and name.endswith("_PORT") and value.startswith("tcp://"):
+            del os.environ[name]
+
+
 def main() -> None:
     """Run a command, and turn an error that is the user's to fix into one line."""
     _report_compiling()
+    _drop_service_links()
     try:
         app()
     except (InkgateError, OSError) as error:

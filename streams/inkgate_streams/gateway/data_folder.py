@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams.stages.keys import TABLE_FORMAT
+from inkgate_streams.stages.keys import LOCAL, TABLE_FORMAT
 from inkgate_streams.store import DiskStore
 
-FORMAT_KEY = b"\0format"
+FORMAT_KEY = LOCAL + b"format"
 GATE = "gate"
 # A file that is there while `inkgate restore` fills the folder.
 RESTORING = "restoring"
@@ -16,9 +16,16 @@ RESTORING = "restoring"
 
 @contextmanager
 def open_data_folder(folder: Path) -> Iterator[DiskStore]:
-    """Open the store in a data folder to serve from it."""
+    """Open the store in a data folder to serve from it, and convert it if it is an older one."""
+    # Serving on Kafka must not load the gate's kernels.
+    from inkgate_streams.old_formats.format_2 import convert
+
     with open_gate_store(folder) as store:
         refuse_half_restored(folder)
+        # From this write on, an earlier release refuses the folder.
+        store.apply({FORMAT_KEY: b"%d" % TABLE_FORMAT})
+        for changes in convert(store):
+            store.apply(changes)
         yield store
 
 

@@ -14,8 +14,8 @@ from inkgate_schemas import topics
 from inkgate_schemas.events import Command, PenSamples
 from inkgate_schemas.results import Result
 from inkgate_streams.clients.awaited import AwaitedResults
+from inkgate_streams.clock import Machine
 from inkgate_streams.embedded import EmbeddedGate
-from inkgate_streams.gateway.clock import GuardedClock
 from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.gateway.link import unconfirmed
 from inkgate_streams.gateway.outputs.from_store import StoreReader
@@ -24,7 +24,7 @@ from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.gateway.problems import ProblemError
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.assembler.clock import stored_time_ms
+from inkgate_streams.stages.records import Fact
 from inkgate_streams.stages.state import MemoryStore
 from inkgate_streams.store import DiskStore
 from inkgate_streams.warm_up import warm_up
@@ -49,8 +49,7 @@ class EmbeddedLink:
         self._waiting: list[PenSamples | Command] = []
         self._has_work = asyncio.Event()
         self._has_stopped = False
-        self._clock = GuardedClock(stored_time_ms(gate.store), _wall_ms())
-        gate.advance(0)  # Input that a restore has brought goes before any request.
+        gate.advance()  # Input that a restore has brought goes before any request.
 
     async def ask(self, event: PenSamples | Command, timeout_s: float) -> Result:
         """Return an event's result, which comes with the write that stores it."""
@@ -83,15 +82,12 @@ class EmbeddedLink:
         """Say whether the gate has stopped, as it does when the disk refuses a write."""
         return ["The gate has stopped"] if self._has_stopped else []
 
-    def _now_ms(self) -> int:
-        return self._clock.time_of(_wall_ms(), time.monotonic())
-
     async def _judge(self) -> None:
         while True:
             await self._has_work.wait()
             self._has_work.clear()
             events, self._waiting = self._waiting, []
-            for sent in self._gate.send(events, self._now_ms()):
+            for sent in self._gate.send(events):
                 if sent.topic is topics.RESULTS and sent.value:
                     self._results.deliver(sent.value)
             self._results.fail(ProblemError(500, "The gate could not handle this request"))
@@ -100,7 +96,7 @@ class EmbeddedLink:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
-            if self._gate.advance(self._now_ms()):
+            if self._gate.advance():
                 self._wake_readers()
 
     def _wake_readers(self) -> None:
@@ -124,6 +120,11 @@ async def embedded_link(
 ) -> AsyncIterator[EmbeddedLink]:
     """Open the gate, with its kernels compiled so that the first customer does not wait."""
     metrics = Metrics(registry)
+
+    def observe(facts: list[Fact]) -> None:
+        metrics.count(facts, time.time_ns() // 10**6)
+        metrics.pause_expiry(0, bool(gate.clock and gate.clock.is_expiry_paused))
+
     with open_data_folder(folder) if folder else nullcontext(MemoryStore()) as store:
         warm_up(policy)
         kept = KeptOutputs(store, policy)
@@ -133,11 +134,8 @@ async def embedded_link(
             lifetimes,
             store=store,
             unread=(),
-            observer=lambda facts: metrics.count(facts, _wall_ms()),
+            observer=observe,
+            machine=Machine(),
             keep_outputs=kept.keep,
         )
         yield EmbeddedLink(gate, kept)
-
-
-def _wall_ms() -> int:
-    return time.time_ns() // 10**6

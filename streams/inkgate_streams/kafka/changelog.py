@@ -25,14 +25,13 @@ from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.tasks import running
 from inkgate_streams.kafka.transaction import Commit, Committer
 from inkgate_streams.settings import Connection
-from inkgate_streams.stages.keys import TABLE_FORMAT
+from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import Changes, pack
 from inkgate_streams.store import DamagedStoreError, DiskStore
 
 log = logging.getLogger(__name__)
 
-ORIGIN_KEY, OWNER_KEY = b"origin", b"owner"
-POSITION_KEY = b"\0position"
+POSITION_KEY = keys.LOCAL + b"position"
 _SILENCE_S = 30
 
 
@@ -71,18 +70,23 @@ class LocalCopy:
 
     async def take_over(
         self, committer: Committer, on_progress: Callable[[], None] = lambda: None
-    ) -> Commit:
+    ) -> None:
         """Catch up with all that former owners committed, which is all that precedes a marker."""
-        marker = await committer.commit({OWNER_KEY: b""})
+        marker = await committer.commit({keys.OWNER: b""})
         async with self._reader() as reader:
             if not await self._resume(reader, marker.end_offset):
-                origin = Origin(TABLE_FORMAT, self._cluster.partitions, os.urandom(16))
-                marker = await committer.commit({ORIGIN_KEY: pack(origin)})
+                origin = Origin(keys.TABLE_FORMAT, self._cluster.partitions, os.urandom(16))
+                marker = await committer.commit({keys.ORIGIN: pack(origin)})
                 await self._resume(reader, marker.end_offset)
             while self.position.offset < marker.end_offset:
                 await self._read(reader, marker.end_offset)
                 on_progress()
         self.apply({}, self.position.offset, is_current=True)
+
+    async def mark(self, committer: Committer) -> Commit:
+        """Commit a marker as the owner, which tells the broker's time."""
+        marker = await committer.commit({keys.OWNER: b""})
+        self.apply({}, marker.end_offset, is_current=True)
         return marker
 
     async def follow(self) -> None:
@@ -105,6 +109,17 @@ class LocalCopy:
             raise LookupError(f"{self._changelog.topic} has been created anew")
         whole_at_ms = _wall_ms() if is_current else self.position.whole_at_ms
         self._write(changes, Position(self.position.origin, offset, whole_at_ms))
+
+    async def until_uncongested(self) -> None:
+        """Wait, since a write that blocked would hold up other partitions and the heartbeats."""
+        await asyncio.sleep(0)
+        while self.store.is_congested:
+            await asyncio.sleep(0.02)
+
+    @property
+    def first_format(self) -> int:
+        """The format in which the changelog was begun."""
+        return _ORIGIN.decode(self.store.get(keys.ORIGIN) or b"").format
 
     def rebuild(self, cause: object) -> None:
         """Start again from nothing."""
@@ -162,10 +177,7 @@ class LocalCopy:
                 if offset >= end:
                     return
         self.apply({record.key: record.value for record in records}, offset, is_current=False)
-        await asyncio.sleep(0)
-        # A write that blocked would hold up the worker's other partitions, and its heartbeats.
-        while self.store.is_congested:
-            await asyncio.sleep(0.02)
+        await self.until_uncongested()
 
 
 def changelog_reader(connection: Connection) -> AIOKafkaConsumer:
@@ -187,9 +199,9 @@ async def find_origin(
     async with asyncio.timeout(2 * _SILENCE_S):
         while await reader.position(changelog) < end:
             for record in (await reader.getmany(timeout_ms=100, max_records=8)).get(changelog, ()):
-                if record.key == ORIGIN_KEY:
+                if record.key == keys.ORIGIN:
                     return _checked(_ORIGIN.decode(record.value), changelog.topic, partitions)
-                if record.key != OWNER_KEY:
+                if record.key != keys.OWNER:
                     raise InkgateError(
                         f"The start of {changelog.topic} partition {changelog.partition} is "
                         "missing: its cleanup.policy must be compact, and only the gate may write "
@@ -220,7 +232,7 @@ def check_partition_count(topic: str, before: int, now: int) -> None:
 
 
 def _checked(origin: Origin, topic: str, partitions: int) -> Origin:
-    if origin.format > TABLE_FORMAT:
+    if origin.format > keys.TABLE_FORMAT:
         raise InkgateError(f"{topic} is in format {origin.format}, from a later release of inkgate")
     check_partition_count(topic, origin.partitions, partitions)
     return origin

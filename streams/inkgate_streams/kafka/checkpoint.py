@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.msgpack import Decoder
 
+from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import Store
 
-CHECKPOINT_KEY = b"checkpoint"
+CHECKPOINT_KEY = keys.CHECKPOINT
 UNKNOWN = -1
 
 

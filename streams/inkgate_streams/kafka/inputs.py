@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from inkgate_schemas import topics
+from inkgate_streams.clock import GateClock
 from inkgate_streams.kafka.checkpoint import UNKNOWN, Progress
-from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.landmarks import CHECK_EVERY_S, Landmarks
 from inkgate_streams.kafka.merging import Queue, merge
@@ -49,7 +49,7 @@ class Inputs:
         reader: AIOKafkaConsumer,
         prober: AIOKafkaConsumer,
         inputs: dict[TopicPartition, str],
-        clock: TrustedClock,
+        clock: GateClock,
         on_loss: Callable[[], None],
     ) -> None:
         self._reader, self._prober = reader, prober
@@ -229,7 +229,7 @@ def _next_offset(queue: Queue) -> int:
 
 @asynccontextmanager
 async def open_inputs(
-    connection: Connection, number: int, clock: TrustedClock, on_loss: Callable[[], None]
+    connection: Connection, number: int, clock: GateClock, on_loss: Callable[[], None]
 ) -> AsyncIterator[Inputs]:
     """Connect to one partition's inputs. `on_loss` is called if unread records have gone."""
     reader = AIOKafkaConsumer(

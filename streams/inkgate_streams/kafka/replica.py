@@ -17,20 +17,19 @@ from aiokafka import errors
 
 from inkgate_schemas.errors import InkgateError
 from inkgate_streams.agents import Agents
+from inkgate_streams.clock import GateClock
 from inkgate_streams.kafka.admin import Cluster, inspect_cluster
 from inkgate_streams.kafka.changelog import LocalCopy
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress, read_checkpoint
-from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.kafka.inputs import Inputs, open_inputs
-from inkgate_streams.kafka.loading import accept_loaded
+from inkgate_streams.kafka.loading import open_table
 from inkgate_streams.kafka.numbering import number_outputs
 from inkgate_streams.kafka.tasks import race
 from inkgate_streams.kafka.transaction import Committer, open_committer
 from inkgate_streams.metrics import Metrics
 from inkgate_streams.partition import Partition
 from inkgate_streams.settings import Connection
-from inkgate_streams.stages.assembler.clock import stored_time_ms
 from inkgate_streams.stages.batch import Batch, Context, Input
 from inkgate_streams.stages.records import Fact
 from inkgate_streams.stages.state import Overlay, pack
@@ -124,8 +123,11 @@ class Replica:
             shared.connection, self.number, shared.cluster.partitions
         ) as committer:
             self._started_at = time.monotonic()
-            marker = await self.copy.take_over(committer, self._note_progress)
-            clock = TrustedClock(stored_time_ms(self.copy.store), marker.time_ms)
+            await self.copy.take_over(committer, self._note_progress)
+            async for _ in open_table(self.copy, committer):
+                self._note_progress()
+            marker = await self.copy.mark(committer)
+            clock = GateClock(self.copy.store, shared.context.lifetimes, marker.time_ms)
             async with open_inputs(
                 shared.connection, self.number, clock, shared.metrics.input_losses.inc
             ) as inputs:
@@ -141,17 +143,24 @@ class Replica:
                     raise
                 finally:
                     self.inputs = self.busy_since = None
+                    shared.metrics.pause_expiry(self.number, is_paused=False)
 
-    async def _serve(self, inputs: Inputs, committer: Committer, clock: TrustedClock) -> None:
+    async def _serve(self, inputs: Inputs, committer: Committer, clock: GateClock) -> None:
         """Run batches through the agents, and commit each one that has an output."""
         pending, metrics = Overlay(self.copy.store), self._shared.metrics
-        accept_loaded(pending)
-        partition = Partition(pending, self._context())
+        context, partition = self._shared.context, Partition(pending, self._context())
         facts: list[Fact] = []
         records, has_timers_due, has_carried = 0, False, True
         committed_at = time.monotonic()
         while True:
-            taken = Input([]) if has_carried else await inputs.take(wait=not has_timers_due)
+            taken = Input([], latest_ms=clock.latest_ms())
+            if not has_carried:
+                taken = await inputs.take(wait=not has_timers_due)
+            taken = taken._replace(sure_ms=clock.sure_ms())
+            pending.apply(clock.changes())
+            metrics.pause_expiry(self.number, clock.is_expiry_paused)
+            if context != self._shared.context:
+                context, partition = self._shared.context, Partition(pending, self._context())
             async with self.between_batches:
                 self.busy_since = now = time.monotonic()
                 checkpoint = inputs.checkpoint()
@@ -219,5 +228,5 @@ def _describe(error: Exception) -> str:
     if isinstance(error, errors.KafkaError):
         return str(error)
     if isinstance(error, TimeoutError):
-        return str(error) or "The broker did not answer in time, or has too few replicas"
+        return str(error) or "The broker did not answer in time"
     return type(error).__name__

@@ -17,7 +17,6 @@ from inkgate_streams.kafka.connection import (
 )
 from inkgate_streams.kafka.tasks import running
 from inkgate_streams.settings import Connection
-from inkgate_streams.stages.keys import is_cached
 from inkgate_streams.stages.records import Outgoing
 from inkgate_streams.stages.state import Changes
 
@@ -62,8 +61,7 @@ class Committer:
         for number in range(self._partitions) if everywhere else [self._number]:
             changelog = batches[topics.STATE, number] = []
             for key, row in rows.items():
-                # A cached row goes as a tombstone, so that no other copy keeps a former value.
-                self._append(changelog, key, None if is_cached(key) else row, [])
+                self._append(changelog, key, row, [])
 
         sending = []
         await producer.begin_transaction()

@@ -12,7 +12,6 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
-from inkgate_streams import format_1
 from inkgate_streams.kafka.admin import Admin, create_topics, inspect_cluster, open_admin
 from inkgate_streams.kafka.changelog import changelog_reader, find_origin
 from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY
@@ -20,6 +19,7 @@ from inkgate_streams.kafka.folder import SCRATCH, data_folder, delete_leftovers
 from inkgate_streams.kafka.loading import open_loader
 from inkgate_streams.kafka.reading import progress_at, read_range
 from inkgate_streams.kafka.tasks import let_clients_stop, running
+from inkgate_streams.old_formats import format_1
 from inkgate_streams.settings import Connection
 from inkgate_streams.stages.state import Row, Store, pack
 from inkgate_streams.store import DiskStore
@@ -106,7 +106,7 @@ async def _convert(
                 start = format_1.offsets_of(tables[agent]).get(log(name).topic, 0)
                 async for records in read_range(reader, log(name), start, ends[log(name)]):
                     values = [record.value for record in records]
-                    await _write(table, format_1.carried_rows(tables, name, values))
+                    await _write(table, format_1.left_over_rows(tables, name, values))
             checkpoint = {}
             for topic, offset in format_1.offsets_of(tables["assembler"]).items():
                 name = topic.removeprefix(f"{connection.prefix}.")

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from inkgate_schemas.topics import DAY_MS
+
 if TYPE_CHECKING:
     from inkgate_core.quality.model import Model
 
@@ -40,3 +42,8 @@ class Lifetimes(Struct, frozen=True, kw_only=True):
     expiry_days: Annotated[
         float, Meta(gt=0, le=36_500, description="A user unseen for this long is erased.")
     ] = 400
+
+    @property
+    def expiry_ms(self) -> int:
+        """The same as `expiry_days`."""
+        return round(self.expiry_days * DAY_MS)

@@ -2,9 +2,17 @@
 
 from collections import Counter
 
+from inkgate_core.policy import Policy
 from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import Note, Reason
-from inkgate_schemas.results import PastVerdict, UserRecord
+from inkgate_schemas.results import PastVerdict, Status, UserRecord
+from inkgate_streams.stages.record import Row
+
+_CONFIRM = "If other evidence shows that the held signatures are this customer's, confirm them."
+_RESET = (
+    "This customer often signs unlike their references, so compare the two. If the name has"
+    " changed, or the references are someone else's, check the customer's identity and reset them."
+)
 
 _CAUSES = {
     Reason.LOW_QUALITY: "scored below the threshold",
@@ -12,6 +20,8 @@ _CAUSES = {
     Reason.EMPTY: "had no ink",
     Reason.TOO_LONG: "went on for too long",
     Reason.NO_TIMING: "came without timing, which is a fault of the till",
+    Reason.LOW_SAMPLE_RATE: "had too few samples, which points to the pad",
+    Reason.JOLT: "had a sudden jump, as when the pad is knocked",
     Reason.GAPS: "had parts missing, which points to the pad",
     Reason.STRAY_TOUCH: "had a stray touch, such as a palm on the pad",
 }
@@ -21,6 +31,7 @@ _NOTES = {
     Note.TURNED: "were written at another angle than the references, which does no harm",
     Note.COARSE: "came from a device that samples slowly, so that signing again would not help",
     Note.COPY: "were replays of an earlier capture",
+    Note.UNTIMED: "came from a terminal with no clock, and were judged by their form",
     Note.STALE: "were dated too early to become references, by an offline shop or a slow clock",
 }
 
@@ -38,19 +49,37 @@ def explain(user: UserRecord) -> list[str]:
         lines.append(f"Signatures that {cause}: {count}.")
     notes = Counter(note for verdict in user.verdicts for note in verdict.notes)
     lines += [f"Signatures that {_NOTES[note]}: {notes[note]}." for note in _NOTES if notes[note]]
-    lines += _suspect_till(user.verdicts, failed)
+    if till := _suspect_till(user.verdicts, failed):
+        lines.append(f"All that were not accepted came from the till {till}.")
     if user.held:
-        lines.append(
-            f"Signatures held back from the references: {len(user.held)}. If other evidence shows"
-            " that they are this customer's, confirm them, and the references will follow."
-        )
-    if user.pool and causes[Reason.LOW_QUALITY] + notes[Note.REPEATED] >= 3:
-        lines.append(
-            "This customer often signs unlike their references, so compare the two. If the name has"
-            " changed, or the references are someone else's, check the customer's identity and"
-            " reset them."
-        )
-    return lines
+        lines.append(f"Signatures held back from the references: {len(user.held)}.")
+    return [*lines, user.advice] if user.advice else lines
+
+
+def advise(row: Row, verdicts: list[PastVerdict], policy: Policy) -> tuple[Status, str | None]:
+    """Say how a customer stands, and the one thing to do. What staff have mended does not count."""
+    recent = verdicts[len(verdicts) - min(len(verdicts), row.verdicts_since_help) :]
+    # Nor does what came before three signatures in a row that went well.
+    for end in range(len(recent), 2, -1):
+        if all(map(_went_well, recent[end - 3 : end])):
+            recent = recent[end:]
+            break
+    failed = [verdict for verdict in recent if verdict.decision is not Decision.ACCEPT]
+    unlike = sum(Reason.LOW_QUALITY in one.reasons or Note.REPEATED in one.notes for one in recent)
+    if row.history.is_drifted:
+        return Status.DRIFTED, _CONFIRM if row.history.confirmable() else _RESET
+    if till := _suspect_till(verdicts, failed):
+        return Status.STRUGGLING, f"Check the pad of the till {till}."
+    if row.history.pool and unlike >= 3:
+        return Status.STRUGGLING, _RESET
+    if row.enrolment.triplet:
+        return Status.HEALTHY, None
+    awaits_staff = policy.confirm_only and row.history.confirmable()
+    return Status.ENROLLING, _CONFIRM if awaits_staff else None
+
+
+def _went_well(verdict: PastVerdict) -> bool:
+    return verdict.decision is Decision.ACCEPT and Note.REPEATED not in verdict.notes
 
 
 def _enrolment(user: UserRecord) -> str:
@@ -61,8 +90,9 @@ def _enrolment(user: UserRecord) -> str:
     return f"Not enrolled: a triplet needs three references, and the pool has {len(user.pool)}."
 
 
-def _suspect_till(verdicts: list[PastVerdict], failed: list[PastVerdict]) -> list[str]:
+def _suspect_till(verdicts: list[PastVerdict], failed: list[PastVerdict]) -> str | None:
+    """Name the one till at which a customer fails, if they do not at others."""
     tills = {verdict.device_id for verdict in failed}
     if len(failed) < 2 or len(tills) > 1 or tills == {verdict.device_id for verdict in verdicts}:
-        return []
-    return [f"All that were not accepted came from the till {tills.pop()}, so check its pad."]
+        return None
+    return tills.pop()

@@ -1,118 +1,148 @@
 """What passes from stage to stage. Each stage adds its results to the same objects."""
 
-from typing import Literal
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from inkgate_core.enrolment.live import Candidate
-from inkgate_core.profile import PROFILE_VERSION, Profile
+from inkgate_core.profile import Profile
 from inkgate_core.quality.gate import VerdictBody
-from inkgate_schemas.events import CommandName, Reference
+from inkgate_schemas.events import Command, Reference
 from inkgate_schemas.reasons import Reason
-from inkgate_schemas.results import BriefVerdict, Outcome
+from inkgate_schemas.results import Outcome, UserRecord
 from inkgate_streams.stages.records import Record
+from inkgate_streams.stages.timers import NEVER
 
-Action = CommandName | Literal["tidy", "repeat"]
+# The offset of a record that came by way of another partition, and may have been overtaken.
+DETOUR = -1
+# The offset of an import, which follows any erasure that its own topic has before it.
+IN_TURN = NEVER - 1
 
 
-class PoolChange(Struct, kw_only=True):
-    """What one message did to a user's pool, for the enrolment stage to follow.
+class Stored(NamedTuple):
+    """When and where the broker stored an event, which shows if an erasure has overtaken it."""
 
-    `kept` names the signatures whose ink the quality stage needs afterwards, and `released` those
-    that it no longer needs. `inks` has the rows of signatures that are not stored yet.
-    `profile_version` is that by which the `joined` were measured.
-    """
-
-    joined: list[Candidate] = []
-    withdrawn: list[str] = []
-    kept: list[str] = []
-    released: list[str] = []
-    inks: dict[str, bytes] = {}
-    profile_version: int = PROFILE_VERSION
+    at_ms: int = NEVER
+    offset: int = IN_TURN
 
 
 class Message(Struct, kw_only=True):
-    """A signature or a command. `source` is the record that caused it, or None for a timer."""
+    """Anything that concerns one user, or that must keep its place among what does."""
 
     user_id: str
+    key: bytes  # The prefix of the user's rows.
     received_at_ms: int
-    source: Record | None = None
-    change: PoolChange | None = None
+    source: Record | None = None  # The record that caused it, if any did.
 
     @property
     def name(self) -> tuple[object, ...]:
         """What tells this message from the others of its batch, however often that is run."""
-        raise NotImplementedError
+        source = self.source
+        return type(self), self.key, source and (source.topic, source.partition, source.offset)
 
 
 class Signature(Message, kw_only=True):
-    """A signature that needs a verdict. Its `ink` has arrays for columns, and is None on a `fault`.
-
-    One that `is_alone` is judged against no history, and nothing of it is kept. The features stage
-    adds the `profile`. The quality stage adds the `verdict`, unless the id is already in use.
-    With a `request_id`, the enrolment stage adds the `answer`, and keeps that at `receipt_key`.
-
-    The assembler says when it was written, and whether that was before an erasure (`is_erased`) or
-    a reset (`is_stale`). An imported one has the `command` that brought it, whose result it gets
-    in place of a verdict.
-    """
+    """A signature from a till, which needs a verdict."""
 
     signature_id: str
     device_id: str
-    captured_at_ms: int
-    started_at_ms: int
-    session_id: str | None
-    device_model: str | None
-    fault: Reason | None
-    ink: Reference | None
-    is_alone: bool = False
+    captured_at_ms: int  # By the till's clock, if it gave a date.
+    started_at_ms: int  # When its first event arrived.
+    written_at_ms: int | None  # None if it is as new as can be.
+    visit_at_ms: int  # What groups it with others into a visit.
+    stored: Stored = Stored()
+    session_id: str | None = None
+    device_model: str | None = None
+    fault: Reason | None = None
+    ink: Reference | None = None  # It has arrays for columns, and is None where there is a fault.
     is_guest: bool = False
     is_queued: bool = False
-    written_at_ms: int = 0
-    is_erased: bool = False
-    is_stale: bool = False
-    command: "CommandMessage | None" = None
     request_id: str | None = None
     receipt_key: bytes = b""
+
+    # From the features stage.
     profile: Profile | None = None
+
+    # From the quality stage, which gives no verdict if the id is already in use.
     verdict: VerdictBody | None = None
-    answer: BriefVerdict | None = None
+    is_kept: bool = False  # Whether it was judged by its customer's record, and noted there.
+    is_erased: bool = False  # Whether it is from before an erasure.
 
     @property
     def name(self) -> tuple[object, ...]:
-        return self.command.name if self.command else (self.user_id, "signature", self.signature_id)
+        return Signature, self.key, self.signature_id, self.is_guest, self.received_at_ms
 
-    @property
-    def is_imported(self) -> bool:
-        """Whether it comes from an archive, and not from a till."""
-        return self.command is not None
+
+class RepeatedSignature(Message, kw_only=True):
+    """A signature whose id has come before, and whose sender waits for the first answer."""
+
+    signature_id: str
+    request_id: str
+    receipt_key: bytes | None  # None if the id was used for other ink.
+
+
+class Done(NamedTuple):
+    """What a command did."""
+
+    outcome: Outcome
+    reason: str | None = None
+    record: UserRecord | None = None
+    last_import_ms: int = 0
 
 
 class CommandMessage(Message, kw_only=True):
-    """A command from the `commands` topic, or one of two that the assembler gives itself.
+    """A command. Its type says which, and the quality stage adds what it has `done`."""
 
-    `tidy` drops held signatures that are too old. `repeat` answers a signature whose id has come
-    before: with the `first` answer, or that of the `first` signature in this batch, or a refusal.
+    event: Command
+    receipt_key: bytes | None = None  # Where its result is kept, if it has a `command_id`.
+    done: Done | None = None
 
-    The assembler says when the user was last seen or imported, and if the signature `has_receipt`.
-    Each stage then settles the `outcome` as far as it knows. For `show`, the quality stage names
-    the signatures that are `pooled` and `held`, and the latest session.
-    """
 
-    command: Action
-    signature_id: str | None = None
-    command_id: str | None = None
-    triplet_only: bool = False
-    first: BriefVerdict | Signature | None = None
-    last_seen_ms: int = 0
-    last_import_ms: int = 0
-    has_receipt: bool = False
-    outcome: Outcome = Outcome.APPLIED
-    reason: str | None = None
-    pooled: list[str] = []
-    held: list[str] = []
-    session_id: str | None = None
+class RepeatedCommand(CommandMessage, kw_only=True):
+    """A command whose `command_id` has come before."""
 
-    @property
-    def name(self) -> tuple[object, ...]:
-        return self.user_id, self.command, self.signature_id, self.command_id
+
+class Confirm(CommandMessage, kw_only=True):
+    """Admit a held signature."""
+
+
+class Revoke(CommandMessage, kw_only=True):
+    """Drop a signature."""
+
+
+class Reset(CommandMessage, kw_only=True):
+    """Drop all signatures."""
+
+
+class Show(CommandMessage, kw_only=True):
+    """Report what is kept."""
+
+
+class Erase(CommandMessage, kw_only=True):
+    """Forget a customer, and refuse what the broker had stored for them by then."""
+
+    covers: Stored
+
+
+class Import(CommandMessage, kw_only=True):
+    """Admit a signature from an archive. The features stage adds its `profile`."""
+
+    ink: Reference | None  # None if it has no samples.
+    written_at_ms: int
+    stored: Stored
+    profile: Profile | None = None
+
+
+AnyCommand = Confirm | Revoke | Reset | Show | Erase | Import
+
+
+class Due(Message, kw_only=True):
+    """One of a customer's timers has run out. Only their record knows their id."""
+
+    has_expired: bool = False
+
+
+class CloseLog(Message, kw_only=True):
+    """Kafka compacts a segment only once a later record closes it, so `enrol-ready` needs one."""
+
+
+AnyMessage = Signature | RepeatedSignature | AnyCommand | RepeatedCommand | Due | CloseLog

@@ -7,52 +7,87 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
 from inkgate_schemas.events import Decision
 from inkgate_schemas.results import JUDGE, BriefVerdict, Outcome, Result, UserRecord
-from inkgate_streams.stages.assembler.receipts import decode_receipt
+from inkgate_streams.stages.assembler.receipts import (
+    CommandReceipt,
+    checksum_of,
+    decode_command_receipt,
+    decode_receipt,
+)
 from inkgate_streams.stages.batch import Batch
-from inkgate_streams.stages.messages import CommandMessage, Signature
+from inkgate_streams.stages.messages import (
+    CommandMessage,
+    Done,
+    Erase,
+    Message,
+    RepeatedCommand,
+    RepeatedSignature,
+    Signature,
+)
 from inkgate_streams.stages.records import Outputs
 from inkgate_streams.stages.stored_ink import encode_with_ink
 
-_REASONS = {
-    Outcome.UNKNOWN_USER: "Nothing is kept under this user id.",
-    Outcome.UNKNOWN_SIGNATURE: "The user has no such signature, or it is no longer kept.",
-}
+ACCEPTED = BriefVerdict(Decision.ACCEPT, None, 1)
+
 _CONFLICT = "The signature's id was used for other ink, or by another till."
+_ID_IN_USE = Done(Outcome.REFUSED, "Its `command_id` was used for another command.")
+_NOT_DONE = Done(Outcome.REFUSED, "The gate failed on its first sending: send it again.")
+_LISTS = ("pool", "held", "candidates", "references")
 
 
-def send_result(command: CommandMessage, outputs: Outputs, user: UserRecord | None = None) -> None:
-    """Send the result of a command. The assembler's own commands have none."""
+def send_result(command: CommandMessage, batch: Batch) -> None:
+    """Send a command's result, and keep it for any repeat. One that has no sender has no result."""
     if command.source is None:
         return
-    result = _result(command, command.command, command.command_id, command.outcome)
-    result.reason = command.reason or _REASONS.get(command.outcome)
-    if command.command == "erase" and result.succeeded:
-        ink_gone_ms = command.received_at_ms + topics.INK_GONE_WITHIN_MS
-        if command.last_import_ms:
-            ink_gone_ms = max(ink_gone_ms, command.last_import_ms + topics.ALL_GONE_WITHIN_MS)
-        result.ink_gone_by = from_epoch_ms(ink_gone_ms)
-        result.gone_by = from_epoch_ms(command.received_at_ms + topics.ALL_GONE_WITHIN_MS)
-    result.user = user
+    event, state, key = command.event, batch.state, command.receipt_key
+    receipt = _receipt(command, command.done or _NOT_DONE)
+    if key and isinstance(command, RepeatedCommand):
+        first = decode_command_receipt(state.get(key))
+        if first and first.checksum != receipt.checksum:
+            first = _receipt(command, _ID_IN_USE)
+        receipt = first or receipt
+    elif key and command.name not in batch.failed:
+        state.put(key, receipt)
+        receipt.timer(key).start(state)
+    result = Result(
+        event_id=receipt.event_id,
+        command_id=event.command_id,
+        user_id=command.user_id,
+        command=event.command,
+        signature_id=event.signature_id,
+        outcome=receipt.outcome,
+        reason=receipt.reason,
+        at=from_epoch_ms(receipt.at_ms),
+        actor=receipt.actor,
+        comment=event.comment,
+        user=command.done and command.done.record,
+    )
+    if receipt.ink_gone_by_ms:
+        result.ink_gone_by = from_epoch_ms(receipt.ink_gone_by_ms)
+        result.gone_by = from_epoch_ms(receipt.at_ms + topics.ALL_GONE_WITHIN_MS)
     value = encode_with_ink(result)
-    if user and not outputs.fits(value):
-        _send_parts(result, user, outputs)
-        user.pool, user.held, user.candidates = [], [], []
+    if result.user and not batch.outputs.fits(value):
+        _send_lists_first(result, result.user, batch.outputs)
         value = encode_with_ink(result)
-    outputs.send(topics.RESULTS, command.user_id, value)
+    batch.outputs.send(topics.RESULTS, command.user_id, value)
 
 
-def answer_request(signature: Signature, verdict: BriefVerdict | None, batch: Batch) -> None:
-    """Answer a signature's `request_id`, and keep the answer with its receipt for any repeat."""
-    signature.answer = verdict
-    if verdict and (row := batch.state.get(signature.receipt_key)):
-        batch.state.put(signature.receipt_key, replace(decode_receipt(row), answer=verdict))
-    _send_answer(signature, signature.request_id, verdict, batch.outputs)
+def answer(signature: Signature, verdict: BriefVerdict | None, batch: Batch) -> None:
+    """Finish a signature's receipt, and answer its `request_id` if it has one."""
+    is_answered = bool(signature.request_id and verdict)
+    if (is_answered or signature.is_erased) and (row := batch.state.get(signature.receipt_key)):
+        receipt = decode_receipt(row)
+        receipt.answer = verdict if is_answered else None
+        kept = receipt.without_samples() if signature.is_erased else receipt
+        batch.state.put(signature.receipt_key, kept)
+    if signature.request_id:
+        _send_answer(signature, verdict, Outcome.APPLIED, batch.outputs)
 
 
-def answer_repeat(command: CommandMessage, outputs: Outputs) -> None:
+def answer_again(repeat: RepeatedSignature, batch: Batch) -> None:
     """Give a signature that was sent again its first answer, or else say that its id is taken."""
-    verdict = command.first.answer if isinstance(command.first, Signature) else command.first
-    _send_answer(command, command.command_id, verdict, outputs)
+    row = repeat.receipt_key and batch.state.get(repeat.receipt_key)
+    verdict = decode_receipt(row).answer if row else None
+    _send_answer(repeat, verdict, Outcome.UNCHANGED, batch.outputs)
 
 
 def in_brief(verdict: VerdictBody) -> BriefVerdict:
@@ -61,43 +96,48 @@ def in_brief(verdict: VerdictBody) -> BriefVerdict:
     return BriefVerdict(verdict.decision, reason, verdict.attempt)
 
 
+def _receipt(command: CommandMessage, done: Done) -> CommandReceipt:
+    event, at_ms, ink_gone_by_ms = command.event, command.received_at_ms, 0
+    if isinstance(command, Erase) and done.outcome is not Outcome.UNKNOWN_USER:
+        imported_ms = done.last_import_ms and done.last_import_ms + topics.ALL_GONE_WITHIN_MS
+        ink_gone_by_ms = max(at_ms + topics.INK_GONE_WITHIN_MS, imported_ms)
+    told = (done.outcome, done.reason, event.actor, ink_gone_by_ms)
+    return CommandReceipt(at_ms, checksum_of(event), _event_id(command), *told)
+
+
 def _send_answer(
-    message: Signature | CommandMessage,
-    request_id: str | None,
+    message: Signature | RepeatedSignature,
     verdict: BriefVerdict | None,
-    out: Outputs,
+    outcome: Outcome,
+    outputs: Outputs,
 ) -> None:
-    if verdict is None:
-        result = _result(message, JUDGE, request_id, Outcome.REFUSED)
-        result.reason = _CONFLICT
-    else:
-        outcome = Outcome.APPLIED if isinstance(message, Signature) else Outcome.UNCHANGED
-        result = _result(message, JUDGE, request_id, outcome)
-        result.verdict = verdict
-    out.send(topics.RESULTS, message.user_id, encode(result))
+    result = Result(
+        event_id=_event_id(message),
+        command_id=message.request_id,
+        user_id=message.user_id,
+        command=JUDGE,
+        signature_id=message.signature_id,
+        outcome=outcome if verdict else Outcome.REFUSED,
+        reason=None if verdict else _CONFLICT,
+        at=from_epoch_ms(message.received_at_ms),
+        verdict=verdict,
+    )
+    outputs.send(topics.RESULTS, message.user_id, encode(result))
 
 
-def _send_parts(result: Result, user: UserRecord, outputs: Outputs) -> None:
-    """Send each signature in a record of its own, which any that the gate keeps will fit."""
-    for name in ("pool", "held", "candidates"):
+def _send_lists_first(result: Result, user: UserRecord, outputs: Outputs) -> None:
+    """Move each signature to a record of its own, which any that the gate keeps will fit."""
+    for name in _LISTS:
         for number, signature in enumerate(getattr(user, name)):
             part = replace(UserRecord(user_id=user.user_id), **{name: [signature]})
             part_id = event_id(result.event_id, name, number)
             value = encode_with_ink(replace(result, event_id=part_id, user=part, is_partial=True))
             outputs.send(topics.RESULTS, user.user_id, value)
+        setattr(user, name, [])
 
 
-def _result(
-    message: Signature | CommandMessage, name: str, command_id: str | None, outcome: Outcome
-) -> Result:
+def _event_id(message: Message) -> str:
     source = message.source
-    where = source and (source.topic, source.partition, source.offset, source.timestamp)
-    return Result(
-        event_id=event_id("results", where),
-        command_id=command_id,
-        user_id=message.user_id,
-        command=name,
-        signature_id=message.signature_id,
-        outcome=outcome,
-        at=from_epoch_ms(message.received_at_ms),
+    return event_id(
+        "results", source and (source.topic, source.partition, source.offset, source.timestamp)
     )

@@ -3,12 +3,10 @@
 import heapq
 from collections.abc import Callable, Iterator, Mapping
 from itertools import takewhile
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 from sortedcontainers import SortedSet
-
-T = TypeVar("T")
 
 # New values by key. None deletes a row.
 Changes = Mapping[bytes, bytes | None]
@@ -103,12 +101,10 @@ class State(Overlay):
     drops changes drops the whole `State`, and the memo with it.
     """
 
-    memo: Any = None
-
-    def read(self, key: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T | None:
-        """Decode a row, if there is one."""
-        value = self.get(key)
-        return None if value is None else decoder.decode(value)
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.memo: Any = None
+        self.earliest_timers: dict[bytes, int] = {}  # No timer of a kind counts from before this.
 
     def require_all(self, keys: list[bytes]) -> list[bytes]:
         """Read rows that another row refers to."""

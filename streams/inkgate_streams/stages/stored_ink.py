@@ -10,17 +10,19 @@ from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.msgpack import Decoder
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
+from inkgate_core.profile import Profile
 from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.events import Reference
 from inkgate_schemas.ink import Column, YAxis
 from inkgate_schemas.limits import MAX_SAMPLES
 from inkgate_streams.stages.differences import decode_differences, encode_differences
+from inkgate_streams.stages.records import ENVELOPE_BYTES
 from inkgate_streams.stages.state import pack
 
 _WHOLE, _FLOAT = np.dtype("<i8"), np.dtype("<f8")
@@ -33,7 +35,8 @@ class StoredInk(Struct, array_like=True, gc=False):
     """A signature's row.
 
     `differences` codes the columns that `decimals` names, end to end, each shifted by so many
-    decimal places. `floats` has the other columns, as little-endian doubles.
+    decimal places. `floats` has the other columns, as little-endian doubles. The `profile` is of
+    the version that the customer's record names, and lets any worker compare without measuring.
     """
 
     signature_id: str
@@ -46,9 +49,28 @@ class StoredInk(Struct, array_like=True, gc=False):
     decimals: dict[str, int]
     differences: bytes
     floats: dict[str, bytes]
+    score: int | None = None
+    profile: Raw = Raw(pack(None))
 
 
-_STORED = Decoder(StoredInk)
+class _Measured(Struct, array_like=True, gc=False):
+    """The same row, read for its profile alone."""
+
+    signature_id: Raw
+    device_id: Raw
+    captured_at_ms: Raw
+    units_per_mm: Raw
+    y_axis: Raw
+    sample_rate_hz: Raw
+    samples: Raw
+    decimals: Raw
+    differences: Raw
+    floats: Raw
+    score: Raw
+    profile: Profile
+
+
+_STORED, _MEASURED = Decoder(StoredInk), Decoder(_Measured)
 
 
 def as_array(column: Column) -> Any:
@@ -59,7 +81,7 @@ def as_array(column: Column) -> Any:
         return np.frombuffer(_layout(len(column), "d").pack(*column), _FLOAT)
 
 
-def pack_ink(ink: Reference) -> bytes:
+def pack_ink(ink: Reference, profile: Profile | None = None, score: int | None = None) -> bytes:
     """Make the row of a signature whose columns are arrays."""
     decimals, floats, whole = {}, {}, []
     for name in COLUMNS:
@@ -82,8 +104,20 @@ def pack_ink(ink: Reference) -> bytes:
             decimals,
             encode_differences(np.concatenate(whole)).tobytes() if whole else b"",
             floats,
+            score,
+            Raw(pack(profile)),
         )
     )
+
+
+def profile_in(row: bytes) -> Profile:
+    """Read the profile in a signature's row."""
+    return _MEASURED.decode(row).profile
+
+
+def score_in(row: bytes) -> int | None:
+    """Read the score in a signature's row."""
+    return _STORED.decode(row).score
 
 
 def unpack_ink(row: bytes) -> Reference:
@@ -115,8 +149,9 @@ def encode_with_ink(event: Struct) -> bytes:
     return orjson.dumps(event, asdict, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
 
 
-def fits_in(ink: Reference, size: int) -> bool:
-    """Say whether a signature's columns take at most so many bytes as JSON."""
+def fits_a_triplet(ink: Reference, max_record_bytes: int) -> bool:
+    """Say whether three signatures of this size fit in one record as JSON."""
+    size = (max_record_bytes - 2 * ENVELOPE_BYTES) // 3
     return len(ink.x) * len(COLUMNS) * _LONGEST_NUMBER <= size or len(encode_with_ink(ink)) <= size
 
 

@@ -26,7 +26,7 @@ def send_verdict(
     outputs = batch.outputs
     verdict = verdict_for(signature, body, triplet_version, batch.context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
-    is_verifiable = body.score is not None and not signature.is_alone
+    is_verifiable = body.score is not None and signature.is_kept
     if signature.ink and is_verifiable and topics.JUDGED not in batch.context.unread:
         judged = asdict(verdict) | {
             "signature": Raw(encode_with_ink(signature.ink)),

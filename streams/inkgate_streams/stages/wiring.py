@@ -1,4 +1,4 @@
-"""The whole gate, in order. The Faust agents and the embedded gate run these same stages."""
+"""The whole gate, in order. The Faust agents pass a batch along in this same way."""
 
 from collections.abc import Callable
 
@@ -10,4 +10,11 @@ from inkgate_streams.stages.quality import judge_signatures
 
 Stage = Callable[[Batch], None]
 
-STAGES: tuple[Stage, ...] = (assemble, extract_features, judge_signatures, choose_triplets)
+
+def run_stages(batch: Batch) -> None:
+    """Take a batch through the four stages. The last two take its messages in turns."""
+    assemble(batch)
+    extract_features(batch)
+    while batch.has_turns_left:
+        judge_signatures(batch)
+        choose_triplets(batch)

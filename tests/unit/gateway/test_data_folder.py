@@ -2,7 +2,6 @@
 
 import resource
 import stat
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
@@ -12,8 +11,6 @@ import pytest
 
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.topics import DAY_MS
-from inkgate_streams.gateway.clock import GuardedClock
 from inkgate_streams.gateway.data_folder import FORMAT_KEY, open_data_folder
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate, wait_until
@@ -75,15 +72,6 @@ def test_a_folder_serves_one_gateway_at_a_time(gateway):
     done = inkgate("serve", *options, "--port", 0, check=False)
     assert (done.returncode, "lock" in done.stderr.lower()) == (1, True)
     assert gateway.sign("after", INK, "u").status == 200
-
-
-def test_a_wall_clock_that_leaps_a_year_is_believed_only_if_it_stays_there():
-    now_ms, start_s, year_ms = 10**12, time.monotonic(), 365 * DAY_MS
-    clock = GuardedClock(stored_ms=now_ms - 9 * DAY_MS, wall_ms=now_ms)
-    assert clock.time_of(now_ms, start_s) == now_ms
-    assert clock.time_of(now_ms + year_ms, start_s + 5) == now_ms + 5000
-    assert clock.time_of(now_ms + 9000, start_s + 9) == now_ms + 9000
-    assert clock.time_of(now_ms + year_ms, start_s + 3700) == now_ms + year_ms
 
 
 def test_a_folder_from_a_later_release_is_refused(tmp_path):

@@ -100,7 +100,6 @@ def test_the_last_event_may_be_empty():
     [
         (DOT, "too_simple"),
         (replace(DOT, t=[], x=[], y=[], stroke=[]), "empty"),
-        (replace(SyntheticSigner(1).sign(1, 0), t=None), "no_timing"),
     ],
 )
 def test_a_poor_signature_gets_a_verdict_and_a_request(ink, reason):
@@ -208,4 +207,5 @@ def test_a_usual_signature_is_stored_in_a_few_bytes_for_each_sample():
     gate = EmbeddedGate()
     gate.send(signed(0))
     (row,) = (row for key, row in gate.store.rows.items() if key[17:18] == keys.INK)
-    assert len(row) < 6 * len(unpack_ink(row).x)
+    assert len(pack_ink(ink := unpack_ink(row))) < 6 * len(ink.x)
+    assert len(row) < 4096  # With its profile.

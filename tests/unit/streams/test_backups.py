@@ -16,6 +16,7 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
+from inkgate_streams.backups.archive import admitted_signatures
 from inkgate_streams.backups.data_folder import back_up_folder, erasures_in_folder, restore_folder
 from inkgate_streams.backups.erasures import Erasure, open_erasure_list, read_erasures
 from inkgate_streams.backups.file import open_backup, write_backup
@@ -25,11 +26,12 @@ from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.carried import CarriedRecord
-from inkgate_streams.stages.assembler.clock import stored_time_ms
+from inkgate_streams.stages.assembler.clock import InputTime, stored_time
 from inkgate_streams.stages.state import MemoryStore, pack
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate
 from tests.tills import read, record, signed, triplet, visit
+from tests.unit.streams.test_import import stored
 
 
 def now_ms():
@@ -96,7 +98,7 @@ def test_a_store_that_is_being_written_and_compacted_is_backed_up_as_of_one_writ
         def write(turn):
             """Each turn rewrites all of the names, and adds a row that stays."""
             count = turn.to_bytes(4)
-            store.apply(dict.fromkeys(names, count * 2000) | {keys.TIMER + count: b""})
+            store.apply(dict.fromkeys(names, count * 2000) | {keys.BUCKET + count: b""})
 
         def keep_writing():
             turn = 0
@@ -173,16 +175,17 @@ def test_a_folder_whose_restore_was_cut_short_is_refused_until_it_is_repeated(fi
         assert has_ink(store, "user-1")
 
 
-def test_each_restore_of_one_backup_is_above_all_versions_that_followed_the_last(file):
-    seen = 0
-    for _ in range(3):
+def test_each_restore_of_one_backup_is_above_all_versions_that_followed_the_last(file, monkeypatch):
+    seen, start_ns = 0, time.time_ns()
+    for turn in range(3):
+        # A millisecond for each version, which any real restore takes.
+        monkeypatch.setattr(time, "time_ns", lambda turn=turn: start_ns + turn * 20 * 10**6)
         gate = EmbeddedGate(store=restored(file)[0])
         versions = [shown(gate.store, "user-1")["triplet"]["version"]]
         outputs = gate.send(visit(range(3), "newcomer") + visit(range(3, 9)))
         versions += [ready["version"] for ready in read(outputs, topics.ENROL_READY)]
         assert min(versions) > seen
         seen = max(versions)
-        time.sleep(0.02)  # A millisecond for each version, which any real restore takes.
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -228,7 +231,7 @@ def test_old_waiting_input_completes_its_signatures_however_many_batches_it_take
     store.apply(waiting(others + rest, start_ms))
     assert len(others) > 256
     idle = MemoryStore()
-    idle.apply({keys.CLOCK: pack(now_ms())})
+    idle.apply({keys.CLOCK: pack(InputTime(now_ms()))})
     (store,) = restored(backed_up([store, idle], tmp_path / "file"))
     assert [v["reasons"] for v in read(EmbeddedGate(store=store).advance(now_ms()))] == [[]] * 4
 
@@ -254,12 +257,57 @@ def test_a_listed_erasure_takes_what_came_before_it_and_spares_what_came_after(b
         for user, at_ms in (erased_at | {"returned": 1000}).items()
     ]
     (store,) = restored(backed_up([store], tmp_path / "file"), erasures=erasures)
-    assert stored_time_ms(store) == start_ms + 8_000_000
+    assert stored_time(store).now_ms == start_ms + 8_000_000
     EmbeddedGate(store=store).advance(0)
     assert [each["signature_id"] for each in shown(store, "since")["pool"]] == ["s4"]
     assert triplet(shown(store, "returned")["triplet"]) == ["s1", "s2", "s3"]
     (result,) = read(EmbeddedGate(store=store).send([Command("absent", "show")]), topics.RESULTS)
     assert result["outcome"] == "unknown_user"
+
+
+@pytest.mark.parametrize("listed", ["by id", "by receipt"])
+@pytest.mark.parametrize("erased_before", [False, True])
+def test_a_listed_erasure_holds_although_the_gates_time_was_once_ahead(
+    listed, erased_before, tmp_path
+):
+    gate = EmbeddedGate()
+    events = [Command("user-1", "erase")] * erased_before + visit(range(3), captured_at=None)
+    gate.send(events, now_ms() + 2 * topics.HOUR_MS)
+    file = backed_up([gate.store], tmp_path / "file")
+    erasure = Erasure("user-1", at=from_epoch_ms(now_ms()) if listed == "by receipt" else None)
+    (store,) = restored(file, erasures=[erasure])
+    assert not has_ink(store, "user-1")
+    outputs = EmbeddedGate(store=store).send(visit(range(3, 6), captured_at=None), now_ms() + 5)
+    assert triplet(read(outputs, topics.ENROL_READY)[0]) == ["s3", "s4", "s5"]
+
+
+def test_input_that_is_read_again_after_a_restore_never_publishes_an_erased_user(tmp_path):
+    start_ms, gate = now_ms() - topics.DAY_MS, EmbeddedGate()
+    gate.send(signed(0, "other"), start_ms)
+    file, erase = backed_up([gate.store], tmp_path / "file"), Command("user-1", "erase")
+    events = [*map(stored, range(3)), erase, *map(stored, range(3, 6)), erase]
+    again = [record(event, n, start_ms + 1000 * (n // 4)) for n, event in enumerate(events)]
+    (store,) = restored(file, erasures=[Erasure("user-1", at=from_epoch_ms(start_ms + 1000))])
+    assert not any(read(EmbeddedGate(store=store).feed(again), topics.ENROL_READY))
+
+
+def test_an_old_erasure_leaves_no_hash_in_a_restored_table_and_still_keeps_ink_out(file):
+    erased_at = from_epoch_ms(now_ms() - 40 * topics.DAY_MS)
+    (store,) = restored(file, erasures=[Erasure("gone", at=erased_at)])
+    assert not any(keys.digest("gone") in key for key in store.rows)
+    (verdict,) = read(EmbeddedGate(store=store).send(signed(0, "gone"), now_ms()))
+    assert verdict["notes"] == ["stale"]
+
+
+def test_a_backup_gives_the_admitted_signatures_of_those_who_are_not_erased(tmp_path):
+    gate = EmbeddedGate()
+    gate.send(visit(range(4)) + signed(4, signer=9) + visit(range(3), "erased"), now_ms())
+    with open_backup(backed_up([gate.store], tmp_path / "file")) as backup:
+        ((user, signatures),) = admitted_signatures(backup, [Erasure("erased")])
+    assert (user, [one.x for one in signatures]) == (
+        "user-1",
+        [SyntheticSigner(1).sign(1, take).x for take in range(4)],
+    )
 
 
 def test_a_list_may_hold_ids_and_receipts_and_is_added_to_without_repeats(tmp_path):

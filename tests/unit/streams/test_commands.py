@@ -32,7 +32,7 @@ def test_the_demo_accepts_and_enrols_signers_and_stops_junk():
         for kind, *counts in re.findall(r"│([a-z ]+)│ +(\d+) │ +(\d+) │ +(\d+) │", summary)
     }
     assert table["genuine"][1] > 0.9 * table["genuine"][0]
-    assert table["dot"][1:] == table["line"][1:] == table["no timing"][1:] == (0, 0)
+    assert table["dot"][1:] == table["line"][1:] == (0, 0)
     assert table["shifted copy"][2] == 0
     assert "40 of 40 customers enrolled" in summary
 

@@ -8,16 +8,17 @@ from inkgate_schemas.topics import DAY_MS
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.receipts import RECEIPT_LIFETIME_MS, decode_receipt
+from inkgate_streams.stages.assembler.receipts import decode_receipt
 from inkgate_streams.stages.keys import digest, user_key
-from inkgate_streams.stages.state import pack
+from inkgate_streams.stages.record import Row, read_row
+from inkgate_streams.stages.timers import MEMORY_MS, RECEIPT_LIFETIME_MS
 from tests.tills import DOT, read, signed, triplet, visit
 
 USER = "user-1"
 STRANGER = SyntheticSigner(99).sign(1, 1)
 
 
-POOL = (keys.DRAFT, keys.HISTORY, keys.PROFILE, keys.ENROLMENT, keys.INK)
+POOL = (keys.DRAFT, keys.INK)
 
 
 def rows(gate, kinds=(b"",), user=USER):
@@ -39,8 +40,12 @@ def gate():
     return gate
 
 
+def record_of(gate):
+    return read_row(gate.store.get(user_key(USER) + keys.RECORD))[0]
+
+
 def is_enrolment_candidate(gate, signature_id):
-    return any(pack(signature_id) in row for row in rows(gate, [keys.ENROLMENT]).values())
+    return signature_id in record_of(gate).enrolment.ids
 
 
 @pytest.mark.parametrize("later", [0, 5, 6, 7, 20, 31, 32])
@@ -51,8 +56,9 @@ def test_a_copy_is_known_for_32_signatures_and_an_erasure_drops_all_sketches(lat
         gate.send(signed(take, signer=100 + take))
     (verdict,) = read(gate.send(signed(99, ink=STRANGER)))
     assert ("copy" in verdict["notes"]) == (later < 32)
-    assert rows(gate, [keys.SKETCHES])
+    assert record_of(gate).history.sketches
     gate.send([Command(USER, "erase")])
+    assert record_of(gate).history == Row().history
     assert not rows(gate, POOL)
 
 
@@ -62,7 +68,14 @@ def test_a_confirmed_signature_reaches_enrolment(gate):
     assert is_enrolment_candidate(gate, "s8")
 
 
-def test_a_held_signature_is_deleted_in_time_though_its_user_never_returns(gate):
+def test_a_held_signature_lasts_as_long_as_the_record(gate):
+    gate.advance(399 * DAY_MS)
+    gate.send([Command(USER, "confirm", "s8")])
+    assert is_enrolment_candidate(gate, "s8")
+
+
+def test_a_limit_on_holds_applies_to_a_user_who_never_returns(gate):
+    gate = EmbeddedGate(Policy(hold_hours=720), store=gate.store)
     gate.advance(29 * DAY_MS)
     assert any(digest("s8") in key for key in rows(gate, POOL))
     gate.advance(30 * DAY_MS)
@@ -103,8 +116,12 @@ def test_erasing_leaves_no_id_no_ink_and_one_checksum_at_most(gate):
     assert [len(decode_receipt(receipt).checksums) for receipt in receipts] == [4] * 10
 
     gate.advance(RECEIPT_LIFETIME_MS)
-    assert [*rows(gate)] == [user_key(USER)]
-    gate.advance(round(Lifetimes().expiry_days * DAY_MS))
+    assert [*rows(gate)] == [user_key(USER) + keys.RECORD]
+    # The row's tombstone has its key, and must also be gone by the receipt's `gone_by`.
+    assert MEMORY_MS + topics.COMPACTION_LAG_MS + topics.TOMBSTONE_RETENTION_MS < (
+        topics.ALL_GONE_WITHIN_MS
+    )
+    gate.advance(MEMORY_MS)
     assert not any(digest(USER) in key for key in gate.store.rows)
 
 
@@ -118,7 +135,7 @@ def test_erasing_works_although_none_of_the_users_rows_can_be_decoded(gate, rubb
     assert (outputs[0].value, read(outputs, topics.RESULTS)[0]["outcome"]) == (None, "applied")
     assert versions(outputs)[0] > max([9, *before])
     assert rows(gate, POOL) == {}
-    gate.advance(RECEIPT_LIFETIME_MS)
+    gate.advance(MEMORY_MS)
     assert not any(digest(USER) in key for key in gate.store.rows)
 
 
@@ -156,13 +173,22 @@ def test_only_users_unseen_for_the_set_time_expire():
     assert rows(gate, POOL, "regular")
 
 
+def test_a_lowered_period_applies_to_idle_users_and_a_raised_one_too():
+    gate = EmbeddedGate(lifetimes=Lifetimes(expiry_days=50))
+    gate.send(visit(range(3)))
+    gate = EmbeddedGate(store=gate.store)
+    assert gate.advance(60 * DAY_MS) == []
+    gate = EmbeddedGate(lifetimes=Lifetimes(expiry_days=30), store=gate.store)
+    assert [(sent.key, sent.value) for sent in gate.advance(60 * DAY_MS)] == [(b"user-1", None)]
+
+
 def test_more_timers_and_receipts_than_one_batch_takes_are_all_served():
     gate = EmbeddedGate(lifetimes=Lifetimes(expiry_days=10))
     gate.send(
         visit(range(1500), ink=DOT) + [e for n in range(1500) for e in signed(0, f"u{n}", ink=DOT)]
     )
     assert len(read(gate.advance(10 * DAY_MS), topics.ENROL_READY)) == 1501
-    gate.advance(20 * DAY_MS)
+    gate.advance(10 * DAY_MS + MEMORY_MS)
     assert set(gate.store.rows) == {keys.CLOCK}
 
 
@@ -170,7 +196,7 @@ def test_a_users_rows_are_bounded_however_much_they_sign():
     policy = Policy(pool_size=5, max_held=2)
     gate = EmbeddedGate(policy)
     gate.send(visit(range(30)) + visit(range(30, 40), signer=7))
-    assert len(rows(gate, [keys.PROFILE])) == 5 + 2
+    assert len(record_of(gate).history.kept()) == 5 + 2
     assert 5 + 2 <= len(rows(gate, [keys.INK])) <= 5 + 2 + 5
 
 

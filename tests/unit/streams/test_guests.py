@@ -33,9 +33,10 @@ def test_only_a_small_receipt_is_left_and_that_goes_too(by):
     before = gate.store.rows.keys() | {b"clock"}
     for event in guest(1, by=by):
         gate.send([event], 1)
-    ((key, row),) = [row for row in gate.store.rows.items() if row[0] not in before]
+    (key, row), (timer, _) = sorted(row for row in gate.store.rows.items() if row[0] not in before)
     assert len(row) < 32
-    assert b"shared-key" not in key + row
+    assert timer.endswith(key)
+    assert b"shared-key" not in timer + row
     gate.advance(2 * HOUR_MS)
     assert gate.store.rows.keys() <= before
 

@@ -116,7 +116,7 @@ def test_a_deliberate_import_works_after(command):
 def test_an_erasures_receipt_counts_the_imported_ink_on_commands():
     gate = EmbeddedGate()
     gate.send([stored(0)], NOW_MS)
-    for days, gone_days in ((2, 30), (40, 41)):
+    for days, gone_days in ((2, 30), (20, 30)):
         outputs = gate.send([Command(USER, "erase")], NOW_MS + days * topics.DAY_MS)
         gone_by = datetime.fromisoformat(read(outputs, topics.RESULTS)[0]["ink_gone_by"])
         assert (gone_by - START).days == gone_days

@@ -3,17 +3,17 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
+from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
+from inkgate_schemas.capture import ink_sha256
 from inkgate_schemas.codec import to_epoch_ms
 from inkgate_schemas.events import Command
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.pool import HistoryRow
-from tests.tills import START, read, signed, triplet
+from tests.tills import DOT, START, read, signed, triplet
 
 USER = "user-1"
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -21,6 +21,7 @@ FUTURE = datetime(2099, 1, 1, tzinfo=UTC)
 WRONG_CLOCKS = {
     "unset": lambda now: datetime(1970, 1, 1, tzinfo=UTC),
     "since 2000": lambda now: datetime(2000, 1, 1, tzinfo=UTC) + (now - START),
+    "30 s slow": lambda now: now - MINUTE / 2,
     "frozen": lambda now: START - 700 * DAY,
     "a month slow": lambda now: now - 30 * DAY,
     "a year fast": lambda now: now + 365 * DAY,
@@ -100,17 +101,43 @@ def test_a_date_in_the_future_pins_nothing(has_clock):
 
 @pytest.mark.parametrize("clock", WRONG_CLOCKS)
 @pytest.mark.parametrize("before", [None, "reset", "erase"])
-def test_a_wrong_clock_costs_a_customer_one_visit_at_most(clock, before):
+def test_a_tills_clock_does_not_matter_if_it_gives_the_age(clock, before):
     shop = Shop(strategy="last-all")
     for take in range(4):
         shop.sign(take, START + take * MINUTE)
     if before:
         shop.command(before, START + HOUR)
-    for day in (1, 2):
-        for take in range(10 * day, 10 * day + 3):
-            now = START + day * DAY + take * MINUTE
-            shop.sign(take, now, WRONG_CLOCKS[clock](now), till="wrong")
-    assert shop.takes() == [20, 21, 22]
+    for take in range(10, 13):
+        now = START + HOUR + (take - 9) * timedelta(seconds=3)
+        shop.sign(take, now, WRONG_CLOCKS[clock](now), "wrong", by="signature", age_ms=400)
+    assert shop.takes() == [10, 11, 12]
+
+
+@pytest.mark.parametrize("clock", ["unset", "since 2000", "a year fast"])
+def test_live_ink_with_an_impossible_date_is_as_new_as_its_arrival(clock):
+    shop = enrolled()
+    shop.command("erase", START + HOUR)
+    for take in range(10, 13):
+        now = START + HOUR + take * MINUTE
+        shop.sign(take, now, WRONG_CLOCKS[clock](now))
+    assert shop.takes() == [10, 11, 12]
+
+
+def test_the_age_of_ink_from_before_an_erasure_outweighs_its_date():
+    shop = enrolled()
+    shop.command("erase", START + HOUR)
+    assert is_stale(shop.sign(10, START + DAY, by="signature", age_ms=topics.DAY_MS))
+    assert is_stale(shop.sign(11, START + DAY, by="signature", age_ms=10**12 * 3))
+    assert shop.command("show", START + DAY)["outcome"] == "unknown_user"
+
+
+def test_a_relay_that_is_a_steady_day_late_does_not_bring_an_erased_customer_back():
+    shop = enrolled()
+    shop.command("erase", START + DAY)
+    for take in range(10, 20):
+        written = START + take * HOUR
+        assert is_stale(shop.sign(take, written + DAY, written))
+    assert shop.command("show", START + 2 * DAY)["outcome"] == "unknown_user"
 
 
 @either_clock
@@ -124,7 +151,7 @@ def test_ink_from_before_an_erasure_is_not_kept_however_late_it_comes(has_clock,
         rows = shop.gate.store.rows
         assert not any(USER.encode() in row for row in rows.values())
         kinds = {key[17:18] for key in rows if key.startswith(keys.user_key(USER))}
-        assert kinds == {b"", keys.RECEIPT}
+        assert kinds <= {keys.RECORD, keys.RECEIPT}
     assert not read(shop.outputs, topics.JUDGED)
     for take in range(20, 23):
         shop.sign(take, START + 301 * DAY + take * MINUTE)
@@ -160,22 +187,15 @@ def test_ink_from_before_a_reset_does_not_begin_the_new_pool(has_clock):
     assert shop.takes() == [20, 21, 22]
 
 
-def test_a_pool_that_was_stored_without_times_is_dated_by_its_ink():
-    shop = enrolled()
-    key = keys.user_key(USER) + keys.HISTORY
-    history = msgpack.decode(shop.gate.store.rows[key], type=HistoryRow).history
-    history.pool = [replace(member, written_at_ms=0) for member in history.pool]
-    shop.gate.store.apply({key: msgpack.encode(HistoryRow(1, history))})
-    assert is_stale(shop.sign(10, START + DAY, START - DAY))
-    assert shop.sign(11, START + DAY)["admitted"]
-
-
 def test_judged_has_each_verdict_with_its_ink_and_no_guests():
     shop = enrolled(count=4)
     shop.sign(4, START + HOUR, guest=True)
-    shop.send([replace(signed(5, by="signature")[0], t=None)], START + HOUR)
+    shop.sign(5, START + HOUR, ink=replace(DOT, t=[], x=[], y=[], stroke=[]))
     judged = read(shop.outputs, topics.JUDGED)
     inks = [event.pop("signature") for event in judged]
+    digests = [event.pop("ink_sha256") for event in judged]
+    assert digests == [ink_sha256(SyntheticSigner(1).sign(1, take)) for take in range(4)]
+    assert [event.pop("session_id") for event in judged] == [None] * 4
     assert judged == read(shop.outputs)[:4]
     assert [event["triplet_version"] for event in judged] == [None, None, None, 1]
     assert inks[:3] == read(shop.outputs, topics.ENROL_READY)[0]["signatures"]

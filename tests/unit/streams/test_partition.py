@@ -19,10 +19,11 @@ from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.partition import MAX_FAILING_USERS, Partition
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.simulation import simulate
-from inkgate_streams.stages import enrolment, features, keys
+from inkgate_streams.stages import customer, features, keys
 from inkgate_streams.stages.batch import Context, Input
+from inkgate_streams.stages.record import read_row
 from inkgate_streams.stages.records import Record
-from inkgate_streams.stages.state import MemoryStore
+from inkgate_streams.stages.state import MemoryStore, pack
 from tests.tills import read, record, signed, triplet, visit
 
 CONTEXT = Context(Policy(), load_model(None))
@@ -108,7 +109,7 @@ def break_stage(monkeypatch, where, fails):
 
 
 PLACES = pytest.mark.parametrize(
-    "where", [(features, "describe"), (rules, "judge"), (enrolment, "enrol")], ids=lambda w: w[1]
+    "where", [(features, "describe"), (rules, "judge"), (customer, "enrol")], ids=lambda w: w[1]
 )
 
 
@@ -159,11 +160,32 @@ def test_a_stage_that_raises_for_user_after_user_stops_the_gate(monkeypatch):
 def test_a_user_whose_history_cannot_be_decoded_is_referred_and_holds_nobody_up():
     gate = EmbeddedGate()
     gate.send(visit(range(3)))
-    gate.store.apply({keys.user_key("user-1") + keys.HISTORY: b"\xc1"})
+    gate.store.apply({keys.user_key("user-1") + keys.RECORD: b"\xc1"})
     events = [*signed(3), Command("user-1", "revoke", "s0"), *signed(0, "user-2")]
     outputs = gate.send(events, 2 * DAY_MS)
     assert [verdict["decision"] for verdict in read(outputs)] == ["refer", "accept"]
     assert [letter["code"] for letter in read(outputs, topics.DEAD_LETTER)] == ["internal"]
+
+
+@pytest.mark.parametrize("damage", ["record", "ink", "distances"])
+def test_a_damaged_customers_signatures_are_each_measured_once(damage, monkeypatch):
+    gate, key, calls = EmbeddedGate(), keys.user_key("user-1"), []
+    gate.send(visit(range(4)))
+    row, _ = read_row(gate.store.get(key + keys.RECORD))
+    row.enrolment.facings_deg *= 2
+    broken = {"record": b"\xc1", "distances": pack(row)}.get(damage)
+    gate.store.apply(
+        {key + keys.RECORD: broken} if broken else {next(gate.store.scan(key + keys.INK))[0]: b"?"}
+    )
+    break_stage(monkeypatch, (features, "describe"), lambda arguments: calls.append(1))
+    verdicts = read(gate.send(visit(range(4, 12), by="signature")))
+    assert ["internal"] in [verdict["reasons"] for verdict in verdicts]
+    assert len(verdicts) == len(calls) - calls_to_check_the_stages(verdicts, damage) == 8
+
+
+def calls_to_check_the_stages(verdicts, damage):
+    """Before it blames a signature for an error, the gate tries five of a synthetic signer's."""
+    return 5 * sum(v["reasons"] == ["internal"] for v in verdicts) * (damage == "distances")
 
 
 def on_a_detour(*records):

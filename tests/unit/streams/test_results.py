@@ -14,6 +14,7 @@ from inkgate_schemas.events import Command
 from inkgate_schemas.topics import DAY_MS
 from inkgate_streams.clients.awaited import AwaitedResults
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.stages.state import Overlay
 from tests.tills import DOT, read, signed, triplet, visit
 
 USER = "user-1"
@@ -176,3 +177,69 @@ def test_a_pooled_signature_is_still_known_once_its_receipt_has_expired():
 def test_a_queued_signature_prompts_nobody_and_may_be_sent_twice():
     events = signed(0, ink=DOT, by="signature", queued=True) + signed(0, ink=DOT, by="signature")
     assert [sent.topic for sent in EmbeddedGate().send(events)] == [topics.QUALITY]
+
+
+@pytest.mark.parametrize("name", ["reset", "erase"])
+@pytest.mark.parametrize("is_one_batch", [True, False])
+def test_a_command_that_is_sent_again_gets_its_first_result_and_no_effect(gate, name, is_one_batch):
+    command = Command(USER, name, command_id="once", actor="desk", comment="By phone")
+    *begun, last = signed(9, signer=2)
+    steps = [[command], visit(range(6, 9), signer=2) + begun, [command], [last]]
+    steps = [[event for step in steps for event in step]] if is_one_batch else steps
+    outputs = [sent for step in steps for sent in gate.send(step)]
+    first, second = read(outputs, topics.RESULTS)
+    assert first == second
+    assert (first["outcome"], first["actor"], first["comment"]) == ("applied", "desk", "By phone")
+    assert ids(shown(gate)["pool"]) == ["s6", "s7", "s8", "s9"]
+
+
+def test_a_command_for_nobody_is_remembered_too_and_an_id_serves_one_command():
+    gate, reset = EmbeddedGate(), Command(USER, "reset", command_id="once")
+    outputs = gate.send([reset, *visit(range(3)), reset, Command(USER, "erase", command_id="once")])
+    results = read(outputs, topics.RESULTS)
+    assert [result["outcome"] for result in results] == ["unknown_user"] * 2 + ["refused"]
+    assert "another command" in results[-1]["reason"]
+    assert len(shown(gate)["pool"]) == 3
+
+
+def test_the_record_lists_recent_commands_until_an_erasure(gate):
+    gate.send([Command(USER, "confirm", "s5", "c1", actor="verifier", comment="It matched")])
+    (listed,) = shown(gate)["commands"]
+    assert (
+        listed.items() >= {"command": "confirm", "actor": "verifier", "outcome": "applied"}.items()
+    )
+    gate.send([Command(USER, "erase", comment="Asked by letter"), *signed(9)])
+    assert shown(gate)["commands"] == []
+    assert not any(b"matched" in row or b"letter" in row for row in gate.store.rows.values())
+
+
+@pytest.mark.parametrize("part", [{}, {"triplet_only": True}, {"references": 5}])
+def test_a_read_writes_nothing(gate, part):
+    pending = Overlay(gate.store)
+    EmbeddedGate(store=pending).send([Command(USER, "show", command_id="read", **part)], 60_000)
+    assert pending.changes == {}
+
+
+def test_references_are_the_triplet_and_then_the_newest_others_with_their_scores():
+    gate = EmbeddedGate()
+    verdicts = read(gate.send(visit(range(8))))
+    (result,) = read(gate.send([Command(USER, "show", references=5)]), topics.RESULTS)
+    references, chosen = result["user"]["references"], triplet(shown(gate)["triplet"])
+    others = [name for name in reversed(ids(verdicts)) if name not in chosen]
+    assert ids(references) == chosen + others[:2]
+    scores = {verdict["signature_id"]: verdict["score"] for verdict in verdicts}
+    assert [one["score"] for one in references] == [scores[name] for name in ids(references)]
+
+
+@pytest.mark.parametrize("remedy", ["reset", "confirm"])
+def test_a_customer_is_healthy_again_once_staff_have_acted(gate, remedy):
+    assert (shown(gate)["status"], shown(gate)["advice"]) == ("healthy", None)
+    gate.send(visit(range(6, 12), signer=2))
+    user = shown(gate)
+    assert user["status"] in ("drifted", "struggling")
+    assert user["advice"]
+    if remedy == "reset":
+        gate.send([Command(USER, "reset"), *visit(range(12, 15), signer=2)])
+    else:
+        gate.send([Command(USER, "confirm", name) for name in user["confirmable"]])
+    assert (shown(gate)["status"], shown(gate)["advice"]) == ("healthy", None)

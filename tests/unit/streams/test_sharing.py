@@ -1,13 +1,10 @@
-"""The parts of the Kafka runner that need no broker: assignment, merging and time."""
-
-import time
+"""The parts of the Kafka runner that need no broker: assignment and merging."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkgate_schemas.topics import DAY_MS
 from inkgate_streams.kafka.assignor import UP_TO_DATE, Holdings, assign_partitions
-from inkgate_streams.kafka.clock import TrustedClock
 from inkgate_streams.kafka.merging import Queue, merge
 from inkgate_streams.stages.records import Record
 
@@ -80,16 +77,3 @@ def test_no_input_passes_records_of_another_that_are_not_fetched_yet():
 def test_no_command_passes_a_sample_that_a_wrong_clock_has_stamped():
     taken = merged(queue("sample", YEAR_MS, 15), queue("command", 20))
     assert [topic for topic, _ in taken] == ["sample", "sample", "command"]
-
-
-def test_time_leaps_only_where_the_broker_and_this_machine_agree(monkeypatch):
-    now_ms = time.time_ns() // 10**6
-
-    def drift_days(stored_ms, broker_ms, machine_ms):
-        monkeypatch.setattr(time, "time_ns", lambda: machine_ms * 10**6)
-        return round((TrustedClock(stored_ms, broker_ms).now_ms() - now_ms) / DAY_MS)
-
-    assert drift_days(now_ms - 3 * DAY_MS, now_ms, now_ms) == 0
-    for wrong_ms in (now_ms + YEAR_MS, now_ms - YEAR_MS):
-        assert drift_days(now_ms, wrong_ms, now_ms) == drift_days(now_ms, now_ms, wrong_ms) == 0
-    assert drift_days(0, now_ms - YEAR_MS, now_ms) == drift_days(0, now_ms, now_ms - YEAR_MS) == 0

@@ -6,7 +6,6 @@ from itertools import islice
 from msgspec import Struct
 
 from inkgate_schemas.feed import NOW
-from inkgate_streams.gateway.outputs.current import user_keys
 from inkgate_streams.gateway.outputs.kept import Head, KeptOutputs, Number
 from inkgate_streams.gateway.outputs.pages import (
     Page,
@@ -16,6 +15,7 @@ from inkgate_streams.gateway.outputs.pages import (
     read_cursor,
     write_cursor,
 )
+from inkgate_streams.stages.customer import user_keys
 
 # Tills wait while a page is read, even one whose rows hold nothing to give.
 _USERS_AT_ONCE = 64

@@ -22,10 +22,10 @@ from msgspec.msgpack import Decoder
 from inkgate_core.policy import Policy
 from inkgate_schemas import topics
 from inkgate_schemas.feed import Kind
-from inkgate_streams.gateway.outputs.current import triplet_at
 from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
+from inkgate_streams.stages.customer import triplet_at
 from inkgate_streams.stages.state import State, Store
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from inkgate_schemas.events import PenSamples
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.guests import guest_receipt_key
-from inkgate_streams.stages.assembler.receipts import Receipt, RefusedError
+from inkgate_streams.stages.assembler.receipts import Receipt, RefusedError, guest_key
+from inkgate_streams.stages.messages import Stored
 from inkgate_streams.stages.state import State, pack
 
 # Well within any broker's limit on a record.
@@ -27,21 +27,17 @@ _SEQ = attrgetter("seq")
 
 
 class Header(Struct, array_like=True, gc=False):
-    """An open signature's row in the index. Its events lie end to end in `rows` further rows.
-
-    The first two times are those of its first and latest events, and `touched_at_ms` is the
-    partition's clock at the latest. It `is_replaced` once its user has begun another.
-    """
+    """An open signature's row in the index."""
 
     user_id: str
     signature_id: str
     device_id: str
-    started_at_ms: int
-    received_at_ms: int = 0
-    touched_at_ms: int = 0
-    is_replaced: bool = False
-    is_alone: bool = False
-    rows: int = 0
+    started_at_ms: int  # The time of its first event.
+    received_at_ms: int = 0  # The time of its latest.
+    touched_at_ms: int = 0  # The partition's time at the latest.
+    is_replaced: bool = False  # Whether its user has begun another.
+    stored: Stored = Stored()  # Of its first event.
+    rows: int = 0  # Its events lie end to end in so many further rows.
     events: int = 0
     is_guest: bool = False
 
@@ -102,24 +98,27 @@ class Draft:
         state.put(keys.OPEN + self.user_key + self._digest, without_ids)
         self._unsaved, self._unsaved_bytes = [], []
 
-    def close(self, state: State, now_ms: int, timed_out: bool) -> list[PenSamples]:
-        """Replace the signature's rows with a receipt, and return its events in order."""
+    def close(self, state: State) -> list[PenSamples]:
+        """Delete the signature's rows, and return its events in order."""
         events = self._unsaved
         if self.header.rows:
             events += self._saved_events(state)
             state.apply(dict.fromkeys(map(self._row_key, range(self.header.rows))))
             state.delete(keys.OPEN + self.user_key + self._digest)
+        return sorted(events, key=_SEQ)
+
+    def receipt(self, now_ms: int, timed_out: bool) -> Receipt:
+        """Make the receipt that takes the signature's place."""
         checksums = [self.checksums[seq] for seq in takewhile(self.checksums.__contains__, count())]
         packed = struct.pack(f">{len(checksums)}I", *checksums)
         receipt = Receipt(now_ms, self.is_whole, packed, timed_out)
-        is_guest = self.header.is_guest
-        state.put(self.receipt_key(now_ms), receipt.without_samples() if is_guest else receipt)
-        return sorted(events, key=_SEQ)
+        return receipt.without_samples() if self.header.is_guest else receipt
 
-    def receipt_key(self, now_ms: int) -> bytes:
-        """Give the key that the signature's receipt has if it is closed now."""
+    @property
+    def receipt_key(self) -> bytes:
+        """The key of that receipt."""
         if self.header.is_guest:
-            return guest_receipt_key(self.header.user_id, self.header.signature_id, now_ms)
+            return guest_key(self.header.user_id, self.header.signature_id)
         return self.user_key + keys.RECEIPT + self._digest
 
     def _note(self, event: PenSamples, packed: bytes) -> None:

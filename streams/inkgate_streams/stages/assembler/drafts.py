@@ -87,8 +87,17 @@ class Drafts:
             drafts[draft] = None
         return _in_order(drafts) if drafts else []
 
-    def close(self, draft: Draft, now_ms: int, timed_out: bool) -> list[PenSamples]:
-        """Give a signature its receipt, and return its events in order."""
+    def set_back(self, now_ms: int) -> None:
+        """Bring the signatures' times back to the present, so that they still time out."""
+        for draft in self.open.values():
+            header = draft.header
+            header.started_at_ms = min(header.started_at_ms, now_ms)
+            header.received_at_ms = min(header.received_at_ms, now_ms)
+            header.touched_at_ms = min(header.touched_at_ms, now_ms)
+            self._unsaved[draft] = None
+
+    def close(self, draft: Draft) -> list[PenSamples]:
+        """Forget a signature, and return its events in order."""
         header = draft.header
         del self.open[header.user_id, header.signature_id]
         for index, name in ((self._by_user, header.user_id), (self._by_till, header.device_id)):
@@ -97,7 +106,7 @@ class Drafts:
                 del index[name]
         self._unsaved.pop(draft, None)
         self._size -= draft.size
-        return draft.close(self._state, now_ms, timed_out)
+        return draft.close(self._state)
 
     def save(self) -> None:
         """Write what this batch added to the signatures that it leaves open."""

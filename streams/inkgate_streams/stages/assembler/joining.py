@@ -1,98 +1,108 @@
-"""A signature's events, joined into one message. An imported signature becomes the same."""
+"""A signature's events, joined into one message, and a command's event as its own type."""
+
+from typing import Any, assert_never
 
 from inkgate_schemas import limits
 from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
-from inkgate_schemas.events import PenSamples, Reference, StoredSignature
-from inkgate_schemas.ink import Column
+from inkgate_schemas.events import Command, PenSamples, Reference, StoredSignature
 from inkgate_schemas.reasons import Reason
+from inkgate_streams.stages import messages
 from inkgate_streams.stages.assembler.draft import Draft
-from inkgate_streams.stages.messages import CommandMessage, Signature
+from inkgate_streams.stages.batch import Batch
+from inkgate_streams.stages.dating import Times
+from inkgate_streams.stages.messages import DETOUR, IN_TURN, AnyCommand, Signature, Stored
 from inkgate_streams.stages.stored_ink import as_array
 
 
-def join(draft: Draft, events: list[PenSamples], fault: Reason | None) -> Signature:
+def join(draft: Draft, events: list[PenSamples], fault: Reason | None, times: Times) -> Signature:
     """Join events that are in order. A signature with a fault goes on without its ink."""
-    first, header = events[0], draft.header
-    captured_at_ms = to_epoch_ms(first.captured_at) if first.captured_at else header.started_at_ms
-    # A signature that was cleared or timed out is no attempt, and nor is an empty pad.
-    is_alone = header.is_alone or header.is_guest or fault is not None or not draft.samples
+    first, header, age_ms = events[0], draft.header, events[-1].age_ms
+    dated_ms = to_epoch_ms(first.captured_at) if first.captured_at else None
+    arrived_ms, is_live = header.received_at_ms, not first.queued
+    written_at_ms = times.written_at_ms(arrived_ms, age_ms, dated_ms, is_live=is_live)
+    by_age_ms = None if age_ms is None else written_at_ms
+    captured_at_ms = next(t for t in (dated_ms, by_age_ms, header.started_at_ms) if t is not None)
     if fault is None and (not draft.is_whole or draft.samples > limits.MAX_SAMPLES):
         fault = Reason.TOO_LONG
     return Signature(
         user_id=first.user_id,
+        key=draft.user_key,
+        received_at_ms=arrived_ms,
         signature_id=first.signature_id,
         device_id=first.device_id,
         captured_at_ms=captured_at_ms,
         started_at_ms=header.started_at_ms,
-        received_at_ms=header.received_at_ms,
+        written_at_ms=written_at_ms,
+        visit_at_ms=by_age_ms or captured_at_ms,
+        stored=header.stored,
         session_id=first.session_id,
         device_model=first.device_model,
         fault=fault,
-        ink=None if fault else _ink(events, captured_at_ms),
-        is_alone=is_alone,
-        is_erased=header.is_alone,
+        ink=None if fault else _ink(first, _columns(events), captured_at_ms),
         is_guest=header.is_guest,
         is_queued=first.queued,
         request_id=first.request_id if first.last else None,
+        receipt_key=draft.receipt_key,
     )
 
 
-def imported(command: CommandMessage, stored: StoredSignature) -> Signature:
-    """Make the message for the signature of an `import`."""
-    captured_at_ms = to_epoch_ms(stored.captured_at)
-    columns = {name: as_array(own) for name in COLUMNS if (own := getattr(stored, name))}
-    ink = None
-    if stored.x:
-        ink = Reference(
-            **columns,
-            signature_id=stored.signature_id,
-            device_id=stored.device_id,
-            captured_at=from_epoch_ms(captured_at_ms),
-            units_per_mm=stored.units_per_mm,
-            y_axis=stored.y_axis,
-            sample_rate_hz=stored.sample_rate_hz,
-        )
-    return Signature(
-        user_id=command.user_id,
-        signature_id=stored.signature_id,
-        device_id=stored.device_id,
-        captured_at_ms=captured_at_ms,
-        started_at_ms=command.received_at_ms,
-        received_at_ms=command.received_at_ms,
-        session_id=None,
-        device_model=stored.device_model,
-        fault=None if ink else Reason.EMPTY,
-        ink=ink,
-        source=command.source,
-        command=command,
-    )
+def typed(event: Command, stored: Stored, batch: Batch, **fields: Any) -> AnyCommand:
+    """Give a command its type. `fields` are those that every message has."""
+    fields["event"], now_ms = event, fields["received_at_ms"]
+    match event.command:
+        case "confirm":
+            return messages.Confirm(**fields)
+        case "revoke":
+            return messages.Revoke(**fields)
+        case "reset":
+            return messages.Reset(**fields)
+        case "show":
+            return messages.Show(**fields)
+        case "erase":
+            sent_at_ms = min(stored.at_ms, now_ms) if stored.offset == DETOUR else now_ms
+            skew_ms = batch.context.clock_skew_ms
+            covers = Stored(sent_at_ms + skew_ms, batch.input.samples_end if skew_ms else 0)
+            return messages.Erase(**fields, covers=covers)
+        case "import":
+            assert event.signature  # The event's own check has seen to that.
+            dated_ms = to_epoch_ms((signature := event.signature).captured_at)
+            columns = {name: own for name in COLUMNS if (own := getattr(signature, name))}
+            return messages.Import(
+                **fields,
+                ink=_ink(signature, columns, dated_ms) if signature.x else None,
+                written_at_ms=batch.times.written_at_ms(now_ms, None, dated_ms, is_live=False) or 0,
+                stored=Stored(stored.at_ms, DETOUR if stored.offset == DETOUR else IN_TURN),
+            )
+        case _:
+            assert_never(event.command)
 
 
-def _ink(events: list[PenSamples], captured_at_ms: int) -> Reference:
-    t: Column = []
-    x: Column = []
-    y: Column = []
-    stroke: Column = []
-    pressure: Column = []
-    for event in events:
+def _columns(events: list[PenSamples]) -> dict[str, Any]:
+    """Lengthen the first event's own lists, which spares a whole signature any copy."""
+    lists: list[list[Any]] = [getattr(events[0], name) or [] for name in COLUMNS]
+    t, x, y, stroke, pressure = lists
+    for event in events[1:]:
         t += event.t or ()
         x += event.x or ()
         y += event.y or ()
         stroke += event.stroke or ()
         pressure += event.pressure or ()
-    first = events[0]
+    columns = {"x": x, "y": y, "stroke": stroke}
     # An optional column that only some events have says nothing reliable.
+    for name, column in (("t", t), ("pressure", pressure)):
+        if column and len(column) == len(x):
+            columns[name] = column
+    return columns
+
+
+def _ink(about: PenSamples | StoredSignature, columns: dict[str, Any], at_ms: int) -> Reference:
     return Reference(
-        signature_id=first.signature_id,
-        device_id=first.device_id,
-        captured_at=from_epoch_ms(captured_at_ms),
-        units_per_mm=first.units_per_mm,
-        y_axis=first.y_axis or "down",
-        sample_rate_hz=first.sample_rate_hz,
-        t=as_array(t) if t and len(t) == len(x) else None,
-        x=as_array(x),
-        y=as_array(y),
-        stroke=as_array(stroke),
-        pressure=as_array(pressure) if pressure and len(pressure) == len(x) else None,
+        **{name: as_array(column) for name, column in columns.items()},
+        signature_id=about.signature_id,
+        device_id=about.device_id,
+        captured_at=from_epoch_ms(at_ms),
+        units_per_mm=about.units_per_mm,
+        y_axis=about.y_axis or "down",
+        sample_rate_hz=about.sample_rate_hz,
     )

@@ -1,17 +1,17 @@
-"""Receipts, by which the events of a signature that has had its verdict are known again."""
+"""Receipts, by which a signature or a command that is sent again is known."""
 
+from contextlib import suppress
 from zlib import crc32
 
-from msgspec import DecodeError, Struct
+from msgspec import Struct
 from msgspec.msgpack import Decoder
 from msgspec.structs import replace
 
-from inkgate_schemas.events import DeadLetterCode, PenSamples
-from inkgate_schemas.results import BriefVerdict
-from inkgate_schemas.topics import DAY_MS
-from inkgate_streams.stages.state import pack
-
-RECEIPT_LIFETIME_MS = 7 * DAY_MS
+from inkgate_schemas.events import Command, DeadLetterCode, PenSamples
+from inkgate_schemas.results import BriefVerdict, Outcome
+from inkgate_streams.stages import keys
+from inkgate_streams.stages.state import State, pack
+from inkgate_streams.stages.timers import Timer, Wait
 
 
 class RefusedError(Exception):
@@ -36,6 +36,11 @@ class Receipt(Struct, array_like=True, gc=False):
     timed_out: bool = False
     answer: BriefVerdict | None = None
 
+    def timer(self, key: bytes) -> Timer:
+        """Give the timer that deletes it."""
+        wait = Wait.GUEST if key.startswith(keys.GUEST) else Wait.RECEIPT
+        return Timer(wait, self.closed_at_ms, key)
+
     def without_samples(self) -> "Receipt":
         """Give what may be kept of a guest's or an erased user's receipt."""
         return Receipt(self.closed_at_ms, False, self.checksums[:4], answer=self.answer)
@@ -50,14 +55,66 @@ class Receipt(Struct, array_like=True, gc=False):
             raise RefusedError("late", f"`seq` {event.seq} came after the signature had timed out")
 
 
-_RECEIPT = Decoder(Receipt)
+class CommandReceipt(Struct, array_like=True, gc=False):
+    """The first result of a command that had a `command_id`, without any id of the user's."""
+
+    at_ms: int
+    checksum: int
+    event_id: str
+    outcome: Outcome
+    reason: str | None
+    actor: str | None
+    ink_gone_by_ms: int
+
+    def timer(self, key: bytes) -> Timer:
+        """Give the timer that deletes it."""
+        return Timer(Wait.COMMAND, self.at_ms, key)
+
+
+_RECEIPT, _COMMAND_RECEIPT = Decoder(Receipt), Decoder(CommandReceipt)
+
+
+def decode_command_receipt(row: bytes | None) -> CommandReceipt | None:
+    """Read a command's receipt, unless it is absent or damaged."""
+    with suppress(ValueError):
+        return _COMMAND_RECEIPT.decode(row or b"")
+    return None
+
+
+def checksum_of(command: Command) -> int:
+    """Give what tells a command from another with the same `command_id`."""
+    return crc32(pack((command.command, command.signature_id)))
+
+
+def guest_key(user_id: str, signature_id: str) -> bytes:
+    """Give the key of a guest's receipt, which no customer's erasure or restore concerns."""
+    return keys.GUEST + keys.digest(f"{len(user_id)} {user_id}{signature_id}")
+
+
+def check(state: State, key: bytes, event: PenSamples, packed: bytes) -> bytes | None:
+    """Check an event against its signature's receipt, and give that receipt's key if it has one."""
+    # Only the event with `seq` 0 says whether the signature is a guest's.
+    row = state.get(key) if event.seq or not event.guest else None
+    if row is None and (event.seq or event.guest):
+        row = state.get(key := guest_key(event.user_id, event.signature_id))
+    if row is None:
+        return None
+    decode_receipt(row).check(event, packed)
+    return key
+
+
+def drop_samples(state: State, user_key: bytes) -> None:
+    """Leave nothing in a user's receipts from which a sample could be worked out."""
+    for key, row in [*state.scan(user_key + keys.RECEIPT)]:
+        if len((receipt := decode_receipt(row)).checksums) > 4 or receipt.timed_out:
+            state.put(key, receipt.without_samples())
 
 
 def decode_receipt(row: bytes) -> Receipt:
     """Read a receipt. A damaged one still proves the verdict, and has expired."""
     try:
         return _RECEIPT.decode(row)
-    except DecodeError:
+    except ValueError:
         return Receipt(0, False, b"")
 
 

@@ -1,4 +1,9 @@
-"""The assembler stage. All input comes in through it, and it is the only stage with a clock."""
+"""The assembler stage turns records into whole signatures, typed commands and timers' messages.
+
+It owns the open signatures and the receipts, and knows nothing of any customer's hand.
+"""
+
+from typing import Any
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder as PackedDecoder
@@ -6,31 +11,34 @@ from msgspec.msgpack import Decoder as PackedDecoder
 from inkgate_schemas import topics
 from inkgate_schemas.codec import Decoder, InvalidEventError
 from inkgate_schemas.events import Command, PenSamples
-from inkgate_schemas.limits import MAX_UNPACKED_BYTES
+from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS, MAX_UNPACKED_BYTES
 from inkgate_schemas.reasons import Reason
-from inkgate_schemas.results import BriefVerdict, Outcome
-from inkgate_streams.stages import keys
+from inkgate_streams.stages import keys, timers
+from inkgate_streams.stages.assembler import receipts
 from inkgate_streams.stages.assembler.carried import take_carried
-from inkgate_streams.stages.assembler.clock import Clock
+from inkgate_streams.stages.assembler.clock import stored_time
 from inkgate_streams.stages.assembler.draft import Draft, Header
 from inkgate_streams.stages.assembler.drafts import Drafts
-from inkgate_streams.stages.assembler.guests import GuestReceipts
-from inkgate_streams.stages.assembler.joining import imported, join
-from inkgate_streams.stages.assembler.receipts import (
-    RefusedError,
-    check_repeat,
-    decode_receipt,
-    packed_for_checksum,
-)
-from inkgate_streams.stages.assembler.users import Users
+from inkgate_streams.stages.assembler.joining import join, typed
+from inkgate_streams.stages.assembler.receipts import RefusedError
 from inkgate_streams.stages.batch import Batch, Context, name_of
-from inkgate_streams.stages.messages import CommandMessage, Signature
+from inkgate_streams.stages.dating import Times
+from inkgate_streams.stages.messages import (
+    DETOUR,
+    CloseLog,
+    Due,
+    RepeatedCommand,
+    RepeatedSignature,
+    Show,
+    Signature,
+    Stored,
+)
 from inkgate_streams.stages.records import Record, Unreadable
-from inkgate_streams.stages.results import send_result
 from inkgate_streams.stages.state import State, pack
+from inkgate_streams.stages.timers import NEVER, Timer, Wait
 
-# Rows that one batch's timers may look at, so that a backlog of them holds up no customer.
-_TIMER_ROWS_PER_BATCH = 1000
+# So that a backlog of timers holds up no customer.
+_TIMERS_PER_BATCH = 500
 
 _PEN_SAMPLES = Decoder(PenSamples)
 _COMMAND = Decoder(Command)
@@ -51,58 +59,37 @@ def assemble(batch: Batch) -> None:
         batch.state.memo = Assembler(batch.state, batch.context)
     assembler: Assembler = batch.state.memo
     assembler.run(batch)
-    if batch.failed:
-        batch.messages = [m for m in batch.messages if _survives_failure(m, batch)]
-
-
-def _survives_failure(message: Signature | CommandMessage, batch: Batch) -> bool:
-    """Send a signature on which a stage has raised to a `refer`, and refuse such a command."""
-    if (reason := batch.failed.get(message.name)) is None:
-        return True
-    if isinstance(message, Signature) and message.command:
-        message = message.command
-    if isinstance(message, Signature):
-        message.fault, message.ink, message.is_alone = Reason.INTERNAL, None, True
-        return True
-    if message.source:
-        batch.outputs.refuse(message.source, "internal", reason)
-        message.outcome, message.reason = Outcome.REFUSED, f"{reason}."
-        send_result(message, batch.outputs)
-    return False
 
 
 class Assembler:
-    """One partition's clock, open signatures and users."""
+    """One partition's time and open signatures."""
 
     _batch: Batch
 
     def __init__(self, state: State, context: Context) -> None:
         self._state = state
         self._owns = context.owns
-        self._skew_ms = context.clock_skew_ms
         self._timeout_ms = round(context.lifetimes.signature_timeout_s * 1000)
+        self._periods = timers.periods_ms(context.lifetimes.expiry_ms, context.policy.hold_hours)
         self._commands = topics.COMMANDS.under(context.prefix)
         self._rerouted = topics.REROUTED.under(context.prefix)
-        self._clock = Clock(state)
+        self._time = stored_time(state)
         self._drafts = Drafts(state)
-        self._users = Users(state, context)
-        self._guests = GuestReceipts(state)
         self._has_carried = True
+        self._timers_until_ms = NEVER  # No timer counts from a later time.
 
     def run(self, batch: Batch) -> None:
         """Handle each record, and whatever falls due before, between and after them."""
-        self._batch, self._timer_budget = batch, _TIMER_ROWS_PER_BATCH
-        self._unanswered: dict[tuple[str, str, bool], Signature] = {}
-        clock, latest_ms = self._clock, batch.input.latest_ms
-        records = batch.input.records
-        if self._has_carried:
+        time, latest_ms, records = self._time, batch.input.latest_ms, batch.input.records
+        self._begin(batch)
+        if self._has_carried and not batch.has_carried:
             records = [*take_carried(batch), *records]
             self._has_carried = batch.has_carried
-        self._pass_time(clock.now_ms)
+        self._pass_time(time.now_ms)
         for record in records:
             time_ms = record.timestamp
-            if time_ms != clock.now_ms:
-                time_ms = clock.time_of(time_ms, latest_ms)
+            if time_ms != time.now_ms:
+                time_ms = time.time_of(time_ms, latest_ms)
                 self._pass_time(time_ms)
             batch.current = record
             if batch.failed and (reason := batch.failed.get(name_of(record))):
@@ -112,21 +99,54 @@ class Assembler:
             else:
                 self._take(record, time_ms)
             batch.current = None
-        if not batch.has_carried:
+        if not batch.has_carried and batch.input.now_ms <= latest_ms:
             self._pass_time(batch.input.now_ms)
         self._drafts.save()
-        has_old_guests = self._guests.sweep(clock.now_ms, _TIMER_ROWS_PER_BATCH)
-        batch.has_timers_due = has_old_guests or self._users.first_due_ms <= clock.now_ms
-        if self._state.changes:
-            clock.save()
+        batch.has_timers_due = self._timers_left < _TIMERS_PER_BATCH
+        if self._state.changes or not all(isinstance(one, Show) for one in batch.messages):
+            self._state.put(keys.CLOCK, time)
+
+    def _begin(self, batch: Batch) -> None:
+        """Follow a clock that has been put right, and tell the later stages what is known of it."""
+        taken, time, state = batch.input, self._time, self._state
+        self._batch, self._timers_left, self._command_keys = batch, _TIMERS_PER_BATCH, set[bytes]()
+        self._sure_ms = NEVER if taken.sure_ms is None else taken.sure_ms
+        self._next_due_ms = timers.next_due_ms(state, self._periods)
+        if time.set_back(taken.latest_ms):
+            self._drafts.set_back(time.now_ms)
+            state.put(keys.CLOCK, time)
+        doubted_ms = self._sure_ms if taken.latest_ms < self._sure_ms < NEVER else 0
+        batch.times = Times(batch.context.today_ms, taken.latest_ms, time.set_back_ms, doubted_ms)
+        until_ms = max(taken.latest_ms, doubted_ms)
+        if until_ms < self._timers_until_ms - MAX_CLOCK_SKEW_MS:
+            self._fire(timers.take_impossible(state, until_ms, self._timers_left))
+        if self._timers_left:
+            self._timers_until_ms = until_ms
 
     def _pass_time(self, time_ms: int) -> None:
-        """Move the clock on, time out silent drafts, and run the users' timers that are due."""
-        now_ms = self._clock.now_ms = max(self._clock.now_ms, time_ms)
+        """Move the time on, time out silent drafts, and fire the timers that are surely due."""
+        now_ms = self._time.now_ms = max(self._time.now_ms, time_ms)
         for draft in self._drafts.silent_since(now_ms - self._timeout_ms):
             self._time_out(draft)
-        if self._users.first_due_ms <= now_ms and self._timer_budget > 0:
-            self._timer_budget = self._users.run_timers(now_ms, self._timer_budget, self._batch)
+        if self._next_due_ms <= (sure_ms := min(now_ms, self._sure_ms)) and self._timers_left:
+            self._fire(timers.take_due(self._state, self._periods, sure_ms, self._timers_left))
+            self._next_due_ms = timers.next_due_ms(self._state, self._periods)
+
+    def _fire(self, due: list[Timer]) -> None:
+        now_ms, messages = min(self._time.now_ms, self._sure_ms), self._batch.messages
+        self._timers_left -= len(due)
+        for wait, _, subject in due:
+            if wait in (Wait.RECEIPT, Wait.GUEST, Wait.COMMAND):
+                self._state.delete(subject)
+            else:
+                kind = CloseLog if wait is Wait.COMPACTION else Due
+                messages.append(kind(user_id="", key=subject, received_at_ms=now_ms))
+            if wait is Wait.EXPIRY:
+                self._start(Timer(Wait.COMPACTION, now_ms))
+
+    def _start(self, timer: Timer) -> None:
+        timer.start(self._state)
+        self._next_due_ms = min(self._next_due_ms, timer.since_ms + self._periods[timer.wait])
 
     def _take(self, record: Record, time_ms: int, is_rerouted: bool = False) -> None:
         """Decode one record and handle its event, or else send its dead letter."""
@@ -136,7 +156,7 @@ class Assembler:
             if not self._owns(event.user_id):
                 self._reroute(record, event.user_id)
             elif isinstance(event, Command):
-                self._carry_out(event, record, time_ms, is_rerouted)
+                self._pass_on(event, record, time_ms, is_rerouted)
             elif event.request_id and event.last and not event.seq:
                 self._request(event, record, time_ms, is_rerouted)
             else:
@@ -162,125 +182,81 @@ class Assembler:
 
     def _request(self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool) -> None:
         """Take a whole signature whose sender waits for an answer, even if it has come before."""
-        name, first = (event.user_id, event.signature_id, event.guest), None
         try:
             taken = self._collect(event, record, time_ms, is_rerouted)
         except RefusedError:
-            pass  # The sender is told, so its ink need not become a dead letter.
-        else:
-            if isinstance(taken, Signature):
-                self._unanswered[name] = taken
-                return
-            first = taken or self._unanswered.get(name)
-        repeat = CommandMessage(
-            user_id=event.user_id,
-            command="repeat",
-            signature_id=event.signature_id,
-            command_id=event.request_id,
-            first=first,
-            received_at_ms=time_ms,
-            source=record,
-        )
-        self._batch.messages.append(repeat)
+            taken = None  # The sender is told, so its ink need not become a dead letter.
+        if not isinstance(taken, Signature):
+            repeat = RepeatedSignature(
+                user_id=event.user_id,
+                key=keys.user_key(event.user_id),
+                received_at_ms=time_ms,
+                source=record,
+                signature_id=event.signature_id,
+                request_id=event.request_id or "",
+                receipt_key=taken,
+            )
+            self._batch.messages.append(repeat)
 
     def _collect(
         self, event: PenSamples, record: Record, time_ms: int, is_rerouted: bool
-    ) -> Signature | BriefVerdict | None:
-        """Return the signature that an event closes, or the kept answer of one that it repeats."""
-        packed = packed_for_checksum(event)
+    ) -> Signature | bytes | None:
+        """Return the signature that an event closes, or the key of the receipt that it meets."""
+        packed = receipts.packed_for_checksum(event)
         draft = self._drafts.open.get((event.user_id, event.signature_id))
         if draft is None:
             key, digest = keys.user_key(event.user_id), keys.digest(event.signature_id)
-            if row := self._receipt_row(event, key + keys.RECEIPT + digest):
-                (receipt := decode_receipt(row)).check(event, packed)
-                return receipt.answer
+            if receipt_key := receipts.check(
+                self._state, key + keys.RECEIPT + digest, event, packed
+            ):
+                return receipt_key
             if (event.seq or not event.last) and (crowding := self._drafts.make_room(event)):
                 self._time_out(crowding)
             header = Header(event.user_id, event.signature_id, event.device_id, time_ms)
-            header.is_alone = self._is_erased(key, record, is_rerouted)
+            header.stored = _stored(record, is_rerouted)
             self._drafts.begin(draft := Draft(header, key, digest))
         elif event.seq in draft.checksums:
-            check_repeat(event, packed, draft.checksums[event.seq])
+            receipts.check_repeat(event, packed, draft.checksums[event.seq])
             return None
         finished = self._drafts.add(draft, event, packed)
-        draft.header.received_at_ms, draft.header.touched_at_ms = time_ms, self._clock.now_ms
+        draft.header.received_at_ms, draft.header.touched_at_ms = time_ms, self._time.now_ms
         if not finished:
             return None
         (signature := self._close(finished, None)).source = record
         return signature
 
-    def _receipt_row(self, event: PenSamples, key: bytes) -> bytes | None:
-        """Only the event with `seq` 0 says whether the signature is a guest's."""
-        row = self._state.get(key) if event.seq or not event.guest else None
-        if row is None and (event.seq or event.guest):
-            return self._guests.find(event.user_id, event.signature_id, self._clock.now_ms)
-        return row
-
-    def _is_erased(self, key: bytes, record: Record, is_rerouted: bool) -> bool:
-        """Say whether a record may have been stored before an erasure that is already carried out.
-
-        A detour through another partition can delay it, and so can clocks that disagree.
-        """
-        if not is_rerouted and not self._skew_ms:
-            return False
-        user = self._users.get(key)
-        was_there = is_rerouted or record.offset < user.erased_before_offset
-        return was_there and record.timestamp <= user.erased_until_ms
-
-    def _carry_out(self, event: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
-        """Do the assembler's part of a command, and pass it on to the later stages."""
-        key, is_erasure = keys.user_key(event.user_id), event.command == "erase"
-        for draft in self._drafts.of(event.user_id) if is_erasure else ():
-            self._close(draft, Reason.ABANDONED)
-        user = self._users.get(key)
-        command = CommandMessage(
-            user_id=event.user_id,
-            command=event.command,
-            signature_id=event.signature_id,
-            command_id=event.command_id,
-            triplet_only=event.triplet_only,
-            last_seen_ms=user.seen_at_ms,
-            last_import_ms=user.imported_at_ms,
-            received_at_ms=time_ms,
-            source=record,
-        )
-        if event.command == "import" and event.signature:
-            signature = imported(command, event.signature)
-            signature.is_erased = is_rerouted and self._is_erased(key, record, is_rerouted)
-            self._users.note_signature(key, signature, self._clock.now_ms)
-            self._batch.messages.append(signature)
-            self._batch.outputs.facts.append(event.command)
+    def _pass_on(self, event: Command, record: Record, time_ms: int, is_rerouted: bool) -> None:
+        """Pass a command on, unless it has come before. An erasure begins here."""
+        batch, key, receipt_key = self._batch, keys.user_key(event.user_id), None
+        if event.command_id and event.command != "show":
+            receipt_key = key + keys.COMMAND + keys.digest(event.command_id)
+        fields: dict[str, Any] = {"user_id": event.user_id, "key": key, "source": record}
+        fields |= {"received_at_ms": time_ms, "receipt_key": receipt_key}
+        if receipt_key and (receipt_key in self._command_keys or self._state.get(receipt_key)):
+            batch.messages.append(RepeatedCommand(event=event, **fields))
             return
-        if user.user_id is None:
-            was_erased = is_erasure and user.was_known
-            command.outcome = Outcome.UNCHANGED if was_erased else Outcome.UNKNOWN_USER
-        elif event.signature_id:
-            receipt_key = key + keys.RECEIPT + keys.digest(event.signature_id)
-            command.has_receipt = self._state.get(receipt_key) is not None
-        if event.command == "reset" and user.user_id is not None:
-            self._users.reset(key, time_ms)
-        if is_erasure:
-            sent_at_ms = min(record.timestamp, time_ms) if is_rerouted else time_ms
-            until_ms = sent_at_ms + self._skew_ms
-            self._users.erase(key, self._clock.now_ms, until_ms, self._batch.input.samples_end)
-        self._batch.messages.append(command)
-        self._batch.outputs.facts.append(event.command)
-        self._pass_time(time_ms)
+        self._command_keys.add(receipt_key or b"")
+        if event.command == "erase":
+            for draft in self._drafts.of(event.user_id):
+                self._close(draft, Reason.ABANDONED)
+            receipts.drop_samples(self._state, key)
+            self._start(Timer(Wait.COMPACTION, self._time.now_ms))
+        batch.messages.append(typed(event, _stored(record, is_rerouted), batch, **fields))
+        batch.outputs.facts.append(event.command)
 
     def _time_out(self, draft: Draft) -> None:
         fault = Reason.ABANDONED if draft.header.is_replaced else Reason.UNFINISHED
-        self._close(draft, fault, timed_out=not draft.header.is_alone)
+        self._close(draft, fault, timed_out=True)
 
     def _close(self, draft: Draft, fault: Reason | None, timed_out: bool = False) -> Signature:
         """Turn a draft into a signature for the later stages, and leave its receipt."""
-        now_ms = self._clock.now_ms
-        signature = join(draft, self._drafts.close(draft, now_ms, timed_out), fault)
+        events, receipt = self._drafts.close(draft), draft.receipt(self._time.now_ms, timed_out)
+        signature = join(draft, events, fault, self._batch.times)
+        self._state.put(signature.receipt_key, receipt)
+        self._start(receipt.timer(signature.receipt_key))
         self._batch.messages.append(signature)
-        if signature.request_id:
-            signature.receipt_key = draft.receipt_key(now_ms)
-        if not signature.is_guest:
-            self._users.note_signature(draft.user_key, signature, now_ms)
-        if signature.is_erased:
-            signature.is_alone, key = True, draft.receipt_key(now_ms)
-            self._state.put(key, decode_receipt(self._state.get(key) or b"").without_samples())
         return signature
+
+
+def _stored(record: Record, is_rerouted: bool) -> Stored:
+    return Stored(record.timestamp, DETOUR if is_rerouted else record.offset)

@@ -1,4 +1,4 @@
-"""What release 0.1 stored, and its conversion to today's table.
+"""What release 0.1 stored, and its conversion to a table that `format_2` then opens.
 
 That release had a table for each agent, and topics between the agents. Its assembler gave each
 message a serial number, and each later table recorded the highest that it reflected.
@@ -18,11 +18,9 @@ from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.events import PenSamples, Reference
 from inkgate_schemas.ink import YAxis
 from inkgate_schemas.reasons import Reason
+from inkgate_streams.old_formats import format_2, left_overs
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler import carried
 from inkgate_streams.stages.assembler.draft import Draft, Header
-from inkgate_streams.stages.assembler.users import UserRow
-from inkgate_streams.stages.messages import Action
 from inkgate_streams.stages.state import Row, State, Store, pack
 from inkgate_streams.stages.stored_ink import pack_ink
 
@@ -64,7 +62,6 @@ class _User(Struct, array_like=True):
     timer_ran_at_ms: int
     erased_at_ms: int
     erase_sent_at_ms: int
-    due_ms: int
 
 
 class _Part(Struct, array_like=True):
@@ -91,7 +88,7 @@ class _Signature(_Message, tag="signature.1"):
 
 
 class _Command(_Message, tag="order.1"):
-    command: Action
+    command: left_overs.Action
     signature_id: str | None
     received_at_ms: int
 
@@ -112,11 +109,10 @@ def offsets_of(table: Store) -> dict[str, int]:
 
 
 def converted_rows(tables: Mapping[str, Store]) -> Iterator[Row]:
-    """Yield today's rows for one partition of the old tables, which are given by agent."""
+    """Yield the rows for one partition of the old tables, which are given by agent."""
     assembler = tables["assembler"]
     if now_ms := _head(assembler).now_ms:
         yield keys.CLOCK, pack(now_ms)
-    yield from assembler.scan(keys.TIMER)
     for key, row in assembler.scan(keys.USER):
         user, digest = key[:_USER_KEY_BYTES], key[_USER_KEY_BYTES:]
         yield (user + keys.RECEIPT + digest, row) if digest else (key, _or_as_it_is(_user, row))
@@ -129,17 +125,19 @@ def converted_rows(tables: Mapping[str, Store]) -> Iterator[Row]:
         if kind == keys.INK:
             yield key, _or_as_it_is(_ink_row, row)
         elif not kind:
-            yield key + keys.HISTORY, row
+            yield key + format_2.HISTORY, row
     for key, row in tables["enrolment"].scan(keys.USER):
         user, digest = key[:_USER_KEY_BYTES], key[_USER_KEY_BYTES:]
         if digest:
             yield user + keys.INK + digest, _or_as_it_is(_ink_row, row)
         else:
-            yield key + keys.ENROLMENT, row
-    yield from tables["enrolment"].scan(keys.VERSION_FLOOR)
+            yield key + format_2.ENROLMENT, row
+    yield from tables["enrolment"].scan(format_2.VERSION_FLOOR)
 
 
-def carried_rows(tables: Mapping[str, Store], topic: str, values: Iterable[bytes]) -> Iterator[Row]:
+def left_over_rows(
+    tables: Mapping[str, Store], topic: str, values: Iterable[bytes]
+) -> Iterator[Row]:
     """Yield rows for the messages of a topic between agents that are still to be applied.
 
     A message that its sender's table does not reflect is left out, as it will be made again.
@@ -151,8 +149,8 @@ def carried_rows(tables: Mapping[str, Store], topic: str, values: Iterable[bytes
         after, until = _applied(tables["enrolment"]), after
     for message in map(_MESSAGE.decode, values):
         if after < message.serial <= until:
-            key = keys.CARRIED + message.serial.to_bytes(8)
-            yield key, pack(_carried(message, is_for_enrolment))
+            key = keys.LEFT_OVER + message.serial.to_bytes(8)
+            yield key, pack(_left_over(message, is_for_enrolment))
 
 
 def _head(assembler: Store) -> _Head:
@@ -173,13 +171,12 @@ def _or_as_it_is(convert: Callable[[bytes], bytes], row: bytes) -> bytes:
 def _user(row: bytes) -> bytes:
     old = decode(row, type=_User)
     return pack(
-        UserRow(
+        format_2.UserRow(
             user_id=old.user_id,
             seen_at_ms=old.seen_at_ms,
             timer_ran_at_ms=old.timer_ran_at_ms,
             erased_at_ms=old.erased_at_ms,
             erased_until_ms=old.erase_sent_at_ms,
-            due_ms=old.due_ms,
         )
     )
 
@@ -236,15 +233,17 @@ def _draft(user: bytes, digest: bytes, parts: list[_Part]) -> Draft:
     return draft
 
 
-def _carried(old: _Signature | _Command | _PoolChange, is_for_enrolment: bool) -> carried.Carried:
+def _left_over(
+    old: _Signature | _Command | _PoolChange, is_for_enrolment: bool
+) -> left_overs.LeftOver:
     if isinstance(old, _Command):
-        return carried.CarriedCommand(
+        return left_overs.Order(
             old.user_id, old.command, old.signature_id, old.received_at_ms, is_for_enrolment
         )
     if isinstance(old, _PoolChange):
         joined = [(candidate, _ink(ink)) for candidate, ink in old.joined]
-        return carried.CarriedChange(old.user_id, joined, old.withdrawn)
-    return carried.CarriedSignature(
+        return left_overs.Change(old.user_id, joined, old.withdrawn)
+    return left_overs.Unjudged(
         old.user_id,
         old.signature_id,
         old.device_id,
