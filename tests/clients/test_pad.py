@@ -19,6 +19,7 @@ from tests.rig.processes import inkgate
 USER = "<b>u/17</b>"
 INK = SIGNER.sign()
 NO_VERDICT = "Sign in the box"
+NO_RECORD = {"triplet": [], "verdicts": [], "has_name": False}
 COALESCED = """surface => {
     const sample = x => new PointerEvent("pointermove", {pointerId: 1, clientX: x, clientY: 200});
     const coalescedEvents = [210, 220, 230].map(sample);
@@ -140,6 +141,18 @@ def test_a_new_name_is_said_to_be_held_and_can_start_afresh(pad):
     expect(pad["triplet-note"]).to_contain_text("new best three")
     expect(pad["triplet svg"]).to_have_count(0)
     expect(pad["afresh"]).to_be_hidden()
+
+
+def test_a_mark_is_said_not_to_be_taken_for_a_name(pad):
+    tick = JUNK["tick"](INK, np.random.default_rng(3))
+    assert pad.sign(tick) == "Please sign again"
+    expect(pad["score"]).not_to_be_empty()
+    expect(pad["message"]).not_to_contain_text("your name")
+    expect(pad["afresh"]).to_be_hidden()
+    assert pad.sign(INK) == "Accepted"
+    pad.sign(JUNK["loop"](INK, np.random.default_rng(3)))
+    expect(pad["message"]).to_contain_text("not taken for your name")
+    expect(pad["afresh"]).to_be_visible()
 
 
 def test_every_open_page_stops_showing_erased_ink(open_pad):
@@ -275,7 +288,7 @@ def test_forgetting_looks_done_only_once_it_is_confirmed(pad, server):
         expect(pad["triplet svg"]).to_have_count(3)
     pad.forget()
     expect(pad["triplet svg"]).to_have_count(0)
-    assert json.load(call(server, "/pad/record")) == {"triplet": [], "verdicts": []}
+    assert json.load(call(server, "/pad/record")) == NO_RECORD
     expect(pad["connection"]).to_have_text(f"Signing as {USER}")
 
 

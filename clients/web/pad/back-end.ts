@@ -24,12 +24,15 @@ export interface PastVerdict {
   score: number | null;
   admitted: boolean;
   held: boolean;
+  reasons: string[];
   notes: string[];
 }
 
 export interface UserRecord {
   triplet: Ink[];
   verdicts: PastVerdict[];
+  /** Whether the pool has a full signature, in whose place the gate takes no simple mark. */
+  has_name: boolean;
 }
 
 /** The page's address lacks the passcode, or has that of an earlier run. */

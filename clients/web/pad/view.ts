@@ -64,7 +64,7 @@ export function render(state: State): void {
   const past = record?.verdicts.find((verdict) => verdict.signature_id === known?.signatureId);
   const told = answer === "checking" ? answer : (past?.decision ?? answer?.outcome ?? "writing");
   const stage = link === "locked" ? link : told;
-  const remark = stage === "accept" && past ? whyLeftOut(past) : undefined;
+  const remark = past && record && whyLeftOut(past, record.has_name);
   element("verdict").dataset.outcome = stage;
   show("decision", WORDS[stage][0]);
   show("message", remark ?? message(stage, state, known));
@@ -78,12 +78,7 @@ export function render(state: State): void {
   show("triplet-note", note, isProblem);
   drawTriplet(triplet ?? []);
 
-  element("afresh").hidden = !(
-    past &&
-    stage !== "locked" &&
-    (past.held || remark) &&
-    triplet?.length
-  );
+  element("afresh").hidden = !(remark ?? (past?.held && record?.has_name));
   for (const id of ["done", "forget"]) element(id).disabled = !session;
 }
 
@@ -93,11 +88,14 @@ function message(stage: Stage, { link }: State, answer: Answer | undefined): str
   return (stage === answer?.outcome ? answer.message : null) ?? WORDS[stage][1];
 }
 
-/** Say why an accepted signature cannot be among the best three, if that is so. */
-function whyLeftOut({ admitted, held, notes }: PastVerdict): string | undefined {
+/** Say why a signature cannot be among the best three, if the gateway's message does not. */
+function whyLeftOut(verdict: PastVerdict, hasName: boolean): string | undefined {
+  const { decision, admitted, held, reasons, notes } = verdict;
   if (admitted) return undefined;
-  if (notes.includes("simple"))
-    return "This mark is not taken for your name, so your best three stay.";
+  if (hasName && (notes.includes("simple") || reasons.includes("too_simple"))) {
+    return "A mark is not taken for your name. Sign in full, or start afresh.";
+  }
+  if (decision !== "accept") return undefined;
   if (!held) return "It was not kept, so your best three stay.";
   if (notes.includes("untimed")) return "It has no timing, so it is held and your best three stay.";
   return "It is unlike your earlier ones, so it is held and your best three stay.";

@@ -10,7 +10,8 @@ from aiohttp.typedefs import Handler
 
 from inkgate_schemas.events import Command, CommandName
 from inkgate_schemas.http import Role
-from inkgate_schemas.results import Outcome, Result
+from inkgate_schemas.reasons import Note
+from inkgate_schemas.results import Outcome, Result, UserRecord
 from inkgate_streams.gateway import Link, Logins, build_app, issue_token, listen, new_key
 from inkgate_streams.gateway.problems import ProblemError, json_response
 from inkgate_streams.settings import Gateway
@@ -66,9 +67,15 @@ class BackEnd:
     async def record(self, request: web.Request) -> web.Response:
         """Give the user's triplet, if any, and recent verdicts, whose scores no till is told."""
         self._log_in(request)
-        user = (await self._command("show")).user
-        triplet = user.triplet.signatures if user and user.triplet else []
-        return json_response({"triplet": triplet, "verdicts": user.verdicts if user else []})
+        user = (await self._command("show")).user or UserRecord(user_id=self._user_id)
+        marks = {past.signature_id for past in user.verdicts if Note.SIMPLE in past.notes}
+        return json_response(
+            {
+                "triplet": user.triplet.signatures if user.triplet else [],
+                "verdicts": user.verdicts,
+                "has_name": any(member.signature_id not in marks for member in user.pool),
+            }
+        )
 
     async def forget(self, request: web.Request) -> web.Response:
         """Erase the user, and succeed only once the gate has confirmed that nothing is left."""

@@ -894,7 +894,7 @@ function render(state2) {
   const past = record?.verdicts.find((verdict) => verdict.signature_id === known?.signatureId);
   const told = answer2 === "checking" ? answer2 : past?.decision ?? answer2?.outcome ?? "writing";
   const stage = link === "locked" ? link : told;
-  const remark = stage === "accept" && past ? whyLeftOut(past) : void 0;
+  const remark = past && record && whyLeftOut(past, record.has_name);
   element("verdict").dataset.outcome = stage;
   show2("decision", WORDS[stage][0]);
   show2("message", remark ?? message(stage, state2, known));
@@ -904,7 +904,7 @@ function render(state2) {
   const [note, isProblem] = news ? NEWS[news] : [record ? caption : "", false];
   show2("triplet-note", note, isProblem);
   drawTriplet(triplet ?? []);
-  element("afresh").hidden = !(past && stage !== "locked" && (past.held || remark) && triplet?.length);
+  element("afresh").hidden = !(remark ?? (past?.held && record?.has_name));
   for (const id of ["done", "forget"]) element(id).disabled = !session;
 }
 function message(stage, { link }, answer2) {
@@ -912,10 +912,13 @@ function message(stage, { link }, answer2) {
   if (stage === "unsent" && link !== "ready") return OUT_OF_REACH;
   return (stage === answer2?.outcome ? answer2.message : null) ?? WORDS[stage][1];
 }
-function whyLeftOut({ admitted, held, notes }) {
+function whyLeftOut(verdict, hasName) {
+  const { decision, admitted, held, reasons, notes } = verdict;
   if (admitted) return void 0;
-  if (notes.includes("simple"))
-    return "This mark is not taken for your name, so your best three stay.";
+  if (hasName && (notes.includes("simple") || reasons.includes("too_simple"))) {
+    return "A mark is not taken for your name. Sign in full, or start afresh.";
+  }
+  if (decision !== "accept") return void 0;
   if (!held) return "It was not kept, so your best three stay.";
   if (notes.includes("untimed")) return "It has no timing, so it is held and your best three stay.";
   return "It is unlike your earlier ones, so it is held and your best three stay.";
