@@ -46,6 +46,7 @@ TEXT_OPENINGS = {
     # JSON may have been stored as a JSON string. Below a comment it is malformed, but no table.
     Format.JSON: re.compile(
         r'\s*+(?:(?://|```).*+\s*+)?["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|null|\Z))'
+        r'|\s*+"(?:[^"\\\n]|\\.){10,}+"\s*+\Z'
     ),
     Format.SVC: re.compile(
         # A count, then x, y, t and a button state. Other vendors' files start with a count too.

@@ -82,9 +82,13 @@ def _from_points(points: list[Any], place: Place, reading: Reading) -> Samples:
     columns = {name: list(map(dict.get, points, repeat(key))) for name, key in chosen.items()}
     if chosen["x"] == "dx" and 4 * sum(str(y)[0] == "-" for y in columns["y"]) > len(points):
         raise InkgateError("`dx` and `dy` look like steps, and only places are read")
-    return Samples(
-        columns, _units(chosen), place, unused, spare=lambda name: [p.get(name) for p in points]
-    )
+    units = _units(chosen)
+    # PencilKit counts seconds from each stroke's start. In milliseconds this would be no stroke.
+    if chosen.get("t") == "timeOffset" and all(
+        isinstance(t, int | float) and t < 60 for t in columns["t"]
+    ):
+        units["t"] = "s"
+    return Samples(columns, units, place, unused, spare=lambda name: [p.get(name) for p in points])
 
 
 def _flattened(point: dict[str, Any], inner: str) -> dict[str, Any]:

@@ -171,7 +171,7 @@ def _holds_lists(value: Any) -> bool:
     """Whether a value is a list of points, or an object with a list or a column in it."""
     if isinstance(value, dict):
         return any(isinstance(inner, list | dict) for inner in value.values())
-    return isinstance(value, list) and (not value or isinstance(value[0], list | dict))
+    return isinstance(value, list) and any(isinstance(v, list | dict) for v in value[:1])
 
 
 def _has_x(fields: dict[str, Any]) -> bool:

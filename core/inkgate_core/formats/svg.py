@@ -9,7 +9,7 @@ from fontTools.misc.transform import Identity, Transform
 
 from inkgate_core.formats.columns import build_ink
 from inkgate_core.formats.svg_geometry import Line, Pen, parse_transform, to_strokes, viewport
-from inkgate_core.formats.xml_tree import MAX_DEPTH, local_name
+from inkgate_core.formats.xml_tree import MAX_DEPTH, local_name, named
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.limits import MAX_SAMPLES
@@ -35,7 +35,7 @@ def parse_svg(root: Element) -> Ink:
     """Read every line that is drawn. Rectangles and filled shapes are its background."""
     pen = Pen()
     # A style sheet may give any shape its stroke.
-    has_sheet = any(local_name(element.tag) == "style" for element in root.iter())
+    has_sheet = any("stroke" in (sheet.text or "") for sheet in named(root, "style"))
     lines: list[Line] = []
     others = set()
     for tag, attributes, transform in _merged(_drawn(root, Identity, {}, 0)):
@@ -43,6 +43,9 @@ def parse_svg(root: Element) -> Ink:
             others.add(tag)
             continue
         shape = pen.draw(_path_data(tag, attributes), transform)
+        if tag == "path":
+            # A move that nothing follows draws nothing.
+            shape = [line for line in shape if line.curves or line.closed]
         if tag in ("circle", "ellipse"):
             radius = _length(attributes, "r" if tag == "circle" else "rx")
             size = abs(complex(*transform.transformVector((radius, 0))))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fontTools.misc.transform import Identity, Transform
 from fontTools.svgLib.path import parse_path
 
-from inkgate_core.formats.columns import check_count
+from inkgate_core.formats.columns import MAX_ROWS, check_count
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.limits import MAX_MAGNITUDE, MAX_SAMPLES
 
@@ -17,11 +17,14 @@ CURVE_TOLERANCE = 1 / 600
 MEETING_DISTANCE = 1e-4
 LARGEST_DOT = 0.05
 # A cubic curve has six numbers, and each has digits before and after its point.
-TOO_LONG = re.compile(rf"(?:[^\da-zA-Z]*+(?:\d++|[a-zA-Z])){{{14 * MAX_SAMPLES}}}")
+TOO_LONG = re.compile(rf"(?:[^\da-zA-Z]*+(?:\d++|[a-zA-Z])){{{14 * MAX_SAMPLES}}}+")
 # fontTools passes over what it does not know, and would take `07` for two numbers.
-PATH_DATA = re.compile(r"(?:[MZLHVCSQTA,\s]|[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?)*+", re.I)
+PATH_DATA = re.compile(
+    r"(?:[MZLHVCSQTA,\s]|[-+]?(?:\d++(?!\.e)\.?\d*+|\.\d++)(?:e[-+]?\d++)?)*+", re.I
+)
 LEADING_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
-STEP = re.compile(r"[\s,]*+(\w++)\s*+\(([^()]{0,400}+)\)\s*+")
+STEP = re.compile(r"(\w++)\s*+\(([^()]*+)\)[\s,]*+")
+STEPS = re.compile(rf"\s*+(?:none\s*+|(?:{STEP.pattern})*+)")
 NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?(?:px|deg)?|[^\s,]", re.I)
 MAX_TRANSFORM_LENGTH = 2000
 
@@ -60,8 +63,9 @@ class Pen:
 
     def draw(self, data: str, transform: Transform) -> list[Line]:
         """Give a path's lines, in the drawing's own coordinates."""
-        if TOO_LONG.match(data):
-            check_count(MAX_SAMPLES + 1, MAX_SAMPLES)
+        # An empty path counts too, as it takes time.
+        self._count += MAX_ROWS if TOO_LONG.match(data) else not data
+        check_count(self._count + 1)
         self._lines, self._transform = [], transform
         try:
             if not PATH_DATA.fullmatch(data):
@@ -104,9 +108,9 @@ def parse_transform(text: str) -> Transform:
     """Read a list of transforms. fontTools reads only a lone matrix."""
     transform = Identity
     try:
-        if len(text) > MAX_TRANSFORM_LENGTH or STEP.sub("", text).strip() not in ("", "none"):
+        if len(text) > MAX_TRANSFORM_LENGTH or not STEPS.fullmatch(text):
             raise ValueError
-        for name, arguments in STEP.findall(text):
+        for name, arguments in STEP.findall(text.strip()):
             transform = transform.transform(_step(name, _numbers(arguments)))
     except (ValueError, ArithmeticError):
         raise InkgateError("the SVG has a transform that is not read") from None

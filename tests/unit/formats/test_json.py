@@ -63,6 +63,7 @@ TIMED = {
     "in two strings": json.dumps(json.dumps(strokes())),
     "in an object": {"width": 600, "Strokes": strokes()},
     "in a string in an object": {"signature": json.dumps(strokes())},
+    "a table in a string": writers.csv_text(INK),
     "columns": COLUMNS,
     "columns in a string": json.dumps(COLUMNS),
     "columns with time": {"time": INK.t, "x": INK.x, "y": INK.y, "stroke": INK.stroke},
@@ -102,6 +103,15 @@ TIMED = {
             "inputs": {
                 "inputs": [{"x": x, "y": y, "elapsedTimeMillis": t - s[0][0]} for t, x, y, _ in s]
             },
+        }
+        for s in STROKES
+    ],
+    "pencilkit": [
+        {
+            "creationDate": f"2027-01-04T10:00:{s[0][0] / 1000:06.3f}Z",
+            "points": [
+                {"location": [x, y], "timeOffset": (t - s[0][0]) / 1000} for t, x, y, _ in s
+            ],
         }
         for s in STROKES
     ],

@@ -1,5 +1,6 @@
 """Writes a report as one HTML page that loads nothing and runs no script."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from html import escape
@@ -15,6 +16,8 @@ from inkgate_core.evaluation.report.layout import (
 )
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+# On a phone, a table with more columns than this shows each row as a block.
+_MOST_COLUMNS = 4
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
        max-width: 52rem; margin: 1.5rem auto 3rem; padding: 0 1rem; overflow-wrap: break-word }
@@ -32,6 +35,7 @@ details { border-top: 1px solid #c5ccd8 }
 details[open] { padding-bottom: 1.5rem }
 summary { padding: .7rem 0; cursor: pointer }
 img { width: 25rem; max-width: 100%; vertical-align: top }
+code { font: inherit; white-space: nowrap }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #dde2ea; text-align: right }
@@ -48,6 +52,14 @@ thead th { border-bottom-color: #1c2330; vertical-align: bottom }
   th, td { padding: .3rem .15rem }
   th { font-size: 11px; font-weight: 600 }
   small { display: block; font-size: 11px }
+  .wide thead { display: none }
+  .wide tr { display: grid; grid-template-columns: 1fr 1fr; gap: 0 .5rem; padding: .4rem 0;
+             border-bottom: 1px solid #dde2ea }
+  .wide td { border: 0; padding: .15rem 0; text-align: left; white-space: normal }
+  .wide td::before { content: attr(data-heading); display: block; font-size: 11px; color: #4a5568 }
+  .wide td:first-child { grid-column: 1 / -1; font-weight: 600 }
+  .wide td:first-child::before { display: inline; margin-right: .4rem }
+  .wide small { display: inline }
 }
 """
 
@@ -70,7 +82,7 @@ def html_page(report: Report) -> str:
 def _conclusion(conclusion: Conclusion) -> Iterator[str]:
     yield f'<p class="headline">{escape(conclusion.headline)}</p><dl>'
     for topic, finding in conclusion.findings.items():
-        yield f"<dt>{escape(topic)}</dt><dd>{escape(finding)}</dd>"
+        yield f"<dt>{escape(topic)}</dt><dd>{_prose(finding)}</dd>"
     yield "</dl>"
     yield from map(_warning, conclusion.caveats)
 
@@ -85,12 +97,17 @@ def _section(section: Section) -> Iterator[str]:
     yield "</details>"
 
 
+def _prose(text: str) -> str:
+    """Keep an option on one line."""
+    return re.sub(r"--[a-z][\w-]*", r"<code>\g<0></code>", escape(text))
+
+
 def _if_any(tag: str, text: str) -> str:
     return f"<{tag}>{escape(text)}</{tag}>" if text else ""
 
 
 def _warning(text: str) -> str:
-    return f'<p class="warning">{escape(text)}</p>'
+    return f'<p class="warning">{_prose(text)}</p>'
 
 
 def _images(plot: Plot) -> str:
@@ -99,13 +116,19 @@ def _images(plot: Plot) -> str:
 
 
 def _table(table: Table) -> str:
+    is_wide = len(table.headers) > _MOST_COLUMNS
+    attributes = [
+        ' class="label"' * (at < table.labels) + f' data-heading="{escape(header)}"' * is_wide
+        for at, header in enumerate(table.headers)
+    ]
+
     def row(tag: str, cells: Row) -> str:
-        kinds = [' class="label"' if at < table.labels else "" for at in range(len(cells))]
-        tags = (f"<{tag}{k}>{_cell(cell)}</{tag}>" for k, cell in zip(kinds, cells, strict=True))
-        return f"<tr>{''.join(tags)}</tr>\n"
+        pairs = zip(attributes, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{own}>{_cell(cell)}</{tag}>' for own, cell in pairs)}</tr>\n"
 
     head, body = row("th", table.headers), "".join(row("td", cells) for cells in table.rows)
-    return f'<div class="scroll"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    kind = "scroll wide" if is_wide else "scroll"
+    return f'<div class="{kind}"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
 
 
 def _cell(cell: str | Figure) -> str:

@@ -1,5 +1,7 @@
 """Puts an evaluation's results in the order of the report."""
 
+from msgspec.structs import replace
+
 from inkgate_core.evaluation.evaluate import Evaluation
 from inkgate_core.evaluation.report.conclusion import conclude
 from inkgate_core.evaluation.report.gate import gate_sections, section_without_pressure
@@ -28,7 +30,11 @@ _WORDS = {
 
 def build_report(results: Evaluation) -> Report:
     """Build the report: the conclusion first, then the gate's protocols, then the papers."""
-    condition, *without_pressure = results.protocols.conditions
+    # The table of return visits bears out the conclusion, so it is at the same threshold.
+    condition, *without_pressure = (
+        replace(own, returns=own.returns_at_budget or own.returns)
+        for own in results.protocols.conditions
+    )
     first, second = results.paper_2006, results.paper_2013
     sections = [
         *gate_sections(condition),
@@ -66,12 +72,14 @@ def _scope(results: Evaluation) -> str:
         for own in results.corpora
     )
     own = f" Your verifier is {results.verifier}." if results.verifier else ""
+    condition, threshold = results.protocols.conditions[0], results.policy.threshold
+    at_budget = ""
+    if condition.budget and condition.returns_at_budget and condition.budget.threshold != threshold:
+        at_budget = f" (return visits: {condition.budget.threshold})"
     return (
-        f"{corpora} The tables are for inkgate {results.inkgate} at threshold"
-        f" {results.policy.threshold}, with the {results.policy.strategy} strategy.{own}"
-        " Quality model:"
-        f" {results.protocols.conditions[0].model}. Brackets hold 95% intervals, bootstrapped over"
-        " signers."
+        f"{corpora} inkgate {results.inkgate} ran with threshold {threshold}{at_budget} and the"
+        f" {results.policy.strategy} strategy.{own} Quality model: {condition.model}. Brackets hold"
+        " 95% intervals, bootstrapped over signers."
     )
 
 
