@@ -1,4 +1,5 @@
-"""Follows the Dockerfile's build stage in an empty folder, without Docker, then runs the demo.
+"""Follows the Dockerfile's build stage in an empty folder, without Docker, then runs the demo
+through the image's entry point, where nothing may be left to compile.
 
 It downloads every dependency. Run `python deploy/check_image_steps.py`.
 """
@@ -18,7 +19,7 @@ PREFIX = "/opt/inkgate"
 def build(source: Path, prefix: Path) -> None:
     """Carry out each COPY and RUN, with `prefix` in place of the image's."""
     stage = (REPOSITORY / "deploy/Dockerfile").read_text(encoding="utf-8").split("\nFROM ")[1]
-    for line in stage.splitlines():
+    for line in stage.replace("\\\n", "").splitlines():
         instruction, _, rest = line.partition(" ")
         if instruction == "COPY":
             *names, target = rest.split()
@@ -28,7 +29,8 @@ def build(source: Path, prefix: Path) -> None:
             command = rest.replace(PREFIX, shlex.quote(str(prefix)))
             if command.startswith("python "):
                 command = shlex.quote(sys.executable) + command.removeprefix("python")
-            subprocess.run(command, shell=True, cwd=source, check=True)
+            variables = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+            subprocess.run(command, shell=True, cwd=source, env=variables, check=True)
 
 
 def copy(path: Path, target: Path) -> None:
@@ -41,10 +43,22 @@ def copy(path: Path, target: Path) -> None:
         shutil.copy(path, target)
 
 
+def run_demo(root: Path, prefix: Path) -> None:
+    """Run it with the image's variables, and an empty folder in place of /tmp."""
+    script = (REPOSITORY / "deploy/entrypoint").read_text(encoding="utf-8")
+    command = ["sh", "-c", script.replace(PREFIX, shlex.quote(str(prefix))), "inkgate", "demo"]
+    variables = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(root / "kernels")}
+    subprocess.run(command, cwd=root, env={"PATH": os.defpath} | variables, check=True)
+    built, used = (
+        {path.name for path in (folder / "kernels").rglob("*.nbc")} for folder in (prefix, root)
+    )
+    if not built or used != built:
+        sys.exit(f"The demo compiled kernels that the build had not: {sorted(used - built)}")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         build(root / "src", root / "venv")
         shutil.rmtree(root / "src")
-        variables = {"PATH": os.defpath, "NUMBA_CACHE_DIR": str(root / "kernels")}
-        subprocess.run([root / "venv/bin/inkgate", "demo"], cwd=root, env=variables, check=True)
+        run_demo(root, root / "venv")

@@ -74,10 +74,11 @@ services:
   gateway:
     <<: [*inkgate, *after-topics]
     # Plain HTTP, since the port is published on loopback alone.
-    command: [serve, --broker, "kafka:19092", --host, 0.0.0.0, --behind-proxy]
+    command: [serve, --host, 0.0.0.0, --behind-proxy]
     ports: ["127.0.0.1:8480:8480"]
     volumes: ["gateway:/var/lib/inkgate"]
     environment:
+      <<: *connection
       INKGATE_KEY: /var/lib/inkgate/gateway.key
       INKGATE_ORIGINS: ${INKGATE_ORIGINS:-}
       INKGATE_METRICS_HOST: 0.0.0.0
