@@ -3,9 +3,12 @@
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.rig.processes import environment
 
 REPOSITORY = Path(__file__).parents[1]
 TOOLS = Path(os.environ.get("INKGATE_TEST_TOOLS") or Path.home() / ".cache/inkgate/tools")
@@ -25,6 +28,18 @@ def run_node(script, package, *arguments):
     done = subprocess.run(command, cwd=TOOLS, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@contextmanager
+def running(command, log):
+    """Run a server, with its output in a file, until the block ends."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment())
+    try:
+        yield
+    finally:
+        process.kill()
+        process.wait()
 
 
 def missing(name, installer=".ci/tools"):

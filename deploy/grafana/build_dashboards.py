@@ -27,9 +27,15 @@ def share(metric: str, selector: str) -> str:
     return f"({total(f'{metric}{{{selector}}}')} or vector(0)) / {total(metric)}"
 
 
-def quantiles(histogram: str, *percents: int) -> dict[str, str]:
+def noted(note: str) -> str:
+    """Verdicts with a note, in the time range."""
+    selector = f'notes_total{{note="{note}"}}'
+    return f"({total(selector)} or vector(0))"
+
+
+def quantiles(histogram: str, *percents: int, selector: str = "") -> dict[str, str]:
     """A query for each percentile."""
-    buckets = rate(f"{histogram}_bucket", "le")
+    buckets = rate(f"{histogram}_bucket{selector}", "le")
     return {f"p{p}": f"histogram_quantile({p / 100}, {buckets})" for p in percents}
 
 
@@ -133,8 +139,14 @@ QUALITY = dashboard(
                 "percentunit",
                 share("second_tries_total", 'decision="accept"'),
             ),
-            stat("Held", "percentunit", share("admissions_total", 'outcome="held"')),
+            stat("Held, untimed aside", "percentunit", share("admissions_total", 'outcome="held"')),
             stat("Users enrolled", "short", total('enrolments_total{change="first"}')),
+        ],
+        [
+            stat("Untimed", "percentunit", f"{noted('untimed')} / {total('verdicts_total')}"),
+            stat("Signatures of drifted customers", "short", noted("drifted")),
+            stat("Gates in shadow mode", "none", 'sum(inkgate_info{shadow="true"}) or vector(0)'),
+            stat("Gates whose expiry is paused", "none", "sum(inkgate_expiry_paused)"),
         ],
         [
             # Grafana's heatmap format turns cumulative buckets into counts, in order.
@@ -189,8 +201,10 @@ SERVICE = dashboard(
         [
             stat("Workers up", "none", f"sum(up{WORKERS})"),
             stat("Stuck workers", "none", "sum(1 - inkgate_healthy)"),
+            stat("Workers whose settings differ", "none", "sum(inkgate_settings_differ)"),
             stat("Verdicts", "ops", rate("verdicts_total")),
             stat("Dead letters", "short", total("dead_letters_total")),
+            stat("Restarts of partitions", "short", total("restarts_total")),
         ],
         [
             lines("Throughput", "ops", {"records": rate("records_total")}),
@@ -217,6 +231,11 @@ SERVICE = dashboard(
                 {name: rate(f"{name}_total") for name in TROUBLE},
             ),
             lines("Commands", "ops", {"{{command}}": rate("commands_total", "command")}),
+            lines(
+                "Releases and models",
+                "none",
+                {"{{version}} {{model}}": "sum by (version, model) (inkgate_info)"},
+            ),
         ],
         [
             lines(
@@ -252,7 +271,11 @@ GATEWAY = dashboard(
                 "reqps",
                 {"{{status}}": f"{rate('gateway_requests_total', 'status')} > 0"},
             ),
-            lines("Time to answer", "s", quantiles("gateway_request_seconds", 50, 90, 99)),
+            lines(
+                "Time to answer a signature",
+                "s",
+                quantiles("gateway_request_seconds", 50, 90, 99, selector=f"{{{SIGNATURES}}}"),
+            ),
         ],
         [
             lines(
@@ -260,6 +283,7 @@ GATEWAY = dashboard(
                 "short",
                 {"{{instance}}": f"process_open_fds{GATEWAYS}"},
             ),
+            lines("Bytes in flight", "bytes", {"{{instance}}": "inkgate_gateway_bytes_in_flight"}),
             lines("Memory", "bytes", {"{{instance}}": f"process_resident_memory_bytes{GATEWAYS}"}),
             lines(
                 "Processor, of one core",

@@ -69,8 +69,24 @@ groups:
         annotations:
           runbook: A stage failed on one record and went on. Report the worker's log, without the record.
 
+      - alert: InkgateSettingsDiffer
+        # They differ for a while in every rolling change of settings.
+        expr: max(inkgate_settings_differ) > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Give every worker the same settings and model. The workers' logs say which differ.
+
   - name: inkgate-gateway
     rules:
+      - alert: InkgateNoGateway
+        # Prometheus drops a target that it can no longer discover, so `up` is absent and not 0.
+        expr: absent(up{job="inkgate-gateway"} == 1)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          runbook: Start the gateways, and read why they stopped. Tills queue their signatures meanwhile.
+
       - alert: InkgateGatewayNotReady
         expr: inkgate_gateway_ready == 0 or up{job="inkgate-gateway"} == 0
         for: 2m
@@ -79,13 +95,21 @@ groups:
           runbook: Read /readyz on that gateway, and its log. Tills queue their signatures meanwhile.
 
       - alert: InkgateGatewayUnanswered
+        # A busy reader's polls would dilute the tills' share.
         expr: |
           sum(increase(inkgate_gateway_requests_total{status=~"202|5.."}[5m]))
-            / (sum(increase(inkgate_gateway_requests_total[5m])) >= 20) > 0.05
+            / (sum(increase(inkgate_gateway_requests_total{route!~"readFeed|readVerdicts"}[5m])) >= 20) > 0.05
         for: 5m
         labels: {severity: page}
         annotations:
           runbook: Sales go on unchecked. For 202 look at the workers, and for 5xx at the gateway's log and the broker.
+
+      - alert: InkgateAuditLogFailing
+        expr: inkgate_gateway_audit_log_failing == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          runbook: Give the audit log room, and read the gateway's log. Verifiers and the help desk get 503 meanwhile.
 
       - alert: InkgateGatewayRefusing
         expr: |
@@ -101,17 +125,34 @@ groups:
       - alert: InkgateAsksTooOften
         expr: |
           sum by (device_model) (increase(inkgate_verdicts_total{decision!="accept"}[30m]))
-            / (sum by (device_model) (increase(inkgate_verdicts_total[30m])) >= 100) > 0.3
+            / (sum by (device_model) (increase(inkgate_verdicts_total[30m])) >= 100) > 0.15
         for: 15m
         labels: {severity: ticket}
         annotations:
           runbook: See the reasons on the Quality dashboard. Mend capture faults, or train on this device.
 
       - alert: InkgateHoldsTooMany
+        # Holding untimed signatures is normal, so they count on neither side.
         expr: |
           sum(increase(inkgate_admissions_total{outcome="held"}[30m]))
-            / (sum(increase(inkgate_admissions_total[30m])) >= 100) > 0.3
+            / (sum(increase(inkgate_admissions_total{outcome!="held_untimed"}[30m])) >= 100) > 0.3
         for: 15m
         labels: {severity: ticket}
         annotations:
           runbook: Pools are going stale. Check for new pads, and that verifiers send confirm.
+
+      - alert: InkgateCustomersDrifted
+        # The series begins at its first event, where `increase` sees none.
+        expr: |
+          sum(increase(inkgate_notes_total{note="drifted"}[1h])) > 0
+            or sum(inkgate_notes_total{note="drifted"} unless inkgate_notes_total{note="drifted"} offset 1h) > 0
+        labels: {severity: ticket}
+        annotations:
+          runbook: Find the verdicts with the note drifted in inkgate watch, and have the help desk confirm or reset those customers.
+
+      - alert: InkgateExpiryPaused
+        expr: max(inkgate_expiry_paused) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          runbook: Check the clocks of the brokers or the embedded gateway, and put a wrong one right within the week.

@@ -156,9 +156,10 @@ tests:
             exp_annotations:
               runbook: See the reasons on the Quality dashboard. Mend capture faults, or train on this device.
 
-  - name: InkgateHoldsTooMany fires when the share held rises
+  - name: InkgateHoldsTooMany fires when the share held rises, however many untimed ones are held
     interval: 1m
     input_series:
+      - {series: 'inkgate_admissions_total{outcome="held_untimed"}', values: 0+90x90}
       - {series: 'inkgate_admissions_total{outcome="admitted"}', values: 0+9x90}
       - {series: 'inkgate_admissions_total{outcome="held"}', values: 0+1x40 50+10x50}
     alert_rule_test:
@@ -212,3 +213,81 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               runbook: See the statuses on the Gateway dashboard. Look for expired tokens, or a till that floods.
+
+  - name: InkgateNoGateway fires when the last one vanishes from discovery
+    interval: 1m
+    input_series:
+      - {series: 'up{job="inkgate-gateway",instance="a"}', values: 1x4 stale}
+      - {series: 'up{job="inkgate-gateway",instance="b"}', values: 1x9 stale}
+      - {series: 'up{job="inkgate",instance="c"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateNoGateway, exp_alerts: []}
+      - eval_time: 13m
+        alertname: InkgateNoGateway
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              runbook: Start the gateways, and read why they stopped. Tills queue their signatures meanwhile.
+
+  - name: InkgateSettingsDiffer fires for a lasting difference, but not for a rolling change
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_settings_differ{instance="a"}', values: 1x15 0x20 1x40}
+      - {series: 'inkgate_settings_differ{instance="b"}', values: 0x80}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: InkgateSettingsDiffer, exp_alerts: []}
+      - {eval_time: 35m, alertname: InkgateSettingsDiffer, exp_alerts: []}
+      - eval_time: 70m
+        alertname: InkgateSettingsDiffer
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Give every worker the same settings and model. The workers' logs say which differ.
+
+  - name: InkgateCustomersDrifted fires for an hour after the first such note, and after a later one
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_notes_total{note="drifted"}', values: _x10 1x89 2x10}
+      - {series: 'inkgate_notes_total{note="untimed"}', values: 0+50x110}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateCustomersDrifted, exp_alerts: []}
+      - {eval_time: 90m, alertname: InkgateCustomersDrifted, exp_alerts: []}
+      - eval_time: 11m
+        alertname: InkgateCustomersDrifted
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Find the verdicts with the note drifted in inkgate watch, and have the help desk confirm or reset those customers.
+      - eval_time: 102m
+        alertname: InkgateCustomersDrifted
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Find the verdicts with the note drifted in inkgate watch, and have the help desk confirm or reset those customers.
+
+  - name: InkgateExpiryPaused fires while any worker waits
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_expiry_paused{instance="a"}', values: 0x9 1x10}
+      - {series: 'inkgate_expiry_paused{instance="b"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: InkgateExpiryPaused, exp_alerts: []}
+      - eval_time: 16m
+        alertname: InkgateExpiryPaused
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              runbook: Check the clocks of the brokers or the embedded gateway, and put a wrong one right within the week.
+
+  - name: InkgateAuditLogFailing fires until a line is written again
+    interval: 1m
+    input_series:
+      - {series: 'inkgate_gateway_audit_log_failing{instance="a"}', values: 0x4 1x4 0x4}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: InkgateAuditLogFailing, exp_alerts: []}
+      - eval_time: 7m
+        alertname: InkgateAuditLogFailing
+        exp_alerts:
+          - exp_labels: {instance: a, severity: page}
+            exp_annotations:
+              runbook: Give the audit log room, and read the gateway's log. Verifiers and the help desk get 503 meanwhile.

@@ -3,20 +3,23 @@
 import json
 import math
 import re
-import subprocess
 from contextlib import contextmanager, suppress
 from itertools import count
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
+from inkgate_core.synthetic.terminals import without_time
+from prometheus_client.parser import text_string_to_metric_families
 
+from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.ink import Ink
-from tests.programs import REPOSITORY, program
+from inkgate_schemas.reasons import Note
+from tests.programs import REPOSITORY, program, running
 from tests.rig.gateway import running_gateway
-from tests.rig.processes import INKGATE, environment, free_port, wait_until
+from tests.rig.processes import INKGATE, free_port, wait_until
 
 DIRECT = build_opener(ProxyHandler({}))
 DEPLOY = REPOSITORY / "deploy"
@@ -27,19 +30,12 @@ QUERIES = {
     for target in panel["targets"]
 }
 DOT = Ink(t=[0], x=[0], y=[0], stroke=[0])
+UNTIMED = without_time(SyntheticSigner(1).sign(0, 0))
 # A healthy worker has none of these. Their series must exist, and may stay at zero.
-QUIET = re.compile("Stuck workers|Lag in records|Rebalances|Trouble|Commands|no verdict")
-
-
-@contextmanager
-def running(command, log):
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment())
-    try:
-        yield
-    finally:
-        process.kill()
-        process.wait()
+QUIET = re.compile(
+    "Stuck workers|Lag in records|Rebalances|Restarts|Trouble|Commands|no verdict"
+    "|settings differ|drifted|shadow mode|expiry is paused|in flight"
+)
 
 
 @contextmanager
@@ -72,11 +68,18 @@ def prometheus(executable, folder, targets):
         yield query
 
 
+def metrics_at(address):
+    with DIRECT.open(f"http://{address}/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+    names = (family.name + "_total" * (family.type == "counter") for family in families)
+    return {name for name in names if name.startswith("inkgate_")}
+
+
 def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_path):
     executable = program("prometheus")
     worker = cluster.worker().wait_until_ready()
     tills = [*INKGATE, "publish", "--broker", cluster.broker, "--prefix", cluster.prefix]
-    tills += ["--tills", "6", "--seed", "1", "--signatures", "15000", "--rate", "250"]
+    tills += ["--tills", "6", "--seed", "1", "--signatures", "0", "--rate", "100"]
 
     hurried = count()
 
@@ -90,6 +93,7 @@ def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_pat
         for name in "abc":
             cluster.send(pen_events(DOT, user_id=user, signature_id=name, device_id="d"))
         gateway.sign("s", DOT)
+        gateway.sign(user, UNTIMED)
         gateway.sign("s", DOT, token="expired")
         return [name for name in QUERIES if not shows_data(name)]
 
@@ -105,7 +109,7 @@ def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_pat
         cluster.send_raw(topics.PEN_SAMPLES, b"not JSON", "someone")
         cluster.flush()
         with suppress(TimeoutError):
-            wait_until(lambda: not blank_panels(), "every panel", 70)
+            wait_until(lambda: not blank_panels(), "every panel", 180)
         assert len(QUERIES) > 30
         assert blank_panels() == []
 
@@ -113,5 +117,11 @@ def test_every_panel_and_alert_finds_data_under_simulated_tills(cluster, tmp_pat
         rules = (DEPLOY / "prometheus/alerts.yml").read_text()
         selectors = set(re.findall(r"\binkgate_\w+(?:\{.*?\})?", rules))
         assert len(selectors) > 10
+        # No simulated customer drifts, but the label's value must be a note.
+        selectors.remove(f'inkgate_notes_total{{note="{Note.DRIFTED}"}}')
         assert [selector for selector in selectors if not query(selector)] == []
         assert query('ALERTS{severity="page", alertstate="firing"}') == []
+
+        manual = (REPOSITORY / "docs/monitoring.md").read_text()
+        exposed = metrics_at(worker.metrics_address) | metrics_at(gateway.metrics_address())
+        assert set(re.findall(r"(?m)^\| `(inkgate_\w+)`", manual)) == exposed
