@@ -17,6 +17,7 @@ from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
 from inkgate_schemas.ink import Column
 from inkgate_schemas.results import Outcome
+from inkgate_streams.cli.backup import Erasures, IdentityFile, NoErasures, require_erasures
 from inkgate_streams.cli.batch import warn
 from inkgate_streams.cli.delivery import as_text, open_delivery
 from inkgate_streams.cli.loop import on_kafka
@@ -39,18 +40,26 @@ class FileResult(msgspec.Struct):
     reason: str | None = None
 
 
+# A signature's result so far, and its command unless it cannot be sent.
+Item = tuple[FileResult, Command | None]
+
+
 def import_archive(
     connection: Connection,
     delivery: Delivery,
     reading: Reading,
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Signature files, folders, zips or JSON Lines.")
+        list[Path] | None,
+        typer.Argument(help="Signature files, folders, zips, JSON Lines or backups."),
     ] = None,
     manifest: Annotated[
         Path | None, typer.Option(help="A CSV file that lists files with their ids and dates.")
     ] = None,
     user: Annotated[str | None, typer.Option(help="Who signed files that name no user.")] = None,
     device: Annotated[str, typer.Option(help="The device id of files that name none.")] = "import",
+    erasures: Erasures = None,
+    no_erasures: NoErasures = False,
+    identity: IdentityFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each result as JSON.")] = False,
     to_stdout: Annotated[
         bool, typer.Option("--print", help="Print the commands for `replay`, and send nothing.")
@@ -61,8 +70,22 @@ def import_archive(
     from rich.progress import Progress
 
     from inkgate_core.archive import find_entries
+    from inkgate_streams.backups.file import is_backup
 
-    total = sum(1 for _ in find_entries(paths or [], manifest, warn))
+    backups = [path for path in paths or () if is_backup(path)]
+    files = [path for path in paths or () if path not in backups]
+    if backups:
+        require_erasures(erasures, no_erasures)
+    if erasures and (files or manifest):
+        raise InkgateError("--erasures applies only to backups: import other files on their own")
+
+    def items() -> Iterator[Item]:
+        yield from _from_backups(backups, erasures, identity)
+        yield from _commands(find_entries(files, manifest), reading, user, device)
+
+    # Counting reads the backups and the list through, so a fault in them stops all sending.
+    total = sum(1 for _ in _from_backups(backups, erasures, identity))
+    total += sum(1 for _ in find_entries(files, manifest, warn))
     if not total:
         raise InkgateError("No signatures to import: give files, folders, zips or --manifest")
     outcomes: Counter[str] = Counter()
@@ -76,9 +99,8 @@ def import_archive(
             print(line, file=sys.stderr if to_stdout else sys.stdout)
             bars.advance(bar)
 
-        commands = _commands(find_entries(paths or [], manifest), reading, user, device)
         if to_stdout:
-            for result, command in commands:
+            for result, command in items():
                 if command:
                     print(encode(command).decode())
                     outcomes["printed"] += 1
@@ -86,14 +108,32 @@ def import_archive(
                 else:
                     report(result)
         else:
-            on_kafka(_send(commands, connection, delivery, report))
+            on_kafka(_send(items(), connection, delivery, report))
     typer.echo(", ".join(f"{count} {name}" for name, count in outcomes.most_common()), err=True)
     raise typer.Exit(1 if outcomes[UNREADABLE] or outcomes[Outcome.REFUSED] else 0)
 
 
+def _from_backups(
+    paths: list[Path], erasures: Path | None, identity: Path | None
+) -> Iterator[Item]:
+    for path in paths:
+        from inkgate_streams.backups.archive import admitted_signatures
+        from inkgate_streams.backups.encryption import read_identities
+        from inkgate_streams.backups.erasures import read_erasures
+        from inkgate_streams.backups.file import open_backup
+
+        identities = read_identities(identity)
+        with open_backup(path, identities) as backup:
+            listed = read_erasures(erasures, identities) if erasures else ()
+            for user_id, signatures in admitted_signatures(backup, listed):
+                for signature in signatures:
+                    result = FileResult(str(path), user_id, signature.signature_id)
+                    yield result, Command(user_id, "import", signature=signature)
+
+
 def _commands(
     entries: "Iterable[Entry]", reading: Reading, user: str | None, device: str
-) -> Iterator[tuple[FileResult, Command | None]]:
+) -> Iterator[Item]:
     from inkgate_core.archive import to_command
     from inkgate_streams.clients.sender import encode_valid
 
@@ -117,14 +157,14 @@ def _without_samples(command: Command) -> Command:
 
 
 async def _send(
-    commands: Iterable[tuple[FileResult, Command | None]],
+    commands: Iterable[Item],
     connection: Connection,
     delivery: Delivery,
     report: Callable[[FileResult], None],
 ) -> None:
     from inkgate_streams.clients.bulk import in_order
 
-    async def send(item: tuple[FileResult, Command | None]) -> FileResult:
+    async def send(item: Item) -> FileResult:
         file, command = item
         try:
             if command:
