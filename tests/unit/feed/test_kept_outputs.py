@@ -15,6 +15,7 @@ from inkgate_schemas.events import Command
 from inkgate_schemas.feed import NOW
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.topics import DAY_MS, HOUR_MS
+from inkgate_streams.clock import Machine
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.gateway.outputs.from_store import StoreReader
 from inkgate_streams.gateway.outputs.kept import KeptOutputs
@@ -205,3 +206,21 @@ def test_a_reader_can_skip_to_the_present():
     events, cursor = shop.drain(NOW)
     shop.send(visit([0], "bob"))
     assert (events, by_user(shop.drain(cursor)[0])) == ([], {"bob": ["s0"]})
+
+
+def test_a_guests_verdict_is_kept_without_its_ids():
+    shop = Shop()
+    (sent,) = read(shop.send(visit([7], "sale-123", guest=True)))
+    (event,) = shop.drain(stream=Stream.VERDICTS)[0]
+    changed = {name for name, value in sent.items() if event["data"][name] != value}
+    assert changed == {"event_id", "user_id", "signature_id"}
+    assert not any(b"sale-123" in row for row in shop.store.rows.values())
+
+
+def test_ink_that_was_kept_while_the_clock_was_ahead_lasts_a_day_once_it_is_put_right():
+    shop = Shop(now_ms=NOW_MS + 700 * DAY_MS)
+    shop.send(visit([0]))
+    for now_ms, kept in ((NOW_MS, 1), (NOW_MS + DAY_MS, 1), (NOW_MS + DAY_MS + HOUR_MS, 0)):
+        machine = Machine(lambda now_ms=now_ms: now_ms, lambda: 0)
+        EmbeddedGate(store=shop.store, keep_outputs=shop.kept.keep, machine=machine).advance()
+        assert len(shop.drain()[0]) == kept

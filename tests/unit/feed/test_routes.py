@@ -1,5 +1,6 @@
 """A verifier at a gateway on a data folder: its routes, the examples and the command line."""
 
+import base64
 import json
 import signal
 import socket
@@ -14,6 +15,7 @@ import msgspec
 import pytest
 from typer.testing import CliRunner
 
+from inkgate_core.formats import read_signature
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_schemas.ink import Ink
 from inkgate_streams.cli.main import app
@@ -155,6 +157,31 @@ def test_readers_who_take_nothing_are_cut_off_and_others_are_served(gateway):
     gateway.command("sloth", "erase")
 
 
+def test_references_are_the_triplet_and_then_the_newest_others_in_each_format(gateway, tmp_path):
+    def get(query="", user="rita"):
+        return gateway.call(f"/v1/users/{user}/references?{query}", gateway.token("verifier"))
+
+    sign(gateway, "rita", range(2))
+    assert get().status == get(user="nobody").status == 404
+    sign(gateway, "rita", range(2, 7))
+    record = gateway.call("/v1/users/rita", gateway.token("support")).body
+    triplet = [one["signature_id"] for one in record["triplet"]["signatures"]]
+    others = [
+        one["signature_id"] for one in record["pool"][::-1] if one["signature_id"] not in triplet
+    ]
+    signatures = get("count=6").body["signatures"]
+    assert [one["signature_id"] for one in signatures] == (triplet + others)[:6]
+    assert get("count=1000").body["signature_ids"][: 3 + len(others)] == triplet + others
+    assert get("count=2").body["signature_ids"] == triplet[:2]
+    for form, decode in (("iso", base64.b64decode), ("iso-xml", str.encode)):
+        texts = get(f"count=6&format={form}").body["signatures"]
+        for text, signature in zip(texts, signatures, strict=True):
+            (file := tmp_path / "reference").write_bytes(decode(text))
+            assert read_signature(file).x == pytest.approx(signature["x"], abs=0.1)
+    assert f">{signatures[-1]['score']}<" in texts[-1]
+    assert [get(query).status for query in ("count=0", "format=pdf")] == [400, 400]
+
+
 def test_watch_and_the_commands_work_through_a_gateway(gateway):
     sign(gateway, "will", range(3))
     inkgate(gateway, "support", "reset", "will", "--comment", "broken wrist")
@@ -165,6 +192,7 @@ def test_watch_and_the_commands_work_through_a_gateway(gateway):
     ]
     shown = inkgate(gateway, "support", "user", "show", "will").splitlines()
     assert shown[0] == "User will: enrolling"
+    assert shown[-1].split()[2:] == ["reset", "-", "dana", "applied", "broken", "wrist"]
 
 
 @pytest.mark.system

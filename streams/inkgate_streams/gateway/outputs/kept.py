@@ -16,16 +16,18 @@ from contextlib import suppress
 from itertools import islice
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 from msgspec.msgpack import Decoder
 
 from inkgate_core.policy import Policy
 from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
 from inkgate_schemas.feed import Kind
 from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.customer import triplet_at
+from inkgate_streams.stages.messages import Signature
 from inkgate_streams.stages.state import State, Store
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
@@ -161,12 +163,16 @@ class KeptOutputs:
         """Yield what is to be kept, without the ink and verdicts that came before an erasure."""
         erased = batch.outputs.erased
         triplets: dict[str, bytes | None] = dict.fromkeys(erased)
+        guests = {m.user_id for m in batch.messages if isinstance(m, Signature) and m.is_guest}
         for index, record in enumerate(batch.outputs.records):
             topic = record.topic
             if not record.key or topic not in (topics.QUALITY, topics.JUDGED, topics.ENROL_READY):
                 continue
             user_id = record.key.decode()
             if record.value and index < erased.get(user_id, 0):
+                continue
+            if record.value and topic is topics.QUALITY and user_id in guests:
+                yield _anonymous(record.value)
                 continue
             key = keys.user_key(user_id)
             if topic is not topics.ENROL_READY:
@@ -206,6 +212,13 @@ class KeptOutputs:
 
     def _segment(self, first: int) -> Segment:
         return Segment(self._run, first, self._now_ms)
+
+
+def _anonymous(verdict: bytes) -> tuple[Entry, Value]:
+    """Give a guest's verdict random ids. It counts in calibration, and leads to no sale."""
+    alias = f"guest-{secrets.token_hex(16)}"
+    ids = dict.fromkeys(("event_id", "user_id", "signature_id"), alias)
+    return Entry("verdict", keys.user_key(alias)), Value(alias, encode(json.decode(verdict) | ids))
 
 
 def _entry_key(stream: Stream, number: int) -> bytes:
