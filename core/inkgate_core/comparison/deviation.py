@@ -18,7 +18,7 @@ SPAN = 3
 ENDS = 7
 # The same movement lies within this many points in two signatures.
 SLACK = 10
-POSITION_WEIGHT, SPEED_WEIGHT, SPEED_POWER = 0.7, 0.2, 0.3
+POSITION_WEIGHT, SPEED_WEIGHT, SPEED_POWER = 0.7, 0.12, 0.3
 # The pen's path through the air is a guess, so it stands for no more than this speed.
 FASTEST_IN_AIR = 2 * SPEED_LEVELS
 
