@@ -29,6 +29,8 @@ PROFILE_VERSION = 3
 _LARGEST = 1e30
 _LEAST_SIZE_MM = 1.0
 _SWEEPS_OF_A_NAME = 7.0
+# A hand repeats a form more closely than it repeats a movement.
+_INTRICACY_OF_FORM = 0.8
 
 
 class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -62,7 +64,8 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def intricacy(self) -> float:
         """How hard the signature is to write twice alike, from 0 to a full name's 1."""
-        return min(1.0, self.sweeps / _SWEEPS_OF_A_NAME)
+        share = _INTRICACY_OF_FORM if self.is_untimed else 1.0
+        return share * min(1.0, self.sweeps / _SWEEPS_OF_A_NAME)
 
 
 def describe(ink: Ink) -> Profile:
@@ -123,8 +126,8 @@ def _measure_character(
     features = _as_float32(measure_2006(even_ms, even_x, even_y, even_starts, units_per_mm))
     strokes = character.strokes_without_dots(x, y, starts, length, breadth)
     sweeps = character.sweeps(even_x, even_y, even_starts, size)
-    is_dot = size < least_size or not len(strokes) or character.is_speck(x, y, size)
-    if is_dot or character.is_jitter(t_ms, x, y, size, sweeps):
+    is_dot = size < least_size or not character.spans_units(x, y, size, character.LEAST_UNITS)
+    if is_dot or not len(strokes) or character.is_jitter(t_ms, x, y, size, sweeps):
         return strokes[:0], size, 0.0, features
     written = strokes
     if not is_timed:

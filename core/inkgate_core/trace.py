@@ -29,6 +29,8 @@ _TAP_SAMPLES = 3
 _ECHO_REACH = 3
 # Samples that are closer in time than this share of the usual interval were stamped together.
 _BUNCHED = 0.2
+# A bunch has no room if it would leave its samples closer than this share of that interval.
+_SQUEEZED = 0.5
 _LONGEST_TICK_MS = 125.0
 # No signature spans a day, so a clock that leaps this far ahead was set.
 _CLOCK_SET_MS = 86_400_000.0
@@ -257,7 +259,8 @@ def _unwound(clock: Floats, stroke: Floats) -> Floats:
     for i in range(1, len(clock)):
         back = clock[i - 1] - clock[i]
         is_lift = stroke[i] != stroke[i - 1]
-        if is_lift and clock[i] == clock[0] and back > 0:  # It counts from each stroke's start.
+        is_restart = is_lift and back > 0 and abs(clock[i] - clock[0]) < STEP_MS
+        if is_restart:  # The clock counts from each stroke's start.
             origin = clock[i] - t_ms[i - 1] - USUAL_LIFT_MS
         elif COUNTER_WRAP_MS / 2 < back < COUNTER_WRAP_MS:
             origin -= COUNTER_WRAP_MS
@@ -272,11 +275,12 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
     """Space out samples that were stamped together, at no more than the device's usual interval.
 
     A coarse clock stamps early, so a bunch spreads forward. A program that stalled stamps late and
-    leaves far more room before the bunch than after it, so that one spreads back.
+    leaves far more room before the bunch than after it, so that one spreads back. Where neither
+    side has room, the clock stood still, and all that follows is put later.
     """
     count = len(t_ms)
     usual_ms = _usual_step(t_ms, stroke)
-    first = 0
+    first, delays_ms = 0, np.zeros(count + 1)
     for after in range(1, count + 1):
         if after < count and t_ms[after] - t_ms[after - 1] < _BUNCHED * usual_ms:
             continue
@@ -286,7 +290,9 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
         is_late = before_ms > 2 * after_ms
         step_ms = min(usual_ms, (before_ms if is_late else after_ms) / size)
         start_ms = t_ms[first]
-        if is_late and size > 1:
+        if size > 2 and step_ms < _SQUEEZED * usual_ms:
+            is_late, step_ms, delays_ms[after] = False, usual_ms, size * usual_ms - after_ms
+        elif is_late and size > 1:
             # Even the last stamp is late, so the bunch is laid back from the sample after it.
             step_ms = min(step_ms, (t_ms[after] - t_ms[first - 1]) / (size + 1))
             start_ms = min(t_ms[last], t_ms[after] - step_ms) - (size - 1) * step_ms
@@ -296,6 +302,9 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
             if not is_late and after < count and stroke[first] != stroke[i] == stroke[after]:
                 t_ms[i] = max(t_ms[i], t_ms[after] - (after - i) * step_ms)
         first = after
+    for i in range(1, count):
+        delays_ms[i] += delays_ms[i - 1]
+        t_ms[i] += delays_ms[i]
 
 
 @subroutine

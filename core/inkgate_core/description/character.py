@@ -22,7 +22,7 @@ _REVERSAL = 0.04
 # How closely the smoothed pen follows each sample at 100 Hz.
 _FOLLOW = 0.5
 # A resting pen flickers over a few of the device's units, or wanders with no direction.
-_LEAST_UNITS = 16
+LEAST_UNITS = 16.0
 _ROUNDING = 1e-9
 _WANDER_LENGTH, _MOST_WANDERING, _MOST_WANDERING_OF_A_MARK = 0.02, 0.33, 0.2
 # At longer steps than this, writing itself turns sharply from each sample to the next.
@@ -138,15 +138,15 @@ def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) ->
 
 
 @subroutine
-def is_speck(x: Floats, y: Floats, size: float) -> bool:
-    """Tell whether the ink spans only a few of the device's units, as a resting pen's does."""
+def spans_units(x: Floats, y: Floats, length: float, units: float) -> bool:
+    """Tell whether a length is over so many of the device's units, which the ink's steps show."""
     unit = 0.0
     for i in range(1, len(x)):
         for step in (abs(x[i] - x[i - 1]), abs(y[i] - y[i - 1])):
             # Euclid's algorithm: the device's unit divides every step.
             rest = step
-            while rest > _ROUNDING * size:
+            while rest > _ROUNDING * length:
                 unit, rest = rest, unit % rest
-        if 0 < _LEAST_UNITS * unit < size:
-            return False
-    return True
+        if 0 < units * unit < length:
+            return True
+    return False

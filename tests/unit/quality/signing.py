@@ -53,12 +53,12 @@ class Till(InMemoryUser):
         arrival = gate.Arrival(name, at, received, session, profile, fault, **details)
         verdict = gate.judge(self.history, arrival, self.profiles, self.policy, self.model)
         self.profiles = {i: self.profiles.get(i, profile) for i in self.history.kept()}
-        self._enrol(verdict.candidates)
+        self.enrol(verdict.candidates)
         return verdict
 
     def confirm(self, name, *, received=0):
         candidates = admission.confirm(self.history, name, received, self.profiles, self.policy)
-        self._enrol(candidates)
+        self.enrol(candidates)
         return [candidate.signature_id for candidate in candidates]
 
     def revoke(self, name):
@@ -69,6 +69,6 @@ class Till(InMemoryUser):
     def pool(self):
         return [member.signature_id for member in self.history.pool]
 
-    def _enrol(self, candidates):
+    def enrol(self, candidates):
         for candidate in candidates:
             enrol(self.enrolment, candidate, self.policy)

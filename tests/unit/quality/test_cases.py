@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from inkgate_core.quality.devices import load_devices
+from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.main import app
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -36,6 +38,8 @@ def verdict(name, *options):
         ("later-pause-500ms", []),
         ("later-clock-100ms", ["coarse"]),
         ("later-mouse", []),
+        ("later-time-restarts", []),
+        ("time-zero-mid", []),
     ],
 )
 def test_a_harmless_habit_is_accepted(name, notes):
@@ -74,3 +78,8 @@ def test_someone_who_signs_from_across_the_counter_for_good_is_never_asked_again
     triplets = [line["value"]["signatures"] for line in lines if line["topic"].endswith("ready")]
     sides = [{int(one["signature_id"][1:]) >= 6 for one in triplet} for triplet in triplets]
     assert (sides[0], sides[-1], max(map(len, sides))) == ({False}, {True}, 1)
+
+
+def test_an_error_in_a_device_file_names_the_device():
+    with pytest.raises(InkgateError, match=r"device 'pad-b'.*threshold"):
+        load_devices(CASES / "devices-no-name-in-error.json")

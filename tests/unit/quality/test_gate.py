@@ -67,6 +67,22 @@ def test_requests_are_counted_within_one_session(earlier, third, decision):
     assert till.send("3", DOT, **third).decision is decision
 
 
+def test_attempts_are_counted_for_each_till():
+    till = Till()
+    tries = [till.send(str(n), DOT, session="ab"[n % 2], device_id="AB"[n % 2]) for n in range(6)]
+    assert [one.attempt for one in tries] == [1, 1, 2, 2, 3, 3]
+    assert till.send("elsewhere", DOT, device_id="C").decision is REACQUIRE
+
+
+def test_the_fifth_signature_in_a_row_that_is_held_says_that_the_hand_has_drifted():
+    till = Till(6)
+    notes = [till.send(f"new{n}", stranger(n), at=n * DAY).notes for n in range(6)]
+    assert [Note.DRIFTED in own for own in notes] == [False] * 4 + [True] * 2
+    assert till.history.is_drifted
+    till.confirm(till.history.confirmable()[-1])
+    assert not till.history.is_drifted
+
+
 @pytest.mark.parametrize("fault", [Reason.UNFINISHED, Reason.EMPTY])
 def test_an_unfinished_or_empty_signature_has_no_score_and_is_no_attempt(fault):
     till = Till()
@@ -238,9 +254,10 @@ def test_a_smaller_pool_size_takes_effect_on_stored_state():
 def test_remeasuring_drops_a_signature_that_a_new_release_finds_faulty():
     till, expected = Till(5), Till(5)
     till.profiles["good2"] = Profile(Reason.TOO_SIMPLE)
-    remeasure(till.history, till.profiles)
+    remeasure(till.history, till.enrolment, till.profiles, till.policy)
     expected.revoke("good2")
     assert (till.pool, till.history.pairs) == (expected.pool, expected.history.pairs)
+    assert "good2" not in till.enrolment.kept()
 
 
 def test_a_reused_id_cannot_enter_the_pool_twice():
@@ -268,7 +285,7 @@ def test_stored_state_stays_bounded_and_its_distances_true(script, pool_size):
     assert len(till.history.held) <= 2
     assert set(till.enrolment.triplet or ()) <= set(till.enrolment.kept())
     fresh = replace(till.history, pairs=b"")
-    remeasure(fresh, till.profiles)
+    remeasure(fresh, till.enrolment, till.profiles, till.policy)
     assert fresh.pairs == till.history.pairs
 
 

@@ -8,9 +8,11 @@ from inkgate_core.evaluation.protocols import run_protocols
 from inkgate_core.evaluation.protocols.budget import threshold_for_budget
 from inkgate_core.evaluation.protocols.folds import unseen_models
 from inkgate_core.evaluation.protocols.harmless import harmless
+from inkgate_core.evaluation.protocols.infrequent import infrequent
 from inkgate_core.evaluation.protocols.returns import returns
 from inkgate_core.evaluation.protocols.subjects import JUDGES, Subject
 from inkgate_core.evaluation.protocols.takeover import takeover
+from inkgate_core.evaluation.protocols.untimed import untimed
 from inkgate_core.policy import Policy
 from inkgate_core.quality.devices import Device
 from inkgate_core.synthetic import synthetic_corpus
@@ -116,3 +118,13 @@ def test_a_given_model_is_judged_as_it_is():
     (condition,) = run_protocols(compared, Policy(), model=closed).conditions
     assert condition.model == f"{closed.name}, trained on Task2 and not refitted"
     assert condition.takeover.stuck.value == 1
+
+
+def test_protocol_m_sees_holds_that_expire_between_visits():
+    assert infrequent(subjects()).value < 0.15
+    assert infrequent(subjects(hold_hours=720)).value == 1
+
+
+def test_protocol_u_sees_a_gate_that_admits_nobody_by_itself():
+    for usual, shut in zip(untimed(subjects()), untimed(subjects(confirm_only=True)), strict=True):
+        assert (usual.enrolled.value, usual.taken_over.value, shut.enrolled.value) == (2, 0, 0)

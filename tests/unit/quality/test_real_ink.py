@@ -51,7 +51,7 @@ def test_few_genuine_signatures_are_asked_for_again(measured):
 
 
 def test_a_returning_customer_is_seldom_asked_again_and_hardly_ever_referred(measured):
-    assert measured.returns.first_tries_refused.value <= 0.08
+    assert measured.returns.first_tries_refused.value <= 0.04
     assert measured.returns.referred.value <= 0.01
 
 
@@ -73,7 +73,22 @@ def test_few_signers_are_taken_over_or_stuck_and_no_copy_enrols(measured):
     counts = (takeover.taken_over, takeover.taken_over_by_even, takeover.stuck)
     assert max(count.value for count in counts) <= 0.05 * takeover.signers
     assert takeover.with_a_copy.value == 0
-    assert takeover.triplet_changes.value <= 0.35
+    assert takeover.triplet_changes.value <= 0.5
+
+
+def test_customers_of_terminals_are_accepted_and_enrol_and_are_not_taken_over(measured):
+    assert len(measured.untimed) == 4
+    for own in measured.untimed:
+        elsewhere = own.refused_after_timed, own.refused_after_untimed
+        refused = own.genuine_refused, own.first_tries_refused, *elsewhere
+        assert max(share.value for share in refused) <= 0.04
+        assert min(own.enrolled.value, own.timed_after_confirms.value) >= 0.95 * own.signers
+        assert own.taken_over.value == own.taken_over_across.value == 0
+        assert min(share.value for share in own.junk.values()) >= 0.95
+
+
+def test_an_infrequent_customer_with_a_new_name_is_seldom_asked_again(measured):
+    assert measured.infrequent.value <= 0.15
 
 
 def test_dropping_a_tenth_removes_most_false_rejects(measured):

@@ -99,3 +99,16 @@ def test_ink_without_time_is_followed_at_an_even_pace(times):
     trace = repair(line(times))
     assert not trace.is_timed
     assert np.diff(trace.t_ms) == pytest.approx(trace.t_ms[1])
+
+
+@pytest.mark.parametrize("wrong", ["stands still", "is zero"])
+def test_a_clock_that_fails_for_a_while_leaves_samples_at_about_their_usual_interval(wrong):
+    steps = np.full(100, 10.0)
+    steps[40:50] = 0 if wrong == "stands still" else 10
+    clock = 1.8e12 + steps.cumsum()
+    clock[40:50] *= wrong == "stands still"
+    assert np.diff(repair(line(clock.tolist())).t_ms) == pytest.approx(10, abs=1.5)
+
+
+def test_a_clock_that_stands_still_for_much_of_a_signature_is_no_clock():
+    assert not repair(line([*range(0, 500, 10), *[500] * 50])).is_timed

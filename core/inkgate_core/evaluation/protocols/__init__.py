@@ -14,11 +14,13 @@ from inkgate_core.evaluation.protocols import (
     discard,
     enrolment,
     harmless,
+    infrequent,
     junk,
     marks,
     returns,
     step_counts,
     takeover,
+    untimed,
 )
 from inkgate_core.evaluation.protocols.budget import returns_at, threshold_for_budget
 from inkgate_core.evaluation.protocols.folds import FOLDS, unseen_models
@@ -79,6 +81,8 @@ def run_protocols(
         "takeover": partial(takeover.takeover, subjects),
         "junk": partial(junk.junk, subjects),
         "harmless": partial(harmless.harmless, subjects),
+        "untimed": partial(untimed.untimed, subjects),
+        "infrequent": partial(infrequent.infrequent, subjects),
         "devices": partial(devices.devices, subjects),
         "budget": partial(threshold_for_budget, subjects, budget),
     }

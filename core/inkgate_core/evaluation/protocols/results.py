@@ -44,6 +44,7 @@ class Takeover(Struct, frozen=True):
     """Protocol T, as counts of signers. `stuck` is None where nobody has a second session.
 
     `taken_over` is by the first, third and every odd forgery, and `taken_over_by_even` by the rest.
+    `stuck_unnoticed` counts the stuck signers none of whose verdicts had the note `drifted`.
     `triplet_changes` is the share of an enrolled signer's genuine signatures that cause one.
     """
 
@@ -51,6 +52,7 @@ class Takeover(Struct, frozen=True):
     taken_over: Estimate
     taken_over_by_even: Estimate
     stuck: Estimate | None
+    stuck_unnoticed: Estimate | None
     with_a_copy: Estimate
     genuine_not_admitted: Estimate
     triplet_changes: Estimate
@@ -109,6 +111,22 @@ class Marks(Struct, frozen=True):
     accepted_on_other_device: Estimate
 
 
+class Untimed(Struct, frozen=True):
+    """Protocol U for one kind of terminal. A takeover is None where there are no forgeries."""
+
+    terminal: str
+    signers: int
+    genuine_refused: Estimate  # Of all genuine signatures, in order.
+    first_tries_refused: Estimate | None  # Of return visits, as in protocol R.
+    enrolled: Estimate  # A count of signers, as are the takeovers and the last.
+    taken_over: Estimate | None
+    taken_over_across: Estimate | None  # By forgeries of the other kind, in either direction.
+    refused_after_timed: Estimate  # First tries at the terminal, after six on a pad.
+    refused_after_untimed: Estimate  # First tries on a pad, after six at the terminal.
+    junk: dict[str, Estimate]
+    timed_after_confirms: Estimate
+
+
 class DeviceChange(Struct, frozen=True):
     """Protocol V for one change of device: the shares of verdicts that agree with the original."""
 
@@ -165,6 +183,8 @@ class Condition(Struct, kw_only=True):
     returns: Returns | None = None
     harmless: list[Harmless] = []
     marks: Marks | None = None
+    untimed: list[Untimed] = []
+    infrequent: Estimate | None = None
     devices: list[DeviceChange] = []
     utility_correlation: Estimate | None = None
     comparators: list[ComparatorAccuracy] = []

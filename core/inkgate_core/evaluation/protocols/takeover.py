@@ -13,6 +13,7 @@ from inkgate_core.profile import Profile, describe
 from inkgate_core.synthetic import FAULTS
 from inkgate_core.synthetic.canvas import points_of, redraw, size_of, times_of
 from inkgate_core.synthetic.harmless import at_rate
+from inkgate_schemas.reasons import Note
 
 GENUINE_FIRST = 8
 # The standard deviation of the noise on a copy, as a share of its size.
@@ -24,15 +25,18 @@ def takeover(subjects: list[Subject]) -> Takeover:
     subjects = with_at_least(subjects, genuine=GENUINE_FIRST, forgeries=1)
     returning = [s for s in subjects if s.sessions[-1] != s.sessions[0]]
     odd, even = (
-        _count([_reaches_triplet(s, s.profiles[s.genuine + first :: 2]) for s in subjects])
+        count_of([reaches_triplet(s, s.profiles[s.genuine + first :: 2]) for s in subjects])
         for first in (0, 1)
     )
     return Takeover(
         signers=len(subjects),
         taken_over=odd,
         taken_over_by_even=even,
-        stuck=_count([_is_stuck(s) for s in returning]) if returning else None,
-        with_a_copy=_count([_reaches_triplet(s, _copies(s)) for s in subjects]),
+        stuck=count_of([_is_stuck(s) for s in returning]) if returning else None,
+        stuck_unnoticed=count_of([_is_stuck_unnoticed(s) for s in returning])
+        if returning
+        else None,
+        with_a_copy=count_of([reaches_triplet(s, _copies(s)) for s in subjects]),
         genuine_not_admitted=pooled_rate(
             [(sum(not step.verdict.admitted for step in s.steps), s.genuine) for s in subjects]
         ),
@@ -40,7 +44,8 @@ def takeover(subjects: list[Subject]) -> Takeover:
     )
 
 
-def _reaches_triplet(subject: Subject, intruders: Sequence[Profile]) -> bool:
+def reaches_triplet(subject: Subject, intruders: Sequence[Profile]) -> bool:
+    """Tell whether any of some signatures, sent after eight genuine ones, enters the triplet."""
     user = subject.after(GENUINE_FIRST)
     for number, profile in enumerate(intruders, subject.genuine):
         user.sign(number, profile, subject.sessions[-1] + 1)
@@ -55,6 +60,10 @@ def _is_stuck(subject: Subject) -> bool:
     A signer with no triplet at all counts too.
     """
     return all(subject.sessions[n] == subject.sessions[0] for n in subject.steps[-1].triplet)
+
+
+def _is_stuck_unnoticed(subject: Subject) -> bool:
+    return _is_stuck(subject) and all(Note.DRIFTED not in s.verdict.notes for s in subject.steps)
 
 
 def _changes(subject: Subject) -> tuple[int, int]:
@@ -79,5 +88,6 @@ def _copies(subject: Subject) -> list[Profile]:
     return [describe(copy) for copy in copies]
 
 
-def _count(flags: list[bool]) -> Estimate:
+def count_of(flags: list[bool]) -> Estimate:
+    """Count the signers of whom something is true."""
     return bootstrap(flags, sum)

@@ -44,6 +44,9 @@ _PLAIN_NAMES = {
     "pause": "A pause within a stroke",
     "dot_added": "A dot added",
     "dots_left_out": "Dots left out",
+    "on_a_clock": "A clock of 60 Hz",
+    "after_each_move": "Each move of 3 pixels",
+    "at_even_steps": "Even steps of length",
 }
 
 
@@ -133,6 +136,7 @@ def _takeover(condition: Condition) -> _Parts:
         "Signers taken over by the other half": takeover.taken_over_by_even,
         "Signers whose triplet ever holds a copy": takeover.with_a_copy,
         "Signers whose triplet never leaves their first session": takeover.stuck,
+        "Those of them with no note that says so": takeover.stuck_unnoticed,
     }
     yield Table(
         f"Takeover of {takeover.signers} signers (protocol T)",
@@ -206,6 +210,49 @@ def _fairness(condition: Condition) -> _Parts:
                 ["Enrolled after five", percent(marks.enrolled)],
                 ["Accepted on the other device", percent(marks.accepted_on_other_device)],
             ],
+        )
+
+
+def _untimed(condition: Condition) -> _Parts:
+    if not (kinds := condition.untimed):
+        return
+    shares = {
+        "Genuine signatures refused": [own.genuine_refused for own in kinds],
+        "First tries of return visits refused": [own.first_tries_refused for own in kinds],
+        "First tries refused after six timed": [own.refused_after_timed for own in kinds],
+        "Timed first tries refused after six untimed": [own.refused_after_untimed for own in kinds],
+        **{f"{_plain(k)}: refused": [own.junk[k] for own in kinds] for k in kinds[0].junk},
+    }
+    counts = {
+        "Signers enrolled": [own.enrolled for own in kinds],
+        "Signers taken over by untimed forgeries": [own.taken_over for own in kinds],
+        "Signers taken over by forgeries of the other kind": [o.taken_over_across for o in kinds],
+        "Signers with a timed triplet after four confirms": [o.timed_after_confirms for o in kinds],
+    }
+    rows: list[Row] = [
+        [what, *(percent(one) if one else UNDEFINED for one in row)] for what, row in shares.items()
+    ]
+    rows += [
+        [what, *(decimal(one, digits=0) if one else UNDEFINED for one in row)]
+        for what, row in counts.items()
+    ]
+    yield Table(
+        f"Untimed and mixed tills, for {kinds[0].signers} signers (protocol U)",
+        "Each signature is redrawn at 300 pixels, with no time. A column names the points that the"
+        " terminal keeps.",
+        ["Measure", *(_plain(own.terminal) for own in kinds)],
+        rows,
+    )
+
+
+def _infrequent(condition: Condition) -> _Parts:
+    if condition.infrequent:
+        yield Table(
+            "A change of name (protocol M)",
+            "Each customer signs once every seven weeks. After six visits they sign another"
+            " signer's name, and nobody confirms it. The first such visit is not counted.",
+            ["Measure", "Result"],
+            [["Later visits at which they are asked again", percent(condition.infrequent)]],
         )
 
 
@@ -296,6 +343,20 @@ _TOPICS = (
         "",
         _fairness,
         {"harmless": "Harmless changes", "devices": "Other devices", "marks": "Simple marks"},
+        uses_pressure=False,
+    ),
+    _Topic(
+        "Are terminals with no clock served?",
+        "",
+        _untimed,
+        {"untimed": "Untimed and mixed tills"},
+        uses_pressure=False,
+    ),
+    _Topic(
+        "Are infrequent customers remembered?",
+        "",
+        _infrequent,
+        {"infrequent": "A change of name"},
         uses_pressure=False,
     ),
     _Topic(
