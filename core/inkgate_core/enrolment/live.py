@@ -61,10 +61,6 @@ class Enrolment(Struct, omit_defaults=True):
     simple: list[str] = []
     untimed: list[str] = []
 
-    def __post_init__(self) -> None:
-        # Release 0.1 stored no angles, and admitted only signatures that faced as the pool did.
-        self.facings_deg += [0.0] * (len(self.ids) - len(self.facings_deg))
-
     def kept(self) -> list[str]:
         """List the signatures whose ink is still needed."""
         return list(self.ids)

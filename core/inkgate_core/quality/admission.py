@@ -114,30 +114,13 @@ def expire_held(history: History, received_at_ms: int, policy: Policy) -> None:
         history.held = [held for held in history.held if held.received_at_ms > oldest_ms]
 
 
-def date_pool(history: History, captured_at_ms: Mapping[str, int], now_ms: int) -> None:
-    """Date the members that release 0.1 stored without a time, keeping them in their order."""
-    written_at_ms = 0
-    for place, member in enumerate(history.pool):
-        captured_ms = captured_at_ms[member.signature_id]
-        own_ms = member.written_at_ms or (captured_ms if captured_ms <= now_ms else 0)
-        written_at_ms = max(written_at_ms, own_ms)
-        history.pool[place] = replace(member, written_at_ms=written_at_ms)
-
-
 def remeasure(
-    history: History,
-    enrolment: Enrolment | Mapping[str, Profile],
-    profiles: Mapping[str, Profile] | None = None,
-    policy: Policy | None = None,
+    history: History, enrolment: Enrolment, profiles: Mapping[str, Profile], policy: Policy
 ) -> None:
     """Renew all that was measured from fresh profiles, and drop signatures that now have none.
 
     `profiles` must hold every signature that the history or the enrolment keeps.
     """
-    if not isinstance(enrolment, Enrolment):
-        profiles = enrolment
-        enrolment = Enrolment()
-    assert profiles is not None
     history.pool, history.pairs = _measured(history.pool, profiles)[:2]
     history.held = [
         replace(held, is_untimed=profile.is_untimed)
@@ -154,7 +137,7 @@ def remeasure(
     facings_deg = dict(zip(enrolment.ids, enrolment.facings_deg, strict=True))
     facings_deg |= {member.signature_id: member.facing_deg for member in history.pool}
     candidates = [replace(one, facing_deg=facings_deg[one.signature_id]) for one in candidates]
-    renew(enrolment, candidates, policy or Policy())
+    renew(enrolment, candidates, policy)
 
 
 def _measured(

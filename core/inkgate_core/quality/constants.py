@@ -15,7 +15,7 @@ class Constants(Struct, frozen=True, kw_only=True, gc=False):
     # share in it.
     shrinkage: _Share = 0.45
     # Whole outlines vary between sessions more than their oddest movements do.
-    outline_allowance: _Allowance = 1.15
+    outline_allowance: _Allowance = 1.2
     # Two tries of a new signature are judged on one example, and with no spread of their own.
     repeat_allowance: _Allowance = 1.4
     # Few samples, or a clock in long steps, blur the speed and so the local deviation.

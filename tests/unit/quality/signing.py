@@ -41,7 +41,7 @@ def only(ink, places):
 
 
 class Till(InMemoryUser):
-    """Like the stream's stages, it keeps only the profiles that the history asks for."""
+    """Like the stream's stages, it keeps only the profiles that its user's state asks for."""
 
     def __init__(self, good=0, **settings):
         super().__init__(Policy(**settings), MODEL)
@@ -52,7 +52,8 @@ class Till(InMemoryUser):
         profile = describe(ink) if ink else None
         arrival = gate.Arrival(name, at, received, session, profile, fault, **details)
         verdict = gate.judge(self.history, arrival, self.profiles, self.policy, self.model)
-        self.profiles = {i: self.profiles.get(i, profile) for i in self.history.kept()}
+        kept = self.history.kept() + self.enrolment.kept()
+        self.profiles = {i: self.profiles.get(i, profile) for i in kept}
         self.enrol(verdict.candidates)
         return verdict
 

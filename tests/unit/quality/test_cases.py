@@ -38,7 +38,6 @@ def verdict(name, *options):
         ("later-pause-500ms", []),
         ("later-clock-100ms", ["coarse"]),
         ("later-mouse", []),
-        ("later-time-restarts", []),
         ("time-zero-mid", []),
     ],
 )
@@ -83,3 +82,13 @@ def test_someone_who_signs_from_across_the_counter_for_good_is_never_asked_again
 def test_an_error_in_a_device_file_names_the_device():
     with pytest.raises(InkgateError, match=r"device 'pad-b'.*threshold"):
         load_devices(CASES / "devices-no-name-in-error.json")
+
+
+def test_a_clock_that_restarts_at_each_stroke_costs_no_request(tmp_path):
+    strokes = json.loads((CASES / "later-control.json").read_text())
+    for points in (stroke["points"] for stroke in strokes):
+        for point in reversed(points):
+            point["time"] -= points[0]["time"]
+    (tmp_path / "ink.json").write_text(json.dumps(strokes))
+    (found,) = printed("score", "--json", tmp_path / "ink.json", "--earlier", CASES / "earlier")
+    assert (found["decision"], found["notes"]) == ("accept", [])

@@ -72,7 +72,7 @@ def test_form_accepts_a_signature_of_the_other_kind_and_does_not_admit_it():
         assert (verdict.decision, verdict.admitted, verdict.held) == (Decision.ACCEPT, False, True)
 
 
-@pytest.mark.parametrize("strategy", ["rolling", "method1-lowest-all", "first-all"])
+@pytest.mark.parametrize("strategy", ["rolling", "method1-lowest-all", "first-session1"])
 @pytest.mark.parametrize("pool_size", [3, 12])
 def test_a_timed_triplet_replaces_an_untimed_one_and_never_the_reverse(strategy, pool_size):
     till = at_a_terminal(3, strategy=strategy, pool_size=pool_size)
