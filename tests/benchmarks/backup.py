@@ -42,8 +42,8 @@ def _at(users):
         result["file, MB"] = round(file.stat().st_size / 1e6)
         print(users, "file, MB", result["file, MB"], file=sys.stderr, flush=True)
         with Cluster(broker.address, broker.folder, partitions=8) as target:
-            run("restore to Kafka", "restore", file, *on_kafka, target.prefix)
-        run("restore to a data folder", "restore", file, "--data-dir", folder)
+            run("restore to Kafka", "restore", file, "--no-erasures", *on_kafka, target.prefix)
+        run("restore to a data folder", "restore", file, "--no-erasures", "--data-dir", folder)
         file.unlink()
         run("backup from a data folder", "backup", file, "--data-dir", folder)
         shutil.rmtree(folder)

@@ -15,7 +15,7 @@ from inkgate_streams.old_formats.format_1 import AGENTS
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, events, inks
 from tests.clients.tills import JavaTill, WebTill, built, serving_files
-from tests.rig import release_0_1
+from tests.rig import releases
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate
 
@@ -70,12 +70,11 @@ def _calibrate(broker, count):
 
 
 def _upgrade(broker, users):
-    release_0_1.install()
     with bench.fresh_cluster(broker, create=False) as cluster:
-        release_0_1.create_topics(cluster)
+        releases.create_topics("0.1", cluster)
         cluster.send(events(users, FILLING, "signature"))
-        old = cluster.worker(command=release_0_1.COMMAND)
-        release_0_1.wait_for_agents(cluster, *AGENTS)
+        old = cluster.worker(command=releases.command_of("0.1"))
+        releases.wait_for_agents(cluster, *AGENTS)
         old.stop()
         return _median_s(cluster.inkgate, "upgrade", "--data-dir", old.data_dir, tries=1)
 

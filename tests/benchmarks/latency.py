@@ -12,10 +12,10 @@ from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, MEASURED, events, signature
-from tests.rig import release_0_1
+from tests.rig import releases
 from tests.rig.processes import INKGATE
 
-RELEASES = {"inkgate": INKGATE, "0.1": release_0_1.COMMAND}
+RELEASES = ("inkgate", "0.2")
 _SECONDS = 10
 
 
@@ -39,11 +39,9 @@ def _at(broker, rate, release):
     ]
     gc.collect()
     gc.freeze()  # Or collecting in this process would count as the gate's delay.
-    with bench.fresh_cluster(broker, create=release != "0.1") as cluster:
-        if release == "0.1":
-            release_0_1.install()
-            release_0_1.create_topics(cluster)
-        worker = cluster.worker(command=RELEASES[release]).wait_until_ready()
+    with bench.fresh_cluster(broker) as cluster:
+        command = INKGATE if release == "inkgate" else releases.command_of(release)
+        worker = cluster.worker(command=command).wait_until_ready()
         with bench.Verdicts(cluster) as verdicts:
             cluster.send(events(users, early, "signature"))
             verdicts.wait_for(users * len(early))

@@ -22,7 +22,6 @@ from tests.benchmarks.workload import events, inks, signature
 from tests.rig.processes import wait_until
 
 _SIGNING, _TURNS, _KILLS = 3000, 3, 3
-# A worker that has read a user's rows from the changelog has none of their profiles yet.
 _ENROLLED, _VISITS = 18, {"first visit after a takeover": 18, "later visit": 19}
 
 

@@ -1,4 +1,4 @@
-"""CPU time of the whole gate on Kafka, beside release 0.1 and two forms of it on Quix Streams."""
+"""CPU time of the whole gate on Kafka, beside release 0.2 and two forms of it on Quix Streams."""
 
 import contextlib
 import statistics
@@ -13,10 +13,10 @@ from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, MEASURED, signature
-from tests.rig import release_0_1
+from tests.rig import releases
 from tests.rig.processes import wait_until
 
-RUNNERS = ("inkgate", "0.1", "Quix, stages", "Quix, script")
+RUNNERS = ("inkgate", "0.2", "Quix, stages", "Quix, script")
 # What one event holds, and the users who sign in that way.
 USERS = {"signature": range(800), "stroke": range(800, 1600), "sample": range(1600, 1800)}
 # Each turn is two signatures from each user. One more is left, by which the bytes are counted.
@@ -61,7 +61,7 @@ class _Runner(contextlib.ExitStack):
     def __init__(self, name, broker):
         super().__init__()
         self._broker = broker
-        self.cluster = self.enter_context(bench.fresh_cluster(broker, create=name != "0.1"))
+        self.cluster = self.enter_context(bench.fresh_cluster(broker))
         self._processes = _start(name, self.cluster)
         for process in self._processes:
             self.callback(process.wait)
@@ -104,10 +104,8 @@ def _start(name, cluster):
         peer = subprocess.Popen([sys.executable, "-m", "tests.benchmarks.peers", *where])
         wait_until(lambda: (cluster.folder / "quix").exists(), "Quix Streams", 300)
         return [peer]
-    if name == "0.1":
-        release_0_1.install()
-        release_0_1.create_topics(cluster)
-        worker = cluster.worker(*bench.PATIENT, command=release_0_1.COMMAND)
+    if name in releases.COMMITS:
+        worker = cluster.worker(*bench.PATIENT, command=releases.command_of(name))
         return [worker.wait_until_ready().process]
     workers = [cluster.worker(*bench.PATIENT) for _ in range(2 if name == "two workers" else 1)]
     wait_until(lambda: all(w.owns == 6 / len(workers) for w in workers), "their shares", 300)

@@ -220,7 +220,7 @@ def test_a_damaged_backup_and_a_target_with_state_are_refused_before_anything_is
     damaged = bytearray(small_backup.read_bytes())
     damaged[-100] ^= 1
     (tmp_path / "damaged").write_bytes(damaged)
-    refused = cluster.inkgate("restore", tmp_path / "damaged", check=False)
+    refused = cluster.inkgate("restore", tmp_path / "damaged", "--no-erasures", check=False)
     assert (refused.returncode, "is damaged" in refused.stderr) == (1, True)
     assert not any(cluster.ends(topics.TOPICS).values())
 
@@ -236,7 +236,7 @@ def test_a_restore_that_is_killed_is_served_on_no_partition_until_it_is_repeated
 ):
     cluster.send(whole([3], *USERS))
     where = ["--broker", cluster.broker, "--prefix", cluster.prefix]
-    command = [*INKGATE, "restore", str(small_backup), *where]
+    command = [*INKGATE, "restore", str(small_backup), "--no-erasures", *where]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as first:
         assert any(line.startswith(b"Partition 0") for line in first.stdout)
         first.kill()

@@ -9,7 +9,7 @@ from inkgate_schemas import topics
 from inkgate_schemas.events import Command
 from inkgate_streams.old_formats.format_1 import AGENTS
 from inkgate_streams.stages import keys
-from tests.rig import release_0_1
+from tests.rig import releases
 from tests.rig.cluster import Cluster
 from tests.rig.processes import INKGATE, wait_until
 from tests.tills import signed, triplet, visit
@@ -18,15 +18,16 @@ from tests.tills import signed, triplet, visit
 def run_old(cluster, events, *agents):
     """Send events, and let the named agents alone handle them."""
     cluster.send(events)
-    worker = cluster.worker(*agents, "--signature-timeout-s", 3600, command=release_0_1.COMMAND)
-    release_0_1.wait_for_agents(cluster, *agents)
+    worker = cluster.worker(
+        *agents, "--signature-timeout-s", 3600, command=releases.command_of("0.1")
+    )
+    releases.wait_for_agents(cluster, *agents)
     return worker
 
 
 def test_everything_is_carried_over_even_if_the_upgrade_is_interrupted(broker, tmp_path):
-    release_0_1.install()
     with Cluster(broker, tmp_path, partitions=2, create=False) as cluster:
-        release_0_1.create_topics(cluster)
+        releases.create_topics("0.1", cluster)
         *begun, last = signed(0, "open", by="sample")
         settled = visit(range(8)) + signed(8, signer=99) + begun
         for user in ("erased", "erased-in-flight", "erased-waiting"):
@@ -88,7 +89,7 @@ def test_everything_is_carried_over_even_if_the_upgrade_is_interrupted(broker, t
             assert not any(key.startswith(keys.user_key(user) + keys.INK) for _, key in table)
 
         assert new.stop() == 0
-        release_0_1.create_topics(cluster)
+        releases.create_topics("0.1", cluster)
         again = cluster.inkgate("upgrade", "--data-dir", old.data_dir, check=False)
         assert (again.returncode, "would overwrite" in again.stderr) == (1, True)
 

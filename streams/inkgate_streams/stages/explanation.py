@@ -14,6 +14,7 @@ _RESET = (
     " changed, or the references are someone else's, check the customer's identity and reset them."
 )
 
+_PAD_FAULTS = {Reason.GAPS, Reason.JOLT, Reason.LOW_SAMPLE_RATE, Reason.STRAY_TOUCH}
 _CAUSES = {
     Reason.LOW_QUALITY: "scored below the threshold",
     Reason.TOO_SIMPLE: "had too little in them to serve as a signature",
@@ -45,7 +46,7 @@ def explain(user: UserRecord) -> list[str]:
         lines.append(f"Recent signatures accepted: {accepted} of {len(user.verdicts)}.")
     causes = Counter(verdict.reasons[0] for verdict in failed if Note.COPY not in verdict.notes)
     for reason, count in causes.most_common():
-        cause = _CAUSES.get(reason, f"had the fault `{reason}`")
+        cause = _CAUSES.get(reason, "could not be judged")
         lines.append(f"Signatures that {cause}: {count}.")
     notes = Counter(note for verdict in user.verdicts for note in verdict.notes)
     lines += [f"Signatures that {_NOTES[note]}: {notes[note]}." for note in _NOTES if notes[note]]
@@ -68,10 +69,15 @@ def advise(row: Row, verdicts: list[PastVerdict], policy: Policy) -> tuple[Statu
     unlike = sum(Reason.LOW_QUALITY in one.reasons or Note.REPEATED in one.notes for one in recent)
     if row.history.is_drifted:
         return Status.DRIFTED, _CONFIRM if row.history.confirmable() else _RESET
-    if till := _suspect_till(verdicts, failed):
-        return Status.STRUGGLING, f"Check the pad of the till {till}."
+    faulty = [one.device_id for one in failed if not _PAD_FAULTS.isdisjoint(one.reasons)]
+    # A fault that a pad keeps making is accepted as `repeated`, which says nothing of the hand.
+    till = faulty[-1] if faulty and len(faulty) + unlike >= 3 else _suspect_till(verdicts, failed)
+    if till:
+        return Status.STRUGGLING, f"Check the pad of the till {till}, and how it is used."
     if row.history.pool and unlike >= 3:
         return Status.STRUGGLING, _RESET
+    if len(failed) >= 3:
+        return Status.STRUGGLING, "Watch the customer sign, and ask for their usual signature."
     if row.enrolment.triplet:
         return Status.HEALTHY, None
     awaits_staff = policy.confirm_only and row.history.confirmable()

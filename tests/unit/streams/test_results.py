@@ -243,3 +243,10 @@ def test_a_customer_is_healthy_again_once_staff_have_acted(gate, remedy):
     else:
         gate.send([Command(USER, "confirm", name) for name in user["confirmable"]])
     assert (shown(gate)["status"], shown(gate)["advice"]) == ("healthy", None)
+
+
+def test_a_customer_whose_tries_all_fail_is_not_called_healthy(gate):
+    gate.send(visit(range(6, 10), ink=DOT))
+    assert shown(gate)["status"] == "struggling"
+    gate.send(visit(range(10, 13)))
+    assert (shown(gate)["status"], shown(gate)["advice"]) == ("healthy", None)
