@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from inkgate_core.policy import DEFAULT_THRESHOLD
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.synthetic.faults import sparse
+from inkgate_core.synthetic.terminals import without_time
 from inkgate_core.training.calibration import Calibration
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.errors import InkgateError
@@ -155,6 +157,20 @@ def test_a_shop_with_no_broker_calibrates_through_its_gateway(folder):
     written = json.loads((folder / "devices.json").read_text())["devices"]
     assert (device["first_tries"], written) == (10, {"": {"threshold": device["threshold"]}})
     assert "sitting" not in done.stderr
+
+
+def test_a_corpus_of_terminals_gets_a_threshold_for_each_device_model(folder):
+    rows = ["file,user_id,visit,device_model"]
+    for user, visit, take in product(range(5), range(2), range(3)):
+        ink = without_time(SyntheticSigner(user).sign(visit, take))
+        (folder / f"{user}{visit}{take}").write_bytes(msgspec.json.encode(ink))
+        rows.append(f"{user}{visit}{take},{user},{visit},{'rare' if user == 3 else 'terminal'}")
+    (folder / "list.csv").write_text("\n".join(rows))
+    done = inkgate("calibrate", "--manifest", "list.csv", "--budget", "0.5", "--json")
+    tries = {one["device_model"]: one["first_tries"] for one in json.loads(done.stdout)["devices"]}
+    assert tries == {"terminal": 12, "rare": 3}
+    assert [*json.loads((folder / "devices.json").read_text())["devices"]] == ["terminal"]
+    assert "needs 10 first tries" in done.stderr
 
 
 def test_ids_stay_text_in_the_terminal():

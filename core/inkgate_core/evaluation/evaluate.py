@@ -140,7 +140,10 @@ def _compare(corpus: Corpus, progress: Progress) -> list[Compared]:
             )
     compared = compare_corpus(corpus, progress)
     if not compared:
-        raise InkgateError(f"{corpus.name} holds no genuine signature")
+        raise InkgateError(
+            f"{corpus.name} holds no genuine signature with timing, which our verifiers need."
+            " `inkgate calibrate` finds a threshold for untimed ink"
+        )
     return compared
 
 

@@ -11,7 +11,6 @@ import typer
 
 from inkgate_core.policy import DEFAULT_BUDGET, Policy
 from inkgate_core.reading import Reading
-from inkgate_schemas.errors import InkgateError
 from inkgate_streams.cli.corpus_options import (
     Budget,
     CorpusPath,
@@ -57,15 +56,16 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every result as JSON.")] = False,
 ) -> None:
-    """Say whether the gate helps on a corpus, and write a report with tables and plots."""
-    if refit and (scoring.model or scoring.devices):
-        raise InkgateError("--refit trains its own models, so it takes no --model or --devices")
+    """Say whether the gate helps on a corpus, and write a report with tables and plots.
+
+    A model that is given with --model is measured as it is, without refitting.
+    """
     from inkgate_core.corpus import read_corpus
 
     own = own_verifier(verifier, scores)
     first = read_corpus(corpus_path(corpus, manifest), reading)
     second = read_corpus(other, reading) if other else None
-    model = None if refit else scoring.load()
+    model = scoring.load() if scoring.model or scoring.devices or not refit else None
     out.mkdir(parents=True, exist_ok=True)
 
     # These take seconds to import, which a mistyped path should not have to wait for.

@@ -161,7 +161,7 @@ def test_a_faulty_file_of_scores_names_the_cause(tmp_path, text, cause):
 def test_the_docs_plug_in_trains_a_model_that_verdicts_then_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    Path("my_verifier.py").write_text(examples("docs/training.md", "python")[0])
+    Path("my_verifier.py").write_text(examples("docs/models.md", "python")[0])
     for user, signer in enumerate(CORPUS.signers):
         for kind, specimens in (("genuine", signer.genuine), ("forgeries", signer.forgeries)):
             Path("corpus", str(user), kind).mkdir(parents=True)

@@ -8,7 +8,7 @@ from statistics import mode
 
 import msgspec
 
-from inkgate_core.corpus import Corpus
+from inkgate_core.corpus import Corpus, Signer
 from inkgate_core.evaluation.measures import pooled_rate
 from inkgate_core.evaluation.protocols.discard import THRESHOLDS
 from inkgate_core.evaluation.protocols.results import Budget, Returns
@@ -18,9 +18,10 @@ from inkgate_core.policy import Policy
 from inkgate_core.profile import describe
 from inkgate_core.quality.model import Model
 from inkgate_core.training.calibration import LEAST_REQUESTS, DeviceResult
-from inkgate_core.training.comparisons import usable_signers
+from inkgate_schemas.reasons import Reason
 
 _ALL_THRESHOLDS = range(1, 101)
+_UNUSABLE = (Reason.EMPTY, Reason.TOO_LONG)
 
 
 class _Refusals:
@@ -79,10 +80,13 @@ def calibrate_corpus(
     """Find each device model's threshold as `evaluate` does. A signer goes with their usual one."""
     policy = msgspec.structs.replace(policy, shadow=False)
     by_device: defaultdict[str, list[Subject]] = defaultdict(list)
-    for signer in usable_signers(corpus):
-        profiles = [describe(specimen.ink) for specimen in signer.genuine]
-        device_model = mode(one.labels.text("device_model") or "" for one in signer.genuine)
-        by_device[device_model].append(Subject(signer, profiles, {}, policy, model))
+    for signer in corpus.signers:
+        described = [(one, describe(one.ink)) for one in signer.genuine]
+        if usable := [(one, own) for one, own in described if own.fault not in _UNUSABLE]:
+            genuine, profiles = [one for one, _ in usable], [own for _, own in usable]
+            device_model = mode(one.labels.text("device_model") or "" for one in genuine)
+            subject = Subject(Signer(signer.id, genuine), profiles, {}, policy, model)
+            by_device[device_model].append(subject)
     results = []
     for device_model, subjects in by_device.items():
         refusals = _Refusals(subjects)
