@@ -121,6 +121,21 @@ def test_a_clock_that_is_set_back_changes_neither_age_nor_order(clock, till, lin
     assert least_ms - 2 <= bodies[0]["age_ms"] <= 1000 * (time.monotonic() - began) + 2
 
 
+def test_an_erasure_wins_over_queued_ink_from_a_clock_that_was_ahead(
+    clock, till, link, gateway, user
+):
+    gateway.sign("first", INKS[0], user)
+    clock.set(hours=2)
+    till.send(INKS[1], userId=user)
+    assert gateway.command(user, "erase").body["outcome"] == "applied"
+    clock.set(hours=0)
+    till.restart()
+    assert len(delivered(till, link)) == 1
+    assert gateway.command(user, "show").body["outcome"] == "unknown_user"
+    till.send(SIGNER.sign(0, 2), userId=user)
+    assert len(gateway.command(user, "show").body["user"]["pool"]) == 1
+
+
 def test_a_clock_that_leaps_ahead_makes_ink_older_and_deletes_none(clock, till, link, user):
     till.send(INKS[0], userId=user)
     clock.set(hours=1000)
