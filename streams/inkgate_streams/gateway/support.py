@@ -10,6 +10,9 @@ _FILES = {
     "/inkgate.css": ("inkgate.css", "text/css"),
     "/support.css": ("support.css", "text/css"),
     "/support.js": ("support.js", "text/javascript"),
+    "/support/elements.js": ("support/elements.js", "text/javascript"),
+    "/support/gateway.js": ("support/gateway.js", "text/javascript"),
+    "/support/words.js": ("support/words.js", "text/javascript"),
 }
 _HEADERS = {
     "Content-Security-Policy": (
