@@ -22,7 +22,6 @@ from tests.benchmarks.workload import inks
 from tests.rig.gateway import running_gateway
 
 OTHERS_A_SECOND = 40
-HOGS_CONNECTIONS = 64
 
 
 def measure(seconds=6, uploads=400):
@@ -49,7 +48,8 @@ def _measure(gateway, seconds, uploads):
         "ten-minute signatures": _posting(_ten_minutes(MAX_SAMPLES)),
         "ten-minute signatures of few samples": _posting(_ten_minutes(6000)),
         "small SVG of many curves": _posting(svg),
-        "a flood of usual signatures": _posting(inks()[0][0]),
+        "small JSON of many strokes": _posting({"lines": [[[1, 2]]] * 3900}, connections=250),
+        "a flood of usual signatures": _posting(inks()[0][0], connections=400),
         "unfinished uploads": _uploading(uploads, hold_s=seconds),
         "aborted uploads": _uploading(uploads * 3 // 2, hold_s=None),
     }
@@ -87,7 +87,8 @@ def _ten_minutes(samples):
 
 
 def _session(gateway):
-    return aiohttp.ClientSession(gateway.url, headers={"Content-Type": "application/json"})
+    headers, unlimited = {"Content-Type": "application/json"}, aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(gateway.url, headers=headers, connector=unlimited)
 
 
 async def _post(session, token, user, signature_id, ink):
@@ -118,7 +119,7 @@ async def _others(gateway, phase, seconds):
     return {"others without a verdict": missed, "median ms": median, "p99 ms": high}
 
 
-def _posting(ink):
+def _posting(ink, connections=64):
     """A hog that sends on many connections at once, and waits only when it is told to."""
     ink, numbers = encode(ink), count()
 
@@ -130,7 +131,7 @@ def _posting(ink):
                 await asyncio.sleep(int(reply.headers.get("Retry-After", 0)))
 
         async with _session(gateway) as session:
-            await asyncio.gather(*(keep_sending() for _ in range(HOGS_CONNECTIONS)))
+            await asyncio.gather(*(keep_sending() for _ in range(connections)))
 
     return hog
 

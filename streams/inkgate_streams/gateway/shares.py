@@ -44,6 +44,7 @@ class _Account:
     usual: asyncio.Semaphore
     empty_at: float = -math.inf
     held_bytes: int = 0
+    unrested_s: float = 0
     parsing: asyncio.Lock = field(default_factory=asyncio.Lock)
     costly: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -114,7 +115,8 @@ class Share:
     async def parse(self, read: Callable[[], T], is_quick: bool) -> T:
         """Run a parser and charge its time. Unless it is sure to be quick, it runs in a thread.
 
-        A token has one such thread at most, and stops getting it once its rate is used up.
+        A token's parsers run one at a time, and rest for as long as they have worked. Otherwise
+        its requests that arrive together would all be parsed before anyone else's is answered.
         """
         spent_s = 0.0
 
@@ -126,14 +128,19 @@ class Share:
             finally:
                 spent_s = time.thread_time() - began
 
+        account, loop = self._account, asyncio.get_running_loop()
+        await account.parsing.acquire()
         try:
-            if is_quick:
-                return timed()
-            async with self._account.parsing:
-                self._check_rate()
-                return await asyncio.get_running_loop().run_in_executor(self._shares.parsers, timed)
+            self._check_rate()
+            return timed() if is_quick else await loop.run_in_executor(self._shares.parsers, timed)
         finally:
             self._charge(spent_s // PARSING_S_PER_REQUEST)
+            account.unrested_s += spent_s
+            if account.unrested_s < PARSING_S_PER_REQUEST:
+                account.parsing.release()
+            else:
+                loop.call_later(account.unrested_s, account.parsing.release)
+                account.unrested_s = 0
 
     @asynccontextmanager
     async def turn(self, ink: Ink | PenSamples | None) -> AsyncIterator[None]:

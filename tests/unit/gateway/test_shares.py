@@ -19,6 +19,13 @@ USUAL = Ink(t=[0, 3000], x=[0, 1], y=[0, 1], stroke=[0, 0])
 LONG = Ink(t=[0, MAX_DURATION_MS], x=[0, 1], y=[0, 1], stroke=[0, 0])
 
 
+def slow():
+    end = time.thread_time() + 5 * module.PARSING_S_PER_REQUEST
+    while time.thread_time() < end:
+        pass
+    return threading.current_thread()
+
+
 def stopped(per_second=50):
     return Shares(per_second, clock=lambda: 0.0)
 
@@ -68,12 +75,6 @@ def test_a_token_is_charged_for_the_work_that_its_ink_makes(ink, burst):
 def test_slow_parsing_leaves_the_loop_and_uses_up_the_rate_of_requests_that_wait():
     shares = stopped(per_second=0.5)
 
-    def slow():
-        end = time.thread_time() + 5 * module.PARSING_S_PER_REQUEST
-        while time.thread_time() < end:
-            pass
-        return threading.current_thread()
-
     async def request():
         with shares.admit("till") as share:
             return await share.parse(slow, is_quick=False)
@@ -84,6 +85,21 @@ def test_slow_parsing_leaves_the_loop_and_uses_up_the_rate_of_requests_that_wait
     thread, *refusals = asyncio.run(three())
     assert thread.name.startswith("parser")
     assert [refusal.status for refusal in refusals] == [429, 429]
+
+
+def test_a_token_whose_parsing_proves_slow_lets_others_go_first():
+    shares, order = stopped(), []
+
+    async def request(token):
+        with shares.admit(token) as share:
+            await share.parse(slow, is_quick=True)
+            order.append(token)
+
+    async def play():
+        await asyncio.gather(*map(request, ["hog", "hog", "hog", "other"]))
+
+    asyncio.run(play())
+    assert order == ["hog", "other", "hog", "hog"]
 
 
 def test_costly_ink_goes_one_at_a_time_by_turns_and_usual_ink_passes_it(monkeypatch):
