@@ -18,6 +18,7 @@ from pyrage.x25519 import Identity
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_streams.gateway import issue_token
 from inkgate_streams.gateway.tokens import new_key
+from tests.manual import examples
 from tests.programs import REPOSITORY, program
 from tests.rig.cluster import Cluster
 from tests.rig.control_plane import control_plane
@@ -60,6 +61,13 @@ def test_a_password_in_the_values_or_a_misspelt_name_is_refused(values):
     done = helm("template", CHART, "--set", values)
     assert done.returncode != 0
     assert re.search(r"\.(.*)=", values)[1] in done.stderr
+
+
+def test_the_manuals_values_are_valid(tmp_path):
+    (example,) = examples("docs/deploy.md", "yaml")
+    (tmp_path / "shop.yaml").write_text(example)
+    done = helm("template", "inkgate", CHART, "--values", tmp_path / "shop.yaml")
+    assert 'secretKeyRef: {name: "gate-login", key: "password"}' in done.stdout, done.stderr
 
 
 def test_behind_a_proxy_the_gateway_needs_no_certificate():
