@@ -31,6 +31,7 @@ from inkgate_core.quality.model_file import load_model, save_model
 from inkgate_schemas import topics
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.events import Command
+from inkgate_streams.backups.encryption import Identity
 from inkgate_streams.clients import Connection, Till, Verifier
 from inkgate_streams.kafka.admin import count_partitions
 from tests.programs import REPOSITORY, program
@@ -288,9 +289,10 @@ def test_a_backup_and_its_restore_work_with_their_least_permissions(secure, tmp_
         source.worker()
         source.send(visit(range(3), "ann"))
         source.wait_for(topics.ENROL_READY, 1)
-        assert "Users: 1." in run(source, "backup", "backup", file)
+        (identity := tmp_path / "key").write_text(str(key := Identity.generate()))
+        assert "Users: 1." in run(source, "backup", "backup", file, "--recipient", key.to_public())
         run(source, "backup", "erasures", erasures)
-        run(new, "restore", "restore", file, "--erasures", erasures)
+        run(new, "restore", "restore", file, "--erasures", erasures, "--identity", identity)
         assert [ready["user_id"] for ready in new.events(topics.ENROL_READY)] == ["ann"]
 
 
