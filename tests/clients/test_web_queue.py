@@ -69,6 +69,15 @@ def test_a_reload_at_once_after_done_loses_nothing(tab, load, link, user):
     assert (body["user_id"], body["queued"]) == (user, True)
 
 
+def test_a_page_that_is_left_in_mid_use_does_not_hold_up_the_next(tab, load, link, user):
+    link.fault = BUSY
+    load()
+    answer = tab.run(SEND, INK, user)
+    tab.run("() => { const use = () => queue.expire().then(use); use(); use(); }")
+    load()
+    assert delivered(tab, link)["signature_id"] == answer["signatureId"]
+
+
 def test_send_answers_while_another_connection_holds_the_database(tab, load, link, name, user):
     load(timeoutMs=200)
     tab.run(OPEN_AS_0_2, name)

@@ -62,8 +62,6 @@ export class Queue {
     const [known, count] = await this.#transact((store) => {
       const counts = Promise.all([result(store.count(id)), result(store.count())]);
       store.put({ submission, queuedAtMs: now.steadyMs, written } satisfies Entry, id);
-      // The page may be gone before the counts come back, so the write does not wait for them.
-      store.transaction.commit();
       return counts;
     });
     if (known || count < this.#maxSignatures) return !known;
@@ -72,13 +70,11 @@ export class Queue {
   }
 
   /** Delete the signatures that have surely waited too long, and return their ids. @internal */
-  expire(): Promise<string[]> {
+  async expire(): Promise<string[]> {
     const tooOld = IDBKeyRange.upperBound(this.#clock.now().steadyMs - this.#maxAgeMs);
-    return this.#transact(async (store) => {
-      const expired = await idsIn(store, tooOld);
-      for (const id of expired) store.delete(id);
-      return expired;
-    });
+    const expired = await this.#transact((store) => idsIn(store, tooOld));
+    await Promise.all(expired.map((id) => this.delete(id)));
+    return expired;
   }
 
   /** The ids of the signatures that wait, oldest first. @internal */
@@ -102,7 +98,10 @@ export class Queue {
     await this.#transact((store) => result(store.delete(id)));
   }
 
-  /** Do some work in one transaction, and wait until it is on the disk. */
+  /**
+   * Make requests in one transaction, and wait until it is on the disk. It is committed before
+   * any result comes back, so that it ends even if this page is left or frozen.
+   */
   async #transact<T>(work: (store: IDBObjectStore) => Promise<T>): Promise<T> {
     let database;
     try {
@@ -114,7 +113,9 @@ export class Queue {
           reject(transaction.error ?? new Error("the transaction was aborted"));
         };
       });
-      return (await Promise.all([work(transaction.objectStore(STORE)), committed]))[0];
+      const results = work(transaction.objectStore(STORE));
+      transaction.commit();
+      return (await Promise.all([results, committed]))[0];
     } catch (error) {
       // Safari drops connections of its own accord, so the next use makes a new one.
       this.#close(database);
@@ -128,6 +129,14 @@ export class Queue {
       opening.result.createObjectStore(STORE).createIndex(BY_TIME, BY_TIME);
     };
     const database = await result(opening);
+    // A page that is kept for the Back button must not hold the database.
+    addEventListener(
+      "pagehide",
+      () => {
+        this.#close(database);
+      },
+      { once: true },
+    );
     database.onversionchange = database.onclose = () => {
       this.#close(database);
     };
