@@ -6,7 +6,6 @@ whole run. `-k firefox` chooses one.
 
 import atexit
 import os
-import shutil
 import subprocess
 from contextlib import ExitStack
 from functools import cache
@@ -17,7 +16,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.command import Command
 
-from tests.programs import TOOLS, missing, program
+from tests.programs import missing, program
 from tests.rig.processes import wait_until
 
 ENGINES = ("chromium", "firefox", "webkit")
@@ -52,8 +51,7 @@ def _firefox():
     options.add_argument("--headless")
     options.set_preference("network.dns.disabled", True)
     options.set_preference("network.proxy.type", 0)
-    driver = shutil.which("geckodriver", path=TOOLS / "geckodriver/bin") or program("geckodriver")
-    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+    return webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver")))
 
 
 def _webkit():
