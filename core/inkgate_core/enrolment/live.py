@@ -153,9 +153,13 @@ def _candidates(enrolment: Enrolment) -> list[Candidate]:
 
 
 def _append(enrolment: Enrolment, candidate: Candidate) -> None:
-    for other, facing_deg in zip(enrolment.ids, enrolment.facings_deg, strict=True):
-        is_alike = faces_alike(facing_deg, candidate.facing_deg)
-        enrolment.pairs += candidate.pairs.get(other, _FAR_PAIR) if is_alike else _FAR_PAIR
+    pairs, own_deg = candidate.pairs, candidate.facing_deg
+    enrolment.pairs += b"".join(
+        [
+            pairs.get(other, _FAR_PAIR) if faces_alike(facing_deg, own_deg) else _FAR_PAIR
+            for other, facing_deg in zip(enrolment.ids, enrolment.facings_deg, strict=True)
+        ]
+    )
     enrolment.facings_deg.append(candidate.facing_deg)
     enrolment.ids.append(candidate.signature_id)
     enrolment.sessions.append(candidate.session)
