@@ -15,8 +15,6 @@ from inkgate_core.trace import Floats, Indices, stroke_end
 # is a simple mark.
 LEAST_SWEEPS = 4.3
 _AXES = 4
-# In samples at 100 Hz: no hand sweeps faster.
-_QUICKEST_SWEEP = 6
 # The pen must come back by this share of the signature's size for a new sweep to count.
 _REVERSAL = 0.04
 # How closely the smoothed pen follows each sample at 100 Hz.
@@ -99,7 +97,7 @@ def sweeps(x: Floats, y: Floats, starts: Indices, size: float) -> float:
                     heading, high, count = 1, along, count + 1
                 elif heading >= 0 and high - along > least:
                     heading, low, count = -1, along, count + 1
-    return min(count / _AXES, len(x) / _QUICKEST_SWEEP)
+    return count / _AXES
 
 
 @subroutine

@@ -18,8 +18,8 @@ _GAP_MS, _GAP_LENGTH, _GAP_RATIO = 45.0, 0.08, 2.0
 # A jolt is this many times the signature's usual change of velocity.
 _JOLT_RATIO = 9.0
 _LARGEST_USUAL_CHANGE = 0.05
-# Touch screens report nothing, or the wrong time, until the finger has left the place it landed.
-_LANDING, _LANDING_MS = 0.02, 30.0
+# Touch screens report the wrong time while the finger is landing.
+_LANDING_MS = 30.0
 # The dot of an i lies near the writing. A palm's dots lie far from it, or are many.
 _FAR_DOT, _OUTLYING_DOT, _MOST_OUTLYING_DOTS, _MOST_DOTS = 0.7, 0.25, 4.5, 20
 # A long line of writing is measured as a signature of this many breadths, or seconds, would be.
@@ -55,7 +55,7 @@ def gap_share(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float) 
         contact_ms += t_ms[last] - t_ms[first]
         for i in range(first + 2, last):
             step_ms = t_ms[i] - t_ms[i - 1]
-            if step_ms > _GAP_MS and _length(x, y, first, i - 1) > _LANDING * size:
+            if step_ms > _GAP_MS:
                 beside = max(_length(x, y, i - 2, i - 1), _length(x, y, i, i + 1))
                 is_long = _length(x, y, i - 1, i) > max(_GAP_LENGTH * size, _GAP_RATIO * beside)
                 gaps_ms += step_ms if is_long else 0.0
@@ -90,13 +90,12 @@ def worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float)
     peak, total, count = 0.0, 1e-9, 0
     for stroke in range(len(starts)):
         a = b = first = starts[stroke]
-        has_landed, recent = False, (0.0, 0.0, 0.0)
+        recent = (0.0, 0.0, 0.0)
         for c in range(b + 1, stroke_end(starts, stroke, len(x))):
             # Fast pads are thinned to about 100 Hz. Some tablets repeat a stale position.
             if t_ms[c] - t_ms[b] < 0.75 * STEP_MS or (x[c] == x[b] and y[c] == y[b]):
                 continue
-            has_landed = has_landed or _length(x, y, first, a) > _LANDING * size
-            if has_landed and t_ms[a] - t_ms[first] > _LANDING_MS:
+            if t_ms[a] - t_ms[first] > _LANDING_MS:
                 change = _change(t_ms, x, y, a, b, c) / size
                 peak = max(peak, math.sqrt(change * max(recent)))
                 recent = (recent[1], recent[2], change)
@@ -107,18 +106,15 @@ def worst_jolt(t_ms: Floats, x: Floats, y: Floats, starts: Indices, size: float)
 
 @subroutine
 def _change(t_ms: Floats, x: Floats, y: Floats, a: int, b: int, c: int) -> float:
-    """Give the change of velocity at b, in length per step, by the clock or as if it ticked evenly.
+    """Give the change of velocity at b, in length per step, as if the clock ticked evenly.
 
-    The smaller counts: a wrong timestamp inflates only the one, and a lost sample only the other.
+    One wrong timestamp therefore looks like no jolt.
     """
     first, second = complex(x[b] - x[a], y[b] - y[a]), complex(x[c] - x[b], y[c] - y[b])
     steps = max(1.0, (t_ms[c] - t_ms[a]) / (2 * STEP_MS))
-    timed_first = first * (STEP_MS / (t_ms[b] - t_ms[a]))
-    timed_second = second * (STEP_MS / (t_ms[c] - t_ms[b]))
     samples_per_step = (c - a) / (2 * steps)
-    even_first = first * (samples_per_step / (b - a))
-    even_second = second * (samples_per_step / (c - b))
-    return min(_gap(timed_first, timed_second), _gap(even_first, even_second)) / math.sqrt(steps)
+    before, after = first * (samples_per_step / (b - a)), second * (samples_per_step / (c - b))
+    return _gap(before, after) / math.sqrt(steps)
 
 
 @subroutine

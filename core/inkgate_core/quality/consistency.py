@@ -36,7 +36,7 @@ _SAME_STYLE = 1.75
 _USUAL_SPREAD = 0.22
 _NEIGHBOURS, _REPEATS = 4, 3
 # As a log ratio of durations. A hand that is faster still earns no more, or haste would pay.
-_FASTEST = -0.2
+_FASTEST = -0.1
 
 
 class Consistency(Struct, frozen=True, gc=False):

@@ -29,7 +29,7 @@ class Constants(Struct, frozen=True, kw_only=True, gc=False):
     # With a power of 1, forgers of erratic signers get in. With 0.5, erratic signers are kept out.
     spacing_power: _Share = 0.65
     # Forgers are slow, and a practised hand gets faster.
-    duration_power: _Share = 0.3
+    duration_power: _Share = 0.2
     # A hand that has drifted repeats itself as well as it ever did, and forgers seldom do. So
     # novelty is discounted where three held signatures are within so many of the pool's spacings.
     repeat_spacings: _Allowance = 1.15

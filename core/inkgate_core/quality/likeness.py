@@ -14,6 +14,8 @@ from msgspec import Struct
 from inkgate_core.quality.distances import Distances
 from inkgate_core.quality.history import Member
 
+# A held signature of the usual form is often a little nearer than the pool, and is no new name.
+_CLEARLY_NEARER = 0.8
 _LEAST = 1e-3
 
 
@@ -63,11 +65,11 @@ def to_attempts(
 ) -> float:
     """Give the likeness to the nearest of some recent attempts, named by their places.
 
-    The spreads for a `repeat` apply if that attempt is nearer than all of the pool.
+    The spreads for a `repeat` apply if that attempt is clearly nearer than all of the pool.
     """
     by_outline = distances.by_outline
     nearest = min(by_outline[place] for place in places)
-    if nearest <= min(by_outline[:pooled], default=math.inf):
+    if nearest <= _CLEARLY_NEARER * min(by_outline[:pooled], default=math.inf):
         spreads = Spreads(
             max(spreads.outline, repeat.outline), max(spreads.deviation, repeat.deviation)
         )

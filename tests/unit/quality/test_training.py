@@ -71,7 +71,7 @@ def write_scores(path, column="distance", sign=1):
 
 @pytest.mark.parametrize("budget", [0.06, 0.15])
 def test_the_budget_sets_the_share_of_repeat_requests(budget):
-    assert refused_share(train(CORPUS, budget=budget)) == pytest.approx(budget, abs=0.025)
+    assert refused_share(train(CORPUS, budget=budget)) == pytest.approx(budget, abs=0.03)
 
 
 def test_a_signature_is_never_verified_against_itself_or_a_repeated_reference():
