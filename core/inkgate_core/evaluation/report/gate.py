@@ -216,14 +216,14 @@ def _fairness(condition: Condition) -> _Parts:
 def _untimed(condition: Condition) -> _Parts:
     if not (kinds := condition.untimed):
         return
-    shares = {
+    shares: dict[str, list[Estimate | None]] = {
         "Genuine signatures refused": [own.genuine_refused for own in kinds],
         "First tries of return visits refused": [own.first_tries_refused for own in kinds],
         "First tries refused after six timed": [own.refused_after_timed for own in kinds],
         "Timed first tries refused after six untimed": [own.refused_after_untimed for own in kinds],
         **{f"{_plain(k)}: refused": [own.junk[k] for own in kinds] for k in kinds[0].junk},
     }
-    counts = {
+    counts: dict[str, list[Estimate | None]] = {
         "Signers enrolled": [own.enrolled for own in kinds],
         "Signers taken over by untimed forgeries": [own.taken_over for own in kinds],
         "Signers taken over by forgeries of the other kind": [o.taken_over_across for o in kinds],
