@@ -17,7 +17,7 @@ from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 from inkgate_schemas.topics import DAY_MS, HOUR_MS
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.clock import stored_time
+from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.dating import is_set
 from inkgate_streams.stages.state import Changes, Store, pack
 
@@ -57,7 +57,7 @@ class GateClock:
         # A shop is shut for a weekend, and so much does an expiry no harm.
         self._leap_ms = max(HOUR_MS, lifetimes.expiry_ms // 100)
         self._broker = None if broker_ms is None else broker_ms - started
-        if not is_set(stored_ms := stored_time(store).now_ms):
+        if not is_set(stored_ms := InputTime(store).now_ms):
             # A start that is too early would make the first customers expire too soon.
             stored_ms = max(self._machine.wall_ms(), broker_ms or 0)
         row = store.get(keys.SURE)

@@ -12,7 +12,7 @@ from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_streams.clock import GateClock, Machine
 from inkgate_streams.partition import MAX_BATCH_BYTES, MAX_BATCH_RECORDS, Partition, input_record
 from inkgate_streams.settings import Lifetimes
-from inkgate_streams.stages.assembler.clock import stored_time
+from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.batch import Context, Input
 from inkgate_streams.stages.records import Fact, Outgoing, Record
 from inkgate_streams.stages.state import MemoryStore, Store
@@ -55,7 +55,7 @@ class EmbeddedGate:
         self._partition = Partition(self.store, self._context)
         self._observer, self._keep_outputs = observer, keep_outputs
         self._offsets = count()
-        self._now_ms = stored_time(self.store).now_ms
+        self._now_ms = InputTime(self.store).now_ms
 
     def send(self, events: Iterable[PenSamples | Command], now_ms: int = 0) -> list[Outgoing]:
         """Handle events that arrive at `now_ms`, or at the gate's time if that is later."""

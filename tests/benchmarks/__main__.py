@@ -6,7 +6,9 @@ import sys
 from tests.benchmarks import (
     backup,
     commands,
+    drawing,
     dtw,
+    encrypted_backup,
     features,
     feed,
     formats,
@@ -37,6 +39,8 @@ QUICK = {
     "feed": feed.measure,
     "feed-on-kafka": feed.measure_on_kafka,
     "formats": formats.measure,
+    "drawing": drawing.measure,
+    "encrypted-backup": encrypted_backup.measure,
     "import": importing.measure,
     "interfaces": interfaces.measure,
     "verifier": verifier_loop.measure,

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 
@@ -60,8 +59,11 @@ def follows_erasure(record: Head, at_ms: int, backup: Backup) -> bool:
 
 def admitted_signatures(
     backup: Backup, erasures: Iterable[Erasure]
-) -> Iterator[tuple[str, list[StoredSignature]]]:
-    """Yield each customer's id with their admitted signatures, oldest first, unless erased."""
+) -> Iterator[tuple[str, list[StoredSignature] | None]]:
+    """Yield each customer's id with their admitted signatures, oldest first, unless erased.
+
+    A customer whose rows are damaged has None.
+    """
     listed: dict[bytes, int] = {}
     for erasure in erasures:
         listed[erasure.user_key] = max(erased_at_ms(erasure), listed.get(erasure.user_key, 0))
@@ -75,11 +77,14 @@ def admitted_signatures(
         dates = {one.signature_id: one.written_at_ms for one in row.history.pool}
         # The triplet may have outlived the pool.
         names = [one for one in row.enrolment.triplet or () if one not in dates] + [*dates]
-        with suppress(ValueError, LookupError):
-            signatures = [
-                decode(encode_with_ink(ink), type=StoredSignature) for ink in customer.inks(names)
-            ]
-            for signature in signatures:
-                if written_at_ms := dates.get(signature.signature_id):
-                    signature.captured_at = from_epoch_ms(written_at_ms)
-            yield row.user_id, signatures
+        try:
+            customer.check()
+            inks = customer.inks(names)
+        except (ValueError, LookupError):
+            yield row.user_id, None
+            continue
+        signatures = [decode(encode_with_ink(ink), type=StoredSignature) for ink in inks]
+        for signature in signatures:
+            if written_at_ms := dates.get(signature.signature_id):
+                signature.captured_at = from_epoch_ms(written_at_ms)
+        yield row.user_id, signatures

@@ -20,7 +20,6 @@ from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.old_formats.left_overs import decode_left_over
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.carried import decode_carried
-from inkgate_streams.stages.assembler.clock import InputTime, decode_time
 from inkgate_streams.stages.assembler.draft import Draft
 from inkgate_streams.stages.assembler.receipts import drop_samples
 from inkgate_streams.stages.customer import Customer
@@ -110,7 +109,7 @@ class Tables:
         # A clock beyond the waiting input would time out the signatures that it completes.
         clock_ms = min(self._clock_ms or self._now_ms, self._first_waiting_ms)
         for table in self._tables:
-            table.apply({keys.CLOCK: pack(InputTime(clock_ms, self._now_ms))})
+            table.apply({keys.CLOCK: pack(clock_ms), keys.SET_BACK: pack(self._now_ms)})
             table.apply({keys.BUCKET: pack(Bucket(self._floor))})
             table.apply({keys.FORMAT: b"%d" % keys.TABLE_FORMAT})
             if self.counts.erased:
@@ -188,7 +187,7 @@ class Tables:
                 for table in tables:
                     self._write(table, {key: row} | timers)
             case keys.Scope.PROGRESS if key == keys.CLOCK:
-                self._clock_ms = max(self._clock_ms, decode_time(row).now_ms)
+                self._clock_ms = max(self._clock_ms, decode(row, type=int))
             case keys.Scope.PROGRESS:
                 self.checkpoints[source] = decode(row, type=dict[str, Progress])
             case None:

@@ -126,7 +126,10 @@ def _from_backups(
         with open_backup(path, identities) as backup:
             listed = read_erasures(erasures, identities) if erasures else ()
             for user_id, signatures in admitted_signatures(backup, listed):
-                for signature in signatures:
+                if signatures is None:
+                    cause = "The backup's rows of this user are damaged."
+                    yield FileResult(str(path), user_id, outcome=UNREADABLE, reason=cause), None
+                for signature in signatures or ():
                     result = FileResult(str(path), user_id, signature.signature_id)
                     yield result, Command(user_id, "import", signature=signature)
 

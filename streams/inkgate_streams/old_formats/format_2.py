@@ -20,7 +20,6 @@ from inkgate_schemas.codec import to_epoch_ms
 from inkgate_schemas.errors import InkgateError
 from inkgate_schemas.topics import COMPACTION_LAG_MS
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.dating import Mark
 from inkgate_streams.stages.indexing import timers_of
 from inkgate_streams.stages.messages import DETOUR, Stored
@@ -143,8 +142,6 @@ def _other(key: bytes, row: bytes) -> Pair:
         return keys.GUEST + key[-_DIGEST_BYTES:], row
     if key.startswith(keys.CARRIED) and decode(decode(row, type=list[Raw])[0]) != "record":
         return keys.LEFT_OVER + key[len(keys.CARRIED) :], row
-    if key == keys.CLOCK:
-        return key, pack(InputTime(decode(row, type=int)))
     if key.startswith(keys.OPEN) and isinstance(
         (header := decode(row, type=list))[_IS_ALONE], bool
     ):

@@ -39,6 +39,7 @@ CARRIED = b"carried"  # With its place in order: input that was waiting at a bac
 LEFT_OVER = b"left-over"  # With its place in order: what was between two agents of release 0.1.
 TIMER = b"wait"  # With a kind, a time and the key of what it is for.
 CLOCK = b"clock"  # The time that the partition's input has reached.
+SET_BACK = b"set-back"  # The time to which that was last set back.
 CHECKPOINT = b"checkpoint"  # The offsets that the partition's input has reached.
 SURE = b"sure"  # The time that has surely been reached.
 FORMAT = b"version"  # The table's format, once all of its rows are in it.
@@ -57,6 +58,7 @@ _BY_THEMSELVES = {
     CARRIED: Scope.WAITING,
     LEFT_OVER: Scope.WAITING,
     CLOCK: Scope.PROGRESS,
+    SET_BACK: Scope.DERIVED,
     CHECKPOINT: Scope.PROGRESS,
     TIMER: Scope.DERIVED,
     FORMAT: Scope.DERIVED,

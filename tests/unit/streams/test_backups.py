@@ -26,7 +26,7 @@ from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.assembler.carried import CarriedRecord
-from inkgate_streams.stages.assembler.clock import InputTime, stored_time
+from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.state import MemoryStore, pack
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate
@@ -231,7 +231,7 @@ def test_old_waiting_input_completes_its_signatures_however_many_batches_it_take
     store.apply(waiting(others + rest, start_ms))
     assert len(others) > 256
     idle = MemoryStore()
-    idle.apply({keys.CLOCK: pack(InputTime(now_ms()))})
+    idle.apply({keys.CLOCK: pack(now_ms())})
     (store,) = restored(backed_up([store, idle], tmp_path / "file"))
     assert [v["reasons"] for v in read(EmbeddedGate(store=store).advance(now_ms()))] == [[]] * 4
 
@@ -257,7 +257,7 @@ def test_a_listed_erasure_takes_what_came_before_it_and_spares_what_came_after(b
         for user, at_ms in (erased_at | {"returned": 1000}).items()
     ]
     (store,) = restored(backed_up([store], tmp_path / "file"), erasures=erasures)
-    assert stored_time(store).now_ms == start_ms + 8_000_000
+    assert InputTime(store).now_ms == start_ms + 8_000_000
     EmbeddedGate(store=store).advance(0)
     assert [each["signature_id"] for each in shown(store, "since")["pool"]] == ["s4"]
     assert triplet(shown(store, "returned")["triplet"]) == ["s1", "s2", "s3"]

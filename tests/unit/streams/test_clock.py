@@ -12,7 +12,6 @@ from inkgate_streams.clock import TRIAL_MS, GateClock, Machine
 from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.state import MemoryStore, pack
 from tests.tills import START, read, signed, triplet
 
@@ -152,7 +151,7 @@ def test_on_kafka_the_time_moves_only_where_the_broker_and_the_machine_agree():
     now_ms = to_epoch_ms(START)
 
     def drift_days(stored_ms, broker_ms, wall_ms):
-        (store := MemoryStore()).apply({keys.CLOCK: pack(InputTime(stored_ms))})
+        (store := MemoryStore()).apply({keys.CLOCK: pack(stored_ms)})
         clock = GateClock(store, Lifetimes(), broker_ms, Machine(lambda: wall_ms, lambda: 0))
         return round((clock.now_ms() - now_ms) / DAY_MS)
 

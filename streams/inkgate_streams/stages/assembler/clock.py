@@ -1,18 +1,19 @@
 """How far a partition's input has come in time."""
 
-from msgspec import Struct
-from msgspec.msgpack import Decoder
+from msgspec.msgpack import decode
 
 from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 from inkgate_streams.stages import keys
-from inkgate_streams.stages.state import Store
+from inkgate_streams.stages.state import Store, pack
 
 
-class InputTime(Struct, array_like=True, gc=False):
+class InputTime:
     """A partition's time. It moves with the records, so a backlog times nothing out."""
 
-    now_ms: int = 0
-    set_back_ms: int = 0  # Where it last went back to, when a wrong clock was put right.
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        rows = store.get_all([keys.CLOCK, keys.SET_BACK])
+        self.now_ms, self.set_back_ms = (decode(row, type=int) if row else 0 for row in rows)
 
     def time_of(self, timestamp_ms: int, latest_ms: int) -> int:
         """Say when a record was stored: at its timestamp, unless a wrong clock made that."""
@@ -23,13 +24,9 @@ class InputTime(Struct, array_like=True, gc=False):
         """Return to the present from a time that is yet to come, and say whether it had to."""
         if is_ahead := self.now_ms > latest_ms:
             self.now_ms = self.set_back_ms = latest_ms - MAX_CLOCK_SKEW_MS
+            self._store.apply({keys.SET_BACK: pack(self.now_ms)})
         return is_ahead
 
-
-decode_time = Decoder(InputTime).decode
-
-
-def stored_time(store: Store) -> InputTime:
-    """Read the time at which a partition last changed, which is 0 if it is new."""
-    row = store.get(keys.CLOCK)
-    return decode_time(row) if row else InputTime()
+    def save(self) -> None:
+        """Write the time."""
+        self._store.apply({keys.CLOCK: pack(self.now_ms)})

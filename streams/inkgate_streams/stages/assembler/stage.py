@@ -16,7 +16,7 @@ from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages import keys, timers
 from inkgate_streams.stages.assembler import receipts
 from inkgate_streams.stages.assembler.carried import take_carried
-from inkgate_streams.stages.assembler.clock import stored_time
+from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.assembler.draft import Draft, Header
 from inkgate_streams.stages.assembler.drafts import Drafts
 from inkgate_streams.stages.assembler.joining import join, typed
@@ -73,7 +73,7 @@ class Assembler:
         self._periods = timers.periods_ms(context.lifetimes.expiry_ms, context.policy.hold_hours)
         self._commands = topics.COMMANDS.under(context.prefix)
         self._rerouted = topics.REROUTED.under(context.prefix)
-        self._time = stored_time(state)
+        self._time = InputTime(state)
         self._drafts = Drafts(state)
         self._has_carried = True
         self._timers_until_ms = NEVER  # No timer counts from a later time.
@@ -104,7 +104,7 @@ class Assembler:
         self._drafts.save()
         batch.has_timers_due = self._timers_left < _TIMERS_PER_BATCH
         if self._state.changes or not all(isinstance(one, Show) for one in batch.messages):
-            self._state.put(keys.CLOCK, time)
+            time.save()
 
     def _begin(self, batch: Batch) -> None:
         """Follow a clock that has been put right, and tell the later stages what is known of it."""
@@ -114,7 +114,6 @@ class Assembler:
         self._next_due_ms = timers.next_due_ms(state, self._periods)
         if time.set_back(taken.latest_ms):
             self._drafts.set_back(time.now_ms)
-            state.put(keys.CLOCK, time)
         doubted_ms = self._sure_ms if taken.latest_ms < self._sure_ms < NEVER else 0
         batch.times = Times(batch.context.today_ms, taken.latest_ms, time.set_back_ms, doubted_ms)
         until_ms = max(taken.latest_ms, doubted_ms)
