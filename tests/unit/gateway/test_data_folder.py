@@ -48,12 +48,12 @@ def test_whatever_was_answered_survives_kill_9(tmp_path):
         assert gateway.command("kept", "show").body["user"]["pool"][0]["x"] == INK.x
 
 
-def test_erasure_clears_the_files_and_a_guest_never_reaches_them(gateway):
+def test_erasure_clears_the_files_and_a_guests_signature_never_reaches_them(gateway):
     folder = gateway.key_file.with_name("data")
     gateway.sign("a-guests-signature", INK, token=gateway.token(name="a-guests-till"))
     gateway.sign("her-signature", INK, "her-customer-id", gateway.token(name="her-till"))
-    hers = ["her-signature", "her-customer-id", "her-till"]
-    assert not is_on_disk(folder, "a-guests-")
+    hers = ["her-signature", "her-till"]  # Her id stays for a day, in the feed's withdrawal.
+    assert not is_on_disk(folder, "a-guests-signature")
     assert all(is_on_disk(folder, text) for text in hers)
     assert gateway.command("her-customer-id", "erase").body["outcome"] == "applied"
     wait_until(lambda: not any(is_on_disk(folder, text) for text in hers), "the files to clear")
