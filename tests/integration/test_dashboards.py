@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
-from inkgate_core.synthetic.terminals import without_time
 from prometheus_client.parser import text_string_to_metric_families
 
 from inkgate_core.synthetic import SyntheticSigner
+from inkgate_core.synthetic.terminals import without_time
 from inkgate_schemas import topics
 from inkgate_schemas.capture import pen_events
 from inkgate_schemas.ink import Ink

@@ -18,17 +18,20 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, json
 from msgspec.msgpack import Decoder
+from msgspec.structs import replace
 
 from inkgate_core.policy import Policy
 from inkgate_schemas import topics
 from inkgate_schemas.codec import encode
+from inkgate_schemas.events import EnrolReady
 from inkgate_schemas.feed import Kind
 from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.batch import Batch
-from inkgate_streams.stages.customer import triplet_at
+from inkgate_streams.stages.customer import Customer
 from inkgate_streams.stages.messages import Signature
 from inkgate_streams.stages.state import State, Store
+from inkgate_streams.stages.stored_ink import encode_with_ink, pack_ink, unpack_ink
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 
@@ -83,10 +86,22 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Value(Struct, array_like=True, gc=False):
-    """A user's event as JSON, which is None where they had no triplet."""
+    """A user's event as JSON, which is None where they had no triplet.
+
+    A triplet's signatures may be packed in `inks` instead. They then take a fifth of the room, and
+    writing them is most of what keeping outputs costs.
+    """
 
     user_id: str
     event: bytes | None
+    inks: list[bytes] = []
+
+    def whole(self) -> "Value":
+        """Give the value with its signatures in its event."""
+        if not (self.event and self.inks):
+            return self
+        ready = json.decode(self.event) | {"signatures": [*map(unpack_ink, self.inks)]}
+        return Value(self.user_id, encode_with_ink(ready))
 
 
 _HEAD, _ENTRY, _VALUE = Decoder(Head), Decoder(Entry), Decoder(Value)
@@ -150,19 +165,19 @@ class KeptOutputs:
         """Give a user's triplet as it stood before an entry of the feed."""
         prefix = user_key + _VALUES["triplet"]
         if replaced := next(self.store.scan(prefix, prefix + number.to_bytes(8)), None):
-            return _VALUE.decode(replaced[1])
-        return self._current_triplet(user_key)
+            return _VALUE.decode(replaced[1]).whole()
+        ready = self._current_triplet(user_key)
+        return Value(ready.user_id, encode_with_ink(ready)) if ready else None
 
-    def _current_triplet(self, user_key: bytes) -> Value | None:
+    def _current_triplet(self, user_key: bytes) -> EnrolReady | None:
         with suppress(ValueError, LookupError):  # One damaged record must not stop the others.
-            if found := triplet_at(self.store, user_key, self._policy):
-                return Value(found[0], found[2])
+            return Customer(State(self.store), user_key, self._policy).triplet()
         return None
 
     def _outputs_of(self, batch: Batch) -> Iterator[tuple[Entry, Value]]:
         """Yield what is to be kept, without the ink and verdicts that came before an erasure."""
         erased = batch.outputs.erased
-        triplets: dict[str, bytes | None] = dict.fromkeys(erased)
+        triplets = {user_id: Value(user_id, None) for user_id in erased}
         guests = {m.user_id for m in batch.messages if isinstance(m, Signature) and m.is_guest}
         for index, record in enumerate(batch.outputs.records):
             topic = record.topic
@@ -181,15 +196,14 @@ class KeptOutputs:
                 continue
             if user_id not in triplets:
                 # The store does not have this batch's changes yet.
-                before = self._current_triplet(key)
-                triplets[user_id] = before.event if before else None
+                triplets[user_id] = _packed(user_id, self._current_triplet(key))
             if record.value:
                 entry = Entry("triplet", key)
             else:
                 version = int(dict(record.headers)[topics.VERSION_HEADER])
                 entry = Entry("withdrawn", key, user_id, version)
-            yield entry, Value(user_id, triplets[user_id])
-            triplets[user_id] = record.value
+            yield entry, triplets[user_id]
+            triplets[user_id] = Value(user_id, record.value)
 
     def _expire(self, stream: Stream, head: Head, state: State) -> bool:
         """Delete some of the entries that are due, and say whether the head has changed."""
@@ -212,6 +226,12 @@ class KeptOutputs:
 
     def _segment(self, first: int) -> Segment:
         return Segment(self._run, first, self._now_ms)
+
+
+def _packed(user_id: str, ready: EnrolReady | None) -> Value:
+    if ready is None:
+        return Value(user_id, None)
+    return Value(user_id, encode(replace(ready, signatures=[])), [*map(pack_ink, ready.signatures)])
 
 
 def _anonymous(verdict: bytes) -> tuple[Entry, Value]:
