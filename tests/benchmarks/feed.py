@@ -34,16 +34,17 @@ main()
 """
 
 
-def measure(users=300):
+def measure(users=700):
     """On a data folder. Two gateways, one keeping no outputs, get the same signatures by turns."""
     with _embedded() as gateway, _embedded(keeps_outputs=False) as bare:
-        cpu_s = {gateway: 0, bare: 0}
-        for take in (*FILLING, *MEASURED):
-            for each in cpu_s:
-                before = bench.cpu_s(each.process)
+        before = {each: bench.cpu_s(each.process) for each in (gateway, bare)}
+        # The store compacts in bursts, so a shorter stretch could miss that work or double it.
+        takes = (*FILLING, *MEASURED)
+        for take in takes:
+            for each in before:
                 _send(each, range(users), [take])
-                cpu_s[each] += (bench.cpu_s(each.process) - before) * (take in MEASURED)
-        each_us = [round(1e6 * own / (users * len(MEASURED))) for own in cpu_s.values()]
+        cpu_s = [bench.cpu_s(each.process) - own for each, own in before.items()]
+        each_us = [round(1e6 * own / (users * len(takes))) for own in cpu_s]
         return {
             "CPU µs for a signature, with and without outputs": each_us,
             "share of the rate that keeping outputs costs": round(1 - each_us[1] / each_us[0], 3),

@@ -133,7 +133,6 @@ async def embedded_link(
             model,
             lifetimes,
             store=store,
-            unread=(),
             observer=observe,
             machine=Machine(),
             keep_outputs=kept.keep,

@@ -8,7 +8,7 @@ from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
 from inkgate_schemas.capture import ink_sha256
 from inkgate_schemas.codec import encode, event_id, from_epoch_ms
-from inkgate_schemas.events import Decision, Reacquire, Verdict, message_for
+from inkgate_schemas.events import Decision, Reacquire, Reference, Verdict, message_for
 from inkgate_schemas.reasons import Reason
 from inkgate_streams.stages.batch import Batch
 from inkgate_streams.stages.messages import Signature
@@ -26,17 +26,26 @@ def send_verdict(
     outputs = batch.outputs
     verdict = verdict_for(signature, body, triplet_version, batch.context.model)
     outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
-    is_verifiable = body.score is not None and signature.is_kept
-    if signature.ink and is_verifiable and topics.JUDGED not in batch.context.unread:
-        judged = asdict(verdict) | {
-            "signature": Raw(encode_with_ink(signature.ink)),
-            "session_id": signature.session_id,
-            "ink_sha256": ink_sha256(signature.ink),
-        }
-        outputs.send(topics.JUDGED, signature.user_id, encode(judged))
+    if topics.JUDGED not in batch.context.unread and (ink := ink_to_verify(signature)):
+        judged = judged_event(asdict(verdict), ink, signature.session_id)
+        outputs.send(topics.JUDGED, signature.user_id, judged)
     if request := request_for(signature, body):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
     outputs.facts.append(VerdictSent(verdict, signature.received_at_ms))
+
+
+def ink_to_verify(signature: Signature) -> Reference | None:
+    """Give a signature's ink if verifiers are to get it: it has a score, and a customer."""
+    has_score = signature.verdict is not None and signature.verdict.score is not None
+    return signature.ink if has_score and signature.is_kept else None
+
+
+def judged_event(verdict: dict[str, object], ink: Reference, session_id: str | None) -> bytes:
+    """Add to a verdict's fields what verifiers get besides."""
+    signature, digest = Raw(encode_with_ink(ink)), ink_sha256(ink)
+    return encode(
+        verdict | {"signature": signature, "session_id": session_id, "ink_sha256": digest}
+    )
 
 
 def verdict_for(

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import struct
 from contextlib import closing
 
 import msgspec
@@ -77,7 +78,7 @@ def copy_of(store):
 
 @pytest.mark.parametrize("batch", [1, 5])
 def test_the_feed_is_what_the_topics_would_hold_in_the_gates_order(batch):
-    shop, events = Shop(), visit(range(5))
+    shop, events = Shop(), visit(range(5), session_id="sale")
     sent = [one for n in range(0, 5, batch) for one in shop.send(events[n : n + batch])]
     feed, _ = shop.drain(limit=2)
     both = [one for one in sent if one.topic in (topics.JUDGED, topics.ENROL_READY)]
@@ -132,15 +133,19 @@ def test_a_reader_who_starts_at_any_time_ends_with_every_current_triplet(seed):
 
 @pytest.mark.parametrize("in_one_batch", [False, True])
 def test_an_erasure_leaves_a_withdrawal_and_no_ink_on_the_disk(tmp_path, in_one_batch):
-    ink = encode(SyntheticSigner(1).sign(1, 0).x)[1:80]
+    ink = SyntheticSigner(1).sign(1, 0)
+    ink = msgspec.structs.replace(
+        ink, x=[x + 1 / 3 for x in ink.x]
+    )  # These are stored as they are.
+    forms = (encode(ink.x)[1:80], struct.pack("<8d", *ink.x[:8]))
 
     def is_on_disk():
-        return any(ink in path.read_bytes() for path in tmp_path.iterdir())
+        return any(form in path.read_bytes() for path in tmp_path.iterdir() for form in forms)
 
     with closing(DiskStore(tmp_path, durable=True)) as store:
         shop = Shop(store)
         _, cursor = shop.drain()
-        events = visit(range(4)) + visit([0], "bob", signer=2)
+        events = visit([0], ink=ink) + visit(range(1, 4)) + visit([0], "bob", signer=2)
         if not in_one_batch:
             shop.send(events)
             assert is_on_disk()

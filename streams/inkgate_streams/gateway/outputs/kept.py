@@ -32,6 +32,7 @@ from inkgate_streams.stages.customer import Customer
 from inkgate_streams.stages.messages import Signature
 from inkgate_streams.stages.state import State, Store
 from inkgate_streams.stages.stored_ink import encode_with_ink, pack_ink, unpack_ink
+from inkgate_streams.stages.verdicts import ink_to_verify, judged_event
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 
@@ -88,20 +89,23 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
 class Value(Struct, array_like=True, gc=False):
     """A user's event as JSON, which is None where they had no triplet.
 
-    A triplet's signatures may be packed in `inks` instead. They then take a fifth of the room, and
-    writing them is most of what keeping outputs costs.
+    Its signatures may be packed in `inks` instead, where they take a fifth of the room. Writing
+    them as JSON would cost the gate a tenth of its rate.
     """
 
     user_id: str
     event: bytes | None
     inks: list[bytes] = []
+    session_id: str | None = None
 
-    def whole(self) -> "Value":
+    def whole(self, kind: Kind) -> "Value":
         """Give the value with its signatures in its event."""
         if not (self.event and self.inks):
             return self
-        ready = json.decode(self.event) | {"signatures": [*map(unpack_ink, self.inks)]}
-        return Value(self.user_id, encode_with_ink(ready))
+        fields, inks = json.decode(self.event), [*map(unpack_ink, self.inks)]
+        if kind == "signature":
+            return Value(self.user_id, judged_event(fields, inks[0], self.session_id))
+        return Value(self.user_id, encode_with_ink(fields | {"signatures": inks}))
 
 
 _HEAD, _ENTRY, _VALUE = Decoder(Head), Decoder(Entry), Decoder(Value)
@@ -159,13 +163,13 @@ class KeptOutputs:
             return None
         if entry.kind == "triplet":
             return self.triplet_before(entry.user_key, number + 1)
-        return _VALUE.decode(row)
+        return _VALUE.decode(row).whole(entry.kind)
 
     def triplet_before(self, user_key: bytes, number: int) -> Value | None:
         """Give a user's triplet as it stood before an entry of the feed."""
         prefix = user_key + _VALUES["triplet"]
         if replaced := next(self.store.scan(prefix, prefix + number.to_bytes(8)), None):
-            return _VALUE.decode(replaced[1]).whole()
+            return _VALUE.decode(replaced[1]).whole("triplet")
         ready = self._current_triplet(user_key)
         return Value(ready.user_id, encode_with_ink(ready)) if ready else None
 
@@ -176,33 +180,26 @@ class KeptOutputs:
 
     def _outputs_of(self, batch: Batch) -> Iterator[tuple[Entry, Value]]:
         """Yield what is to be kept, without the ink and verdicts that came before an erasure."""
-        erased = batch.outputs.erased
+        records, erased = batch.outputs.records, batch.outputs.erased
+        verdicts = [index for index, record in enumerate(records) if record.topic is topics.QUALITY]
+        judged = [each for each in batch.messages if isinstance(each, Signature) and each.verdict]
+        signatures = dict(zip(verdicts, judged, strict=True))
         triplets = {user_id: Value(user_id, None) for user_id in erased}
-        guests = {m.user_id for m in batch.messages if isinstance(m, Signature) and m.is_guest}
-        for index, record in enumerate(batch.outputs.records):
-            topic = record.topic
-            if not record.key or topic not in (topics.QUALITY, topics.JUDGED, topics.ENROL_READY):
+        for index, record in enumerate(records):
+            if not record.key or record.topic not in (topics.QUALITY, topics.ENROL_READY):
                 continue
             user_id = record.key.decode()
             if record.value and index < erased.get(user_id, 0):
                 continue
-            if record.value and topic is topics.QUALITY and user_id in guests:
-                yield _anonymous(record.value)
+            if record.value and index in signatures:
+                yield from _signature_outputs(signatures[index], record.value)
                 continue
-            key = keys.user_key(user_id)
-            if topic is not topics.ENROL_READY:
-                kind: Kind = "signature" if topic is topics.JUDGED else "verdict"
-                yield Entry(kind, key), Value(user_id, record.value)
-                continue
-            if user_id not in triplets:
-                # The store does not have this batch's changes yet.
-                triplets[user_id] = _packed(user_id, self._current_triplet(key))
-            if record.value:
-                entry = Entry("triplet", key)
-            else:
+            entry = Entry("triplet", key := keys.user_key(user_id))
+            if not record.value:
                 version = int(dict(record.headers)[topics.VERSION_HEADER])
                 entry = Entry("withdrawn", key, user_id, version)
-            yield entry, triplets[user_id]
+            # The store does not have this batch's changes yet.
+            yield entry, triplets.get(user_id) or _packed(user_id, self._current_triplet(key))
             triplets[user_id] = Value(user_id, record.value)
 
     def _expire(self, stream: Stream, head: Head, state: State) -> bool:
@@ -234,11 +231,19 @@ def _packed(user_id: str, ready: EnrolReady | None) -> Value:
     return Value(user_id, encode(replace(ready, signatures=[])), [*map(pack_ink, ready.signatures)])
 
 
-def _anonymous(verdict: bytes) -> tuple[Entry, Value]:
-    """Give a guest's verdict random ids. It counts in calibration, and leads to no sale."""
-    alias = f"guest-{secrets.token_hex(16)}"
-    ids = dict.fromkeys(("event_id", "user_id", "signature_id"), alias)
-    return Entry("verdict", keys.user_key(alias)), Value(alias, encode(json.decode(verdict) | ids))
+def _signature_outputs(signature: Signature, verdict: bytes) -> Iterator[tuple[Entry, Value]]:
+    user_id, key = signature.user_id, signature.key
+    if signature.is_guest:
+        # With random ids, a guest's verdict counts in calibration but leads to no sale.
+        key = keys.user_key(user_id := f"guest-{secrets.token_hex(16)}")
+        ids = dict.fromkeys(("event_id", "user_id", "signature_id"), user_id)
+        verdict = encode(json.decode(verdict) | ids)
+    yield Entry("verdict", key), Value(user_id, verdict)
+    if ink := ink_to_verify(signature):
+        yield (
+            Entry("signature", key),
+            Value(user_id, verdict, [pack_ink(ink)], signature.session_id),
+        )
 
 
 def _entry_key(stream: Stream, number: int) -> bytes:
