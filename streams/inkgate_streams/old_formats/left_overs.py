@@ -105,5 +105,5 @@ def _hand_to_enrolment(old: Change | Order, key: bytes, batch: Batch) -> None:
             customer.keep(unpack_ink(ink), None, None)
             customer.changes.append(decode(candidate, type=Candidate))
     elif old.command == "erase":
-        customer.changes, customer.must_withdraw = [*customer.row.enrolment.kept()], True
+        customer.changes, customer.must_publish = [*customer.row.enrolment.kept()], True
         batch.state.purge(key)

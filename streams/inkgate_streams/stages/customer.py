@@ -42,6 +42,7 @@ class Customer:
 
     def __init__(self, state: State, key: bytes, policy: Policy) -> None:
         self.key, self._state, self._policy = key, state, policy
+        self._ink_prefix = key + keys.INK
         self._stored = state.get(key + keys.RECORD)
         self.row, self.is_damaged = record.read_row(self._stored)
         if self._stored is None or self.is_damaged:
@@ -49,10 +50,10 @@ class Customer:
         self._timers = self.row.timers(key)
         self._saved_inks = {*self.kept()}
         self._new_inks: dict[str, bytes] = {}
-        self._published = self._publication()
+        self._published = self.row.enrolment.triplet
         # What enrolment has yet to follow: candidates that joined the pool, and ids that left it.
         self.changes: list[Candidate | str] = []
-        self.must_withdraw = False
+        self.must_publish = False  # Even if the triplet names the same signatures, or none.
 
     @property
     def history(self) -> History:
@@ -96,7 +97,9 @@ class Customer:
         profiles = {ink.signature_id: describe(ink) for ink in inks}
         for ink, score in zip(inks, scores, strict=True):
             self.keep(ink, profiles[ink.signature_id], score)
+        notes = self.row.enrolment.notes()
         admission.remeasure(self.row.history, self.row.enrolment, profiles, self._policy)
+        self.must_publish |= self.row.enrolment.notes() != notes
         self.row.profile_version = PROFILE_VERSION
         return profiles
 
@@ -131,7 +134,7 @@ class Customer:
                 replace(one, written_at_ms=min(one.written_at_ms, times.set_back_ms))
                 for one in history.pool
             ]
-        if any(one.written_at_ms > times.latest_ms for one in history.held):
+        if history.held and max([one.written_at_ms for one in history.held]) > times.latest_ms:
             history.held = [
                 replace(one, written_at_ms=times.put_right(one.written_at_ms))
                 for one in history.held
@@ -169,7 +172,7 @@ class Customer:
         row, had_ink = self.row, bool(self.kept()) or self.is_damaged
         row.reset, row.verdicts_since_help = times.mark(self.present(now_ms)), 0
         self._drop_ink()
-        self.must_withdraw |= had_ink
+        self.must_publish |= had_ink
         return had_ink
 
     def erase(self, now_ms: int, times: Times, covers: Stored | None) -> None:
@@ -183,7 +186,7 @@ class Customer:
             ever_known = was_known or bool(erasure and erasure.was_known)
             erasure = Erasure(now_ms, covers or Stored(-1, 0), ever_known)
         self._drop_ink()
-        self.must_withdraw |= was_known
+        self.must_publish |= was_known
         self.row = Row(None, row.version, 0, 0, row.imported_at_ms, erasure, erased)
 
     def merge_into_bucket(self) -> None:
@@ -201,8 +204,8 @@ class Customer:
                 withdraw(row.enrolment, change, self._policy)
             else:
                 enrol(row.enrolment, change, self._policy)
-        before, self._published, self.changes = self._published, self._publication(), []
-        is_new, self.must_withdraw = self._published != before or self.must_withdraw, False
+        before, self._published, self.changes = self._published, row.enrolment.triplet, []
+        is_new, self.must_publish = self._published != before or self.must_publish, False
         if is_new and (self._published or before):
             floor = 0 if before else record.bucket_of(self._state, self.key).version
             row.version = max(row.version, floor) + 1
@@ -251,10 +254,6 @@ class Customer:
         if bucket.erased_at_ms > self.row.erased.at_ms:
             self.row.erased = Mark(bucket.erased_at_ms, bucket.erased_at_ms)
 
-    def _publication(self) -> object | None:
-        enrolment = self.row.enrolment
-        return enrolment.triplet and (enrolment.triplet, enrolment.notes())
-
     def _drop_ink(self) -> None:
         """Delete the ink by its keys, so that damaged rows go too, and have it leave the disk."""
         row = self.row
@@ -269,11 +268,14 @@ class Customer:
 
     def _ink_rows(self, signature_ids: Iterable[str]) -> list[bytes]:
         names, new = [*signature_ids], self._new_inks
-        saved = iter(self._state.require_all([self._ink_key(n) for n in names if n not in new]))
-        return [new[name] if name in new else next(saved) for name in names]
+        saved = self._state.require_all([self._ink_key(one) for one in names if one not in new])
+        if len(saved) == len(names):
+            return saved
+        saved.reverse()
+        return [new[name] if name in new else saved.pop() for name in names]
 
     def _ink_key(self, signature_id: str) -> bytes:
-        return self.key + keys.INK + keys.digest(signature_id)
+        return self._ink_prefix + keys.digest(signature_id)
 
 
 def user_keys(store: Store, start: bytes = b"") -> Iterator[bytes]:

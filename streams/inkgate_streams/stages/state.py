@@ -109,7 +109,7 @@ class State(Overlay):
     def require_all(self, keys: list[bytes]) -> list[bytes]:
         """Read rows that another row refers to."""
         rows: list[Any] = self.get_all(keys)
-        if None in rows:
+        if not all(rows):
             raise LookupError("A row that the table refers to is missing")
         return rows
 
