@@ -283,13 +283,3 @@ def user_keys(store: Store, start: bytes = b"") -> Iterator[bytes]:
     while found := next(store.scan(keys.USER, start), None):
         yield (key := found[0][: keys.USER_KEY_BYTES])
         start = key + b"\xff"
-
-
-def triplet_at(store: Store, key: bytes, policy: Policy) -> tuple[str, int, bytes | None] | None:
-    """Give a known customer's id, their version, and their enrol-ready event if they have one."""
-    customer = Customer(State(store), key, policy)
-    if customer.row.user_id is None:
-        return None
-    customer.check()
-    ready = customer.triplet()
-    return customer.row.user_id, customer.row.version, encode_with_ink(ready) if ready else None

@@ -4,12 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inkgate_core.policy import Policy
 from inkgate_schemas import topics
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.events import Command
 from inkgate_schemas.topics import DAY_MS, HOUR_MS
 from inkgate_streams.clock import TRIAL_MS, GateClock, Machine
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.gateway.outputs.kept import KeptOutputs
+from inkgate_streams.gateway.outputs.pages import Stream
 from inkgate_streams.settings import Lifetimes
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import MemoryStore, pack
@@ -131,6 +134,16 @@ def test_a_signature_that_was_open_while_the_clock_was_ahead_still_times_out():
     shop.error_ms = 0
     shop.run(HOUR_MS)
     assert [verdict["reasons"] for verdict in read(shop.outputs)] == [["unfinished"]]
+
+
+def test_a_leap_ahead_costs_a_reader_of_the_feed_nothing():
+    shop = Shop()
+    kept = KeptOutputs(shop.store, Policy())
+    shop.gate = EmbeddedGate(store=shop.store, machine=shop.machine, keep_outputs=kept.keep)
+    shop.sign()
+    for shop.error_ms in (2 * YEAR_MS, 0):
+        shop.run(HOUR_MS)
+        assert len([*kept.entries(Stream.FEED, kept.start(Stream.FEED))]) == 4
 
 
 @settings(max_examples=15)

@@ -118,11 +118,13 @@ class KeptOutputs:
         self.store = store
         self._policy = policy
         self._run = secrets.token_bytes(8)
-        self._now_ms = 0
+        self._now_ms = self._sure_ms = 0
 
     def keep(self, batch: Batch) -> None:
         """Add a batch's outputs to its rows, and delete those that are erased or have expired."""
         state, self._now_ms = batch.state, batch.input.now_ms
+        # A clock that has leapt ahead must not make a reader miss anything.
+        self._sure_ms = min(self._now_ms, batch.input.sure_ms or self._now_ms)
         for key in map(keys.user_key, batch.outputs.erased):
             state.delete_all(key + b"f")
             state.purge(key)
@@ -150,7 +152,7 @@ class KeptOutputs:
 
     def start(self, stream: Stream) -> int:
         """Give the number at which a new reader begins."""
-        return self.head(stream).first_since(self._now_ms - _PERIODS_MS[stream])
+        return self.head(stream).first_since(self._sure_ms - _PERIODS_MS[stream])
 
     def entries(self, stream: Stream, first: int) -> Iterator[tuple[int, Entry]]:
         """Yield a stream's entries with their numbers, from one of them on."""
@@ -209,7 +211,7 @@ class KeptOutputs:
         if was_ahead:  # A clock that has been put right must not leave ink waiting for its time.
             for segment in head.segments:
                 segment.began_ms = min(segment.began_ms, now_ms)
-        due = head.first_since(now_ms - _PERIODS_MS[stream] - _GRACE_MS) - head.oldest
+        due = head.first_since(self._sure_ms - _PERIODS_MS[stream] - _GRACE_MS) - head.oldest
         if due:
             for number, entry in islice(
                 self.entries(stream, head.oldest), min(due, _EXPIRED_AT_ONCE)
