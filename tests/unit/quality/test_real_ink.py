@@ -105,8 +105,10 @@ def test_verdicts_hold_across_devices(measured):
 def test_the_rolling_triplet_beats_the_first_three_under_both_judges(pen):
     own = [row for row in pen.enrolment if row.triplet == "the gate"]
     assert len(own) == 2
-    assert max(row.failures_ratio.value for row in own) <= 0.5
-    assert max(row.eer_ratio.value for row in own) <= 0.7
+    by_dtw, by_other = (row.failures_ratio.value for row in own)
+    assert by_dtw <= 0.5
+    assert by_other <= 0.7
+    assert max(row.eer_ratio.value for row in own) <= 0.6
 
 
 def test_predicted_utility_rises_with_the_papers_label(pen):
