@@ -33,7 +33,7 @@ _SWEEPS_OF_A_NAME = 7.0
 _INTRICACY_OF_FORM = 0.8
 
 
-class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
+class Profile(Struct, frozen=True, array_like=True, gc=False):
     """A signature's measures. Arrays are bytes, and are empty where there is a `fault`.
 
     A `fault` leaves nothing to compare: the ink is missing, a dot or a straight line.

@@ -1,6 +1,5 @@
 """Cleans ink and resamples it, so that every device's signatures look alike."""
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -82,12 +81,12 @@ def repair(ink: Ink, *, with_pressure: bool = True) -> Trace:
         raise UnusableInkError(Reason.EMPTY, "the signature has no samples")
     y_down, tick_ms = ink.y_axis == "down", 0.0
     if ink.t is not None:
-        columns = _table(ink.t, ink.x, ink.y, ink.stroke)
+        columns = np.array((ink.t, ink.x, ink.y, ink.stroke), np.float64)
         t_ms, x, y, stroke_starts, kept, tick_ms = _repaired(columns, y_down)
     is_timed = bool(tick_ms or ink.sample_rate_hz)
     if not tick_ms:
         tick_ms = 1000 / ink.sample_rate_hz if ink.sample_rate_hz else STEP_MS
-        columns = _table(ink.x, ink.y, ink.stroke)
+        columns = np.array((ink.x, ink.y, ink.stroke), np.float64)
         t_ms, x, y, stroke_starts, kept = _clocked(columns, y_down, tick_ms, is_timed)
     if t_ms[-1] > MAX_DURATION_MS:
         raise UnusableInkError(Reason.TOO_LONG, f"the signature lasts over {MAX_DURATION_MS} ms")
@@ -112,12 +111,6 @@ def resample(samples: Trace) -> Trace:
 def stroke_end(stroke_starts: Indices, stroke: int, count: int) -> int:
     """Give the index after a stroke's last sample, in a signature of `count` samples."""
     return int(stroke_starts[stroke + 1]) if stroke + 1 < len(stroke_starts) else count
-
-
-def _table(*rows: list[float]) -> Floats:
-    """Make an array of lists of equal length, faster than NumPy does."""
-    pack = struct.Struct(f"{len(rows[0])}d").pack
-    return np.ndarray((len(rows), len(rows[0])), np.float64, b"".join([pack(*row) for row in rows]))
 
 
 def _usable(pressure: Floats) -> Floats | None:

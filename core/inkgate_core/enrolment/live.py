@@ -68,7 +68,7 @@ class Enrolment(Struct, omit_defaults=True):
     def notes(self) -> list[Note]:
         """Give the notes on the triplet."""
         marked = ((Note.SIMPLE, self.simple), (Note.UNTIMED, self.untimed))
-        return [note for note, ids in marked if any(each in ids for each in self.triplet or ())]
+        return [note for note, ids in marked if ids and not {*ids}.isdisjoint(self.triplet or ())]
 
     @property
     def has_timed_triplet(self) -> bool:
