@@ -31,6 +31,7 @@ QUICK = {
     "first-run": commands.measure_first_run,
     "features-memory": commands.measure_features_memory,
     "throughput": throughput.measure,
+    "untimed": throughput.measure_untimed,
     "latency": latency.measure,
     "second-worker": throughput.measure_second_worker,
     "gateway": gateway.measure_embedded,

@@ -1,4 +1,4 @@
-"""`user show`, `calibrate`, `upgrade` and both clients, at a usual size and at ten times it."""
+"""`user show`, `calibrate`, upgrades and both clients, at a usual size and at ten times it."""
 
 import statistics
 import subprocess
@@ -10,7 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from inkgate_schemas import topics
+from inkgate_schemas.codec import encode
 from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.old_formats.format_1 import AGENTS
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, events, inks
@@ -29,6 +31,7 @@ def measure():
                 "user show, s": _show(broker, times),
                 "calibrate, s": _calibrate(broker, 20_000 * times),
                 "upgrade, s": _upgrade(broker, 200 * times),
+                "opening a folder of 0.2, s": _convert(1000 * times),
                 "clients, ms": _clients(times),
             }
             for name, times in SIZES.items()
@@ -77,6 +80,31 @@ def _upgrade(broker, users):
         releases.wait_for_agents(cluster, *AGENTS)
         old.stop()
         return _median_s(cluster.inkgate, "upgrade", "--data-dir", old.data_dir, tries=1)
+
+
+_FILL_A_FOLDER = """
+import pathlib, sys
+from inkgate_schemas.codec import Decoder
+from inkgate_schemas.events import PenSamples
+from inkgate_streams.embedded import EmbeddedGate
+from inkgate_streams.gateway.data_folder import open_data_folder
+with open_data_folder(pathlib.Path(sys.argv[1])) as store:
+    EmbeddedGate(store=store).send(map(Decoder(PenSamples).decode, sys.stdin.buffer))
+"""
+
+
+def _convert(users):
+    """Time the conversion alone, of customers with three signatures each."""
+
+    def open_and_close(folder):
+        with open_data_folder(folder):
+            pass
+
+    lines = b"\n".join(map(encode, events(users, range(3), "signature")))
+    with tempfile.TemporaryDirectory(prefix="inkgate-bench-") as name:
+        python = releases.command_of("0.2")[:-1]
+        subprocess.run([*python, "-c", _FILL_A_FOLDER, name], input=lines, check=True, cwd=name)
+        return _median_s(open_and_close, Path(name), tries=1)
 
 
 def _clients(length):

@@ -8,6 +8,7 @@ from collections import defaultdict
 from itertools import product
 
 import orjson
+from msgspec.structs import replace
 
 from inkgate_schemas import topics
 from inkgate_streams.embedded import EmbeddedGate
@@ -45,6 +46,17 @@ def measure(runners=RUNNERS, users=USERS):
         return figures
 
 
+def measure_untimed(users=range(800)):
+    """The same signatures with and without their times, by turns."""
+    runs = defaultdict(list)
+    with bench.running_broker() as broker, contextlib.ExitStack() as stack:
+        kinds = {"timed": False, "untimed": True}
+        running = {name: stack.enter_context(_Runner(name, broker)) for name in kinds}
+        for takes, name in product([FILLING, *TURNS], kinds):
+            runs[name].append(running[name].work_off(users, takes, "signature", kinds[name]))
+    return {name: _summary(own[1:]) for name, own in runs.items()}
+
+
 def measure_second_worker(users=range(2400)):
     figures = {}
     with bench.running_broker() as broker:
@@ -67,9 +79,10 @@ class _Runner(contextlib.ExitStack):
             self.callback(process.wait)
             self.callback(process.kill)
 
-    def work_off(self, users, takes, by):
+    def work_off(self, users, takes, by, is_untimed=False):
         """Clear a backlog, and return the CPU microseconds for each signature, and their rate."""
-        load, count = bench.encoded(_events(users, takes, by)), len(users) * len(takes)
+        events, count = _events(users, takes, by), len(users) * len(takes)
+        load = bench.encoded(replace(one, t=None) if is_untimed else one for one in events)
         cpu_s, seconds = bench.work_off(self.cluster, self._processes, load, count)
         return 1e6 * cpu_s / count, count / seconds
 
