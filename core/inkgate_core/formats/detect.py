@@ -24,6 +24,7 @@ from inkgate_core.formats import (
 from inkgate_core.formats.columns import MAX_ROWS
 from inkgate_core.formats.files import MAX_FILE_BYTES
 from inkgate_core.formats.hints import HintedError
+from inkgate_core.formats.json_search import PATH_OPENING
 from inkgate_core.formats.samples import Parsed
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.errors import InkgateError
@@ -45,7 +46,7 @@ TEXT_OPENINGS = {
     Format.INKML: re.compile(r"\s*+<"),
     # JSON may have been stored as a JSON string. Below a comment it is malformed, but no table.
     Format.JSON: re.compile(
-        r'\s*+(?:(?://|```).*+\s*+)?["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|null|\Z))'
+        r'\s*+(?:(?://|```).*+\s*+)?["\\]*+(?:\{|\[(?:\s|\\[nrt])*+(?:[\[\]{]|\\*+"|null|\Z))'
         r'|\s*+"(?:[^"\\\n]|\\.){10,}+"\s*+\Z'
     ),
     Format.SVC: re.compile(
@@ -53,7 +54,7 @@ TEXT_OPENINGS = {
         r'\s*+"?\d++[ \t,;"]*+(?:[\r\n][\s,;"]*+(?:-?[\d.]++[ \t,;"]++){3}[0-5]\b|\s*+\Z)'
     ),
     Format.PAX: re.compile(r"\s*+(?:\^?-?\d++, ?-?\d++\s*+[\^~]|\^?~\s*+\Z)"),
-    Format.SVG: re.compile(r"\s*+[Mm]\s*+-?[\d.]++[\s,-]++[\d.]++[\s,]*+[-\d.MLCQHVmlcqhv]"),
+    Format.SVG: PATH_OPENING,
     Format.THREE_BYTE_ASCII: re.compile(r"p*+[`-o][ -_]{3}[ -p\r\n]*+\Z"),
 }
 JSON_FORMATS = (Format.JSON, Format.SIGNATURE_PAD, Format.EVENT)

@@ -9,7 +9,8 @@ from inkgate_schemas.errors import InkgateError
 
 # One point of a point array takes six characters at the least. Anything shorter is a word.
 SHORTEST = 6
-DATA_URL = re.compile(r"data:[^,]{0,200}?(;base64)?,", re.IGNORECASE)
+# jSignature leaves out `data:`.
+DATA_URL = re.compile(r"(?:data:|image/)[^,]{0,200}?(;base64)?,", re.IGNORECASE)
 # Long text is often wrapped into lines.
 WRAPPED = re.compile(r"(?:\S{16,}+\s++)*+\S++")
 SPACED_BYTES = re.compile(r"(?:(?:0x)?[0-9a-f]{2}(?:[\s,:-]++|\Z))++", re.IGNORECASE)

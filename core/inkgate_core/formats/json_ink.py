@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from inkgate_core.formats.columns import MAX_ROWS, check_count
 from inkgate_core.formats.hints import HintedError
 from inkgate_core.formats.json_samples import require_axes, to_samples
-from inkgate_core.formats.json_search import SEVERAL_EVENTS, Run, Search, Wrappers, choose
+from inkgate_core.formats.json_search import (
+    PATH_OPENING,
+    SEVERAL_EVENTS,
+    Run,
+    Search,
+    Wrappers,
+    choose,
+)
 from inkgate_core.formats.samples import Parsed, to_ink
 from inkgate_core.formats.times import check_milliseconds
 from inkgate_core.reading import Reading
@@ -92,6 +99,13 @@ def _from_texts(texts: list[Run], reading: Reading, parse_text: ParseText) -> Pa
     """Read the one string that holds ink. Another may hold its picture, or a receipt."""
     read: dict[str, Parsed] = {}
     errors = []
+    paths = [text for text in texts if PATH_OPENING.match(text.value)]
+    if len(paths) > 1:
+        # Apps keep the data of an SVG path for each stroke, side by side in one list.
+        if len({re.sub(r"\[\d+\](?=[^\[]*$)", "", text.path) for text in paths}) > 1:
+            raise InkgateError("holds SVG paths in several places: give one list of them")
+        # Each was a path by itself, so its first move counts from the origin.
+        texts = [paths[0]._replace(value="".join(f"M0 0{text.value}" for text in paths))]
     for text in sorted(texts, key=lambda text: -len(text.value))[:MAX_TEXTS_TRIED]:
         try:
             read[text.path] = parse_text(text.value, _with_device(reading, text.wrappers))

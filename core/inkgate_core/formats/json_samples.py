@@ -52,6 +52,8 @@ def to_samples(found: Found, reading: Reading) -> Samples:
                 samples.columns[axis] = _from_hex(samples.columns[axis], axis, samples.place)
     if found.separate:
         samples.starts = _starts(lengths)
+        if set(lengths) == {2}:
+            _join_segments(samples.starts, samples.columns["x"], samples.columns["y"])
         samples.began = _start_times(
             [run for run, n in zip(runs, lengths, strict=True) if n], found
         )
@@ -146,7 +148,12 @@ def _from_columns(runs: list[Run]) -> tuple[Samples, list[int]]:
             columns[channel] += column
     check_count(sum(lengths))
     place = _places(runs, lengths, "sample {index} of `{path}`")
-    return Samples(columns, _units(chosen), place, unused), lengths
+
+    def spare(name: str) -> list[Any]:
+        values = runs[0].value[name]
+        return values if len(values) == sum(lengths) else []
+
+    return Samples(columns, _units(chosen), place, unused, spare=spare), lengths
 
 
 def _start_times(runs: list[Run], found: Found) -> list[float] | None:
@@ -194,6 +201,12 @@ def _starts(lengths: list[int]) -> list[bool]:
     for length in filter(None, lengths):
         starts += [True] + [False] * (length - 1)
     return starts
+
+
+def _join_segments(starts: list[bool], x: list[Any], y: list[Any]) -> None:
+    """Make strokes of lines of two points, where each begins at the end of the one before."""
+    for at in range(2, len(starts), 2):
+        starts[at] = (x[at], y[at]) != (x[at - 1], y[at - 1])
 
 
 def _places(runs: list[Run], lengths: list[int], wording: str = "`{path}[{index}]`") -> Place:

@@ -18,6 +18,7 @@ HOLDER = re.compile(rf"{LISTS_OF_INK}|capturedsignature|data", re.IGNORECASE)
 TEXT_HOLDER = re.compile(r".*(?:signature|ink|data|svg|points?|array|strokes|vector\w*)", re.I)
 PLACE = re.compile(r"pos|position|location|point|offset|coord(?:s|inates?)?|xy", re.IGNORECASE)
 USUAL_NAMES = ("time", "t", "x", "y", "pressure", "stroke")
+PATH_OPENING = re.compile(r"\s*+[Mm]\s*+-?[\d.]++[\s,-]++[\d.]++[\s,]*+[-\d.MLCQHVmlcqhv]")
 # A box or a matrix has no more rows than this.
 MOST_CORNERS = 4
 # Text of this length may be ink under any name. Ids and digests are shorter.
@@ -66,7 +67,10 @@ class Search:
         if isinstance(value, list):
             return self._in_list(value, path, wrappers, depth + 1)
         if isinstance(value, str) and (
-            len(value) >= LONG_TEXT or path == "$" or TEXT_HOLDER.fullmatch(path[-40:])
+            len(value) >= LONG_TEXT
+            or path == "$"
+            or TEXT_HOLDER.fullmatch(path[-40:])
+            or PATH_OPENING.match(value)
         ):
             self.texts.append(Run(value, path, wrappers))
         return None

@@ -37,6 +37,7 @@ LIFT_INTERVALS = 3
 # Places that stand for a pen lift. No pad reaches these, but ink may run through the doubtful ones.
 MARKERS = {(0xFFFF, 0xFFFF), (0, 0xFFFF), (0xFFFF, 0), (-10_000, -10_000)}
 DOUBTFUL_MARKERS = ((0, 0), (-1, -1))
+LARGEST_SHORT = 2**15 - 1
 
 
 def event_of(word: object) -> str | None:
@@ -89,7 +90,7 @@ def find_markers(
     x: Sequence[float | None], y: Sequence[float | None], *, doubtful: bool
 ) -> list[bool] | None:
     """Tell which points only mark a pen lift, or return None if none does."""
-    suspects = [*MARKERS, *DOUBTFUL_MARKERS] if doubtful else MARKERS
+    suspects = [*MARKERS, *DOUBTFUL_MARKERS, *_odd_corners(x, y)] if doubtful else MARKERS
     xs = set(x)
     if not (suspects := [marker for marker in suspects if marker[0] in xs]):
         return None
@@ -98,7 +99,17 @@ def find_markers(
     return [point in markers for point in points] if markers else None
 
 
-def _stands_apart(marker: tuple[int, int], points: list[tuple[Any, Any]]) -> bool:
+def _odd_corners(x: Sequence[Any], y: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Find an app's own marker, such as (9999, 9999): a corner that recurs, or that is far out."""
+    if not x or None in x or None in y:
+        return []
+    low, high = (min(x), min(y)), (max(x), max(y))
+    corners = [low] * (low[0] == low[1] or max(low) <= 0) + [high] * (high[0] == high[1])
+    path = [point for point, _ in groupby(zip(x, y, strict=True))] if corners else []
+    return [c for c in corners if path.count(c) > 1 or abs(c[0]) >= LARGEST_SHORT]
+
+
+def _stands_apart(marker: tuple[Any, Any], points: list[tuple[Any, Any]]) -> bool:
     """Whether the pen, as a rule, jumps to this place and away again."""
     path = [point for point, _ in groupby(points) if None not in point and point not in MARKERS]
     steps = sorted(math.dist(a, b) for a, b in pairwise(path) if marker not in (a, b))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, pairwise, repeat
+from itertools import compress, groupby, pairwise, repeat
 from typing import Any, NamedTuple
 
 from inkgate_core.formats import lifts
@@ -19,6 +19,7 @@ PEN_STATES = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
 MAX_STATES = 10_000
 MAX_SPARE_TRIED = 10
 MOST_PEN_STATES = 3
+SHORTEST_RUN = 4
 
 Marks = tuple[list[bool] | None, list[bool] | None]
 
@@ -63,6 +64,8 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
     forces = pressed(columns.get("pressure"))
     is_bare = not lifts.marks_a_lift(contact, starts) and not lifts.marks_a_lift(forces, None)
     lifted = samples.lifted or lifts.find_markers(columns["x"], columns["y"], doubtful=is_bare)
+    if not lifted and is_bare and not marked and "t" not in columns:
+        lifted = _placeless(columns["x"], columns["y"])
     if lifted:
         contact = [on and not off for on, off in zip(contact or repeat(True), lifted, strict=False)]
     if (known := _known(samples, lifted)) is not None:
@@ -102,6 +105,12 @@ def to_ink(samples: Samples, reading: Reading) -> Parsed:
     return Parsed(ink, () if marked and t is not None else samples.unused)
 
 
+def _placeless(x: list[Any], y: list[Any]) -> list[bool] | None:
+    """Mark the points with neither x nor y, by which plotting libraries break a line."""
+    placeless = [point == (None, None) for point in zip(x, y, strict=True)]
+    return placeless if any(placeless) and not all(placeless) else None
+
+
 def _unnamed_starts(samples: Samples, known: list[bool] | None) -> list[bool] | None:
     """Look among the unused columns for the lifts of ink that has neither marks nor time.
 
@@ -109,7 +118,9 @@ def _unnamed_starts(samples: Samples, known: list[bool] | None) -> list[bool] | 
     """
     for name in samples.unused[:MAX_SPARE_TRIED]:
         words = list(map(str, compress(samples.spare(name), known or repeat(True))))
-        if not 1 < len(set(words)) <= MOST_PEN_STATES:
+        # A stroke's label lasts for a run of samples, and never comes back.
+        is_label = len(set(words)) == len(list(groupby(words))) <= len(words) / SHORTEST_RUN
+        if len(set(words)) < 2 or not (is_label or len(set(words)) <= MOST_PEN_STATES):
             continue
         # These are Flutter's `tap` and `move` by their numbers.
         if name == "type" and set(words) == {"0", "1"} and words[0] == words[-1] == "0":

@@ -1,6 +1,7 @@
 """SVG: the lines that a drawing shows, in the order in which it draws them. It has no time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element
@@ -20,8 +21,10 @@ SHAPES = {"path", "polyline", "polygon", "line", "circle", "ellipse"}
 NO_PEN_MOVEMENTS = {
     "outline": "the SVG holds filled outlines of ink, and not the pen's path",
     "image": "the SVG holds a picture, which has no pen movements to judge",
+    "foreignObject": "the SVG holds part of a page, which has no pen movements to judge",
     "text": "the SVG holds typed text, which has no pen movements to judge",
 }
+MOST_DOTS = 30
 HIDDEN = {"display": "none", "visibility": "hidden", "opacity": "0", "stroke-opacity": "0"}
 INHERITED = ("fill", "stroke")
 NO_PAINT = ("none", "transparent")
@@ -37,10 +40,15 @@ def parse_svg(root: Element) -> Ink:
     # A style sheet may give any shape its stroke.
     has_sheet = any("stroke" in (sheet.text or "") for sheet in named(root, "style"))
     lines: list[Line] = []
-    others = set()
-    for tag, attributes, transform in _merged(_drawn(root, Identity, {}, 0)):
+    others: Counter[str] = Counter()
+    shown = list(_merged(_drawn(root, Identity, {}, 0)))
+    # A level <line> among ink of another kind is the line to sign on.
+    has_rules = any(tag in ("path", "polyline", "image") for tag, _, _ in shown)
+    for tag, attributes, transform in shown:
         if tag not in SHAPES:
-            others.add(tag)
+            others[tag] += 1
+            continue
+        if has_rules and tag == "line" and _is_level(attributes):
             continue
         shape = pen.draw(_path_data(tag, attributes), transform)
         if tag == "path":
@@ -54,8 +62,10 @@ def parse_svg(root: Element) -> Ink:
             whole = tag == "polyline" and any(len(line.curves) > 1 for line in shape)
             lines += [line._replace(whole=whole) for line in shape if not line.is_frame]
         elif attributes.get("fill") not in NO_PAINT and not all(line.is_frame for line in shape):
-            others.add("outline")
+            others["outline"] += 1
     causes = [cause for tag, cause in NO_PEN_MOVEMENTS.items() if tag in others]
+    if len(lines) + others["rect"] > MOST_DOTS:
+        causes.append("the SVG holds only dots, which do not show the pen's path")
     if causes and not any(line.curves for line in lines):
         raise InkgateError(causes[0])
     strokes = to_strokes(lines)
@@ -132,12 +142,16 @@ def _viewport(attributes: dict[str, str]) -> Transform:
 
 
 def _is_stroked(attributes: dict[str, str], shape: list[Line], has_sheet: bool) -> bool:
-    if "stroke" in attributes:
-        return attributes["stroke"] not in NO_PAINT
-    if "fill" in attributes:
-        return attributes["fill"] in NO_PAINT
+    is_filled = attributes.get("fill", "none") not in NO_PAINT
+    is_loop = all(line.is_loop for line in shape)
+    if "stroke" in attributes or has_sheet:
+        return attributes.get("stroke") not in NO_PAINT and not (is_filled and is_loop)
     # A page's own style sheet is not in the file. An open line can only be meant as a line.
-    return has_sheet or not all(line.closed for line in shape)
+    return not is_filled if "fill" in attributes else not is_loop
+
+
+def _is_level(line: dict[str, str]) -> bool:
+    return line.get("y1") == line.get("y2") and line.get("x1") != line.get("x2")
 
 
 def _path_data(tag: str, attributes: dict[str, str]) -> str:

@@ -44,6 +44,11 @@ class Line(NamedTuple):
     radius: float = 0
 
     @property
+    def is_loop(self) -> bool:
+        """Whether this goes round and ends where it began, as the outline of a stroke does."""
+        return self.closed or (len(self.curves) > 2 and self.curves[-1][-1] == self.start)
+
+    @property
     def is_frame(self) -> bool:
         """Whether this is an upright rectangle, such as a background or the pad's border."""
         if len(self.curves) != 4 or any(len(curve) > 1 for curve in self.curves):

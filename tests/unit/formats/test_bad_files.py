@@ -77,7 +77,7 @@ BAD = {
     "many elements": (b"<svg>" + b"<g/>" * 400_001 + b"</svg>", "limit"),
     "deep svg": (b"<svg>" + b"<g>" * 5000 + b"</g>" * 5000 + b"</svg>", "nested"),
     "long path": (b'<svg><path d="M' + b"1 2 " * 8 * TOO_MANY + b'"/></svg>', "limit"),
-    "many curves": (b'<svg><path d="M0 0' + b"C99 0 99 99 0 0" * 9000 + b'"/></svg>', "limit"),
+    "many curves": (b'<svg><path d="M1 0' + b"C99 0 99 99 0 0" * 9000 + b'"/></svg>', "limit"),
     "huge svg value": (b'<svg><path d="M0 0L1e999 1"/></svg>', "not finite"),
     "long vector text": (b"1,2^" * TOO_MANY + b"~", "limit"),
     "cut vector text": (b"1,2^3,4^5,", "truncated"),
