@@ -160,8 +160,8 @@ def test_shapes_without_time_take_a_rate_from_the_user_or_from_a_wrapper(name):
 def test_each_shape_in_the_manual_is_read():
     page = (REPOSITORY / "docs/formats.md").read_text("utf-8")
     examples = re.findall(r'\| `([\[{"].*)` \|\n', page)
-    assert len(examples) == 8
-    assert [parse_signature(example.encode()).y[0] for example in examples] == [2] * 8
+    assert len(examples) == 9
+    assert [parse_signature(example.encode()).y[0] for example in examples] == [2] * 9
 
 
 def test_ink_that_runs_through_the_origin_is_not_lifted_there():
