@@ -1,5 +1,6 @@
 """A backup as the customers that it holds, whichever release wrote it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -10,6 +11,7 @@ from msgspec.json import decode
 from inkgate_core.policy import Policy
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.events import StoredSignature
+from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 from inkgate_streams.backups.erasures import Erasure
 from inkgate_streams.backups.file import Backup
 from inkgate_streams.old_formats.format_2 import by_owner, converted
@@ -46,15 +48,20 @@ def erased_at_ms(erasure: Erasure) -> int:
     return to_epoch_ms(erasure.at) if erasure.at else NEVER
 
 
-def follows_erasure(record: Head, at_ms: int, backup: Backup) -> bool:
-    """Say whether a record is from after a listed erasure, which must then not be repeated.
+def is_from_the_future(backup: Backup) -> bool:
+    """Say whether the clock that dated a backup was ahead, or else this machine's is behind."""
+    return backup.header.taken_at_ms > time.time_ns() // 10**6 + MAX_CLOCK_SKEW_MS
 
-    A clock may have been wrong, so only the record's own note of an erasure shows that, or a
-    signature from so much later that the note has gone.
+
+def follows_erasures(record: Head, times_ms: Iterable[int], backup: Backup) -> bool:
+    """Say whether a record is from after all listed erasures, which must then not be repeated.
+
+    A clock may have been wrong, so the highest time need not be the last. Only the record's own
+    note of an erasure shows it, or a signature from so much later that the note has gone.
     """
-    noted_ms = record.erasure.at_ms if record.erasure else -1
-    is_later = noted_ms > at_ms or record.seen_at_ms > at_ms + MEMORY_MS
-    return noted_ms == at_ms or (is_later and at_ms < backup.header.taken_at_ms)
+    noted = record.erasure_times
+    until_ms = min(max([record.seen_at_ms - MEMORY_MS, *noted[:1]]), backup.header.taken_at_ms)
+    return all(at in noted or (at < until_ms and not is_from_the_future(backup)) for at in times_ms)
 
 
 def admitted_signatures(
@@ -64,15 +71,15 @@ def admitted_signatures(
 
     A customer whose rows are damaged has None.
     """
-    listed: dict[bytes, int] = {}
+    listed: dict[bytes, list[int]] = defaultdict(list)
     for erasure in erasures:
-        listed[erasure.user_key] = max(erased_at_ms(erasure), listed.get(erasure.user_key, 0))
+        listed[erasure.user_key].append(erased_at_ms(erasure))
     for _, key, rows in groups_in(backup):
         if key + keys.RECORD not in rows:
             continue
         customer, _ = customer_in(key, rows)
         row = customer.row
-        if not row.user_id or (key in listed and not follows_erasure(row, listed[key], backup)):
+        if not row.user_id or not follows_erasures(row, listed.get(key, ()), backup):
             continue
         dates = {one.signature_id: one.written_at_ms for one in row.history.pool}
         # The triplet may have outlived the pool.

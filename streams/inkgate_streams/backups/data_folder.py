@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inkgate_schemas.codec import from_epoch_ms
 from inkgate_schemas.errors import InkgateError
+from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 from inkgate_streams.backups.erasures import Erasure
 from inkgate_streams.backups.file import Backup, BackupWriter, Destination, write_backup
 from inkgate_streams.backups.scratch import scratch_folder, sync_folder
@@ -22,6 +23,7 @@ from inkgate_streams.gateway.data_folder import (
 from inkgate_streams.kafka.loading import gate_rows, is_about_users, rows_to_back_up
 from inkgate_streams.old_formats.format_2 import OWN, converted
 from inkgate_streams.stages import keys
+from inkgate_streams.stages.assembler.clock import InputTime
 from inkgate_streams.stages.customer import user_keys
 from inkgate_streams.stages.record import read_row
 from inkgate_streams.store import DiskStore, Snapshot
@@ -37,14 +39,18 @@ def back_up_folder(folder: Path, path: Path | Destination) -> BackupWriter:
 def erasures_in_folder(folder: Path) -> Iterator[Erasure]:
     """Yield the erasures that a data folder remembers."""
     with _snapshot(folder) as store:
+        gate = InputTime(store)
+        latest_ms = gate.now_ms + MAX_CLOCK_SKEW_MS
         for key in user_keys(store):
             row = store.get(key + keys.RECORD)
             if old := store.get(key + OWN):  # No gateway of this release has opened it yet.
                 row = converted(key, {key + OWN: old})[key + keys.RECORD]
-            if erasure := read_row(row)[0].erasure:
-                yield Erasure(
-                    user_hash=key[len(keys.USER) :].hex(), at=from_epoch_ms(erasure.at_ms)
+            if times_ms := read_row(row)[0].erasure_times:
+                # A time that is yet to come would erase the user again at every restore.
+                at_ms = max(
+                    [t for t in times_ms if t <= latest_ms] or [gate.set_back_ms or times_ms[0]]
                 )
+                yield Erasure(user_hash=key[len(keys.USER) :].hex(), at=from_epoch_ms(at_ms))
 
 
 def restore_folder(folder: Path, backup: Backup, erasures: Iterable[Erasure]) -> Counts:

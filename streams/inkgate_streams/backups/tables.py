@@ -10,9 +10,15 @@ from msgspec import Struct
 from msgspec.msgpack import Decoder, decode
 
 from inkgate_schemas.errors import InkgateError
-from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS, MAX_RECORD_BYTES
+from inkgate_schemas.limits import MAX_RECORD_BYTES
 from inkgate_schemas.topics import DAY_MS
-from inkgate_streams.backups.archive import customer_in, erased_at_ms, follows_erasure, groups_in
+from inkgate_streams.backups.archive import (
+    customer_in,
+    erased_at_ms,
+    follows_erasures,
+    groups_in,
+    is_from_the_future,
+)
 from inkgate_streams.backups.erasures import Erasure
 from inkgate_streams.backups.file import Backup
 from inkgate_streams.kafka.checkpoint import Progress
@@ -26,10 +32,10 @@ from inkgate_streams.stages.customer import Customer
 from inkgate_streams.stages.dating import Mark, Times
 from inkgate_streams.stages.indexing import timers_of
 from inkgate_streams.stages.messages import Stored
-from inkgate_streams.stages.record import Bucket, decode_bucket, read_row
+from inkgate_streams.stages.record import VERSIONS_IN_A_LIFETIME, Bucket, decode_bucket, read_row
 from inkgate_streams.stages.records import ENVELOPE_BYTES
 from inkgate_streams.stages.state import Changes, Overlay, State, Store, pack
-from inkgate_streams.stages.timers import MEMORY_MS, NEVER, Timer, Wait
+from inkgate_streams.stages.timers import NEVER, Timer, Wait
 
 _WRITE_BYTES = 2**22
 # In the notes: with a user key, an erasure; with a partition and a user key, an id to publish.
@@ -37,10 +43,10 @@ _ERASURE, _PUBLISH = b"e", b"a"
 
 
 class _Listed(Struct, array_like=True):
-    """A user's latest erasure in the list, and whether the backup has anything of them."""
+    """A user's erasures in the list, and whether the backup has anything of them."""
 
-    at_ms: int
-    user_id: str | None
+    times_ms: list[int] = []
+    user_id: str | None = None
     is_found: bool = False
 
 
@@ -77,14 +83,15 @@ class Tables:
         self._unwritten_bytes = 0
         self._now_ms = self._version = self._floor = time.time_ns() // 10**6
         self._times = Times(latest_ms=self._now_ms, set_back_ms=self._now_ms)
-        self._clock_ms, self._first_waiting_ms = 0, self._now_ms
+        self._clock_ms, self._first_waiting_ms, self._step = 0, NEVER, 1
 
     def note_erasures(self, erasures: Iterable[Erasure]) -> None:
         """Take the erasures that `fill` is to apply."""
         for erasure in erasures:
-            other = self._listed(erasure.user_key) or _Listed(0, None)
-            at_ms = max(erased_at_ms(erasure), other.at_ms)
-            listed = _Listed(at_ms, erasure.user_id or other.user_id)
+            other = self._listed(erasure.user_key) or _Listed()
+            listed = _Listed(
+                [*other.times_ms, erased_at_ms(erasure)], erasure.user_id or other.user_id
+            )
             self._write(self._notes, {_ERASURE + erasure.user_key: pack(listed)})
 
     def note_published(self, user_id: str, version: int) -> None:
@@ -95,10 +102,10 @@ class Tables:
     def fill(self, backup: Backup) -> None:
         """Put each row of the backup where it now belongs."""
         self._backup = backup
-        if self._now_ms < backup.header.taken_at_ms - MAX_CLOCK_SKEW_MS:
-            raise InkgateError(
-                "The backup is from the future by this machine's clock, which new versions follow"
-            )
+        if is_from_the_future(backup):
+            # Either clock may be the wrong one. The gate holds that in doubt, as any step back.
+            taken_at_ms, self._step = backup.header.taken_at_ms, VERSIONS_IN_A_LIFETIME
+            self._times = self._times._replace(latest_ms=taken_at_ms, doubted_ms=taken_at_ms)
         for source, key, rows in groups_in(backup):
             if key.startswith(keys.USER):
                 self._take_customer(source, key, rows)
@@ -128,10 +135,10 @@ class Tables:
         if listed and source is not None:
             listed.is_found = True
             self._write(self._notes, {_ERASURE + key: pack(listed)})
-        if listed and not follows_erasure(customer.row, listed.at_ms, self._backup):
-            self._erase(customer, state, min(listed.at_ms, self._now_ms))
+        if listed and not follows_erasures(customer.row, listed.times_ms, self._backup):
+            self._erase(customer, state, at_ms := min(max(listed.times_ms), self._now_ms))
             self.counts.erased, has_ink = self.counts.erased + has_ink, False
-            is_recent = listed.at_ms > self._backup.header.taken_at_ms - DAY_MS
+            is_recent = at_ms > min(self._backup.header.taken_at_ms, self._now_ms) - DAY_MS
             if user_id and (source is not None or is_recent):
                 self._publish_later(user_id)
         numbers = self._partitions_of(user_id, source)
@@ -140,13 +147,11 @@ class Tables:
             return
         customer.put_times_right(self._times)
         row = customer.row
-        if row.version or row.enrolment.ids:
-            row.version = max(self._version, row.version + 1)
-            self._floor = max(self._floor, row.version)
+        row.version = max(self._version, row.version + self._step)
+        self._floor = max(self._floor, row.version)
         if row.user_id and row.enrolment.ids:
             self._publish_later(row.user_id)
-        if row.user_id is None and row.erasure and row.erasure.at_ms + MEMORY_MS <= self._now_ms:
-            customer.merge_into_bucket()
+        customer.merge_into_bucket(self._now_ms)
         self.counts.users += row.user_id is not None
         customer.save()
         new = {k: v for k, v in (rows | state.changes).items() if v is not None}
@@ -201,7 +206,8 @@ class Tables:
             waiting.received_at_ms = time_ms  # type: ignore[union-attr]
             self._first_waiting_ms, row = min(self._first_waiting_ms, time_ms), pack(waiting)
         listed = self._listed(keys.user_key(user_id)) if user_id else None
-        if listed and min(time_ms, self._backup.header.taken_at_ms) <= listed.at_ms:
+        taken_at_ms = 0 if is_from_the_future(self._backup) else self._backup.header.taken_at_ms
+        if listed and min(time_ms, taken_at_ms) <= max(listed.times_ms):
             return
         self.counts.waiting += 1
         table = self._tables[self._partitions_of(user_id, source)[0]]

@@ -123,7 +123,9 @@ def _show(command: Show, customer: Customer, batch: Batch) -> Done:
 def _import(command: Import, customer: Customer, batch: Batch) -> Done:
     context, ink, now_ms = batch.context, command.ink, command.received_at_ms
     name, stored = command.event.signature_id or "", command.event.signature
-    if stored is None or customer.was_erased_after(command.stored, batch.times):
+    # After a restore it may be read again when only a bucket remembers the erasure.
+    is_erased = customer.present(now_ms) < batch.times.time_of(customer.row.erased, now_ms)
+    if stored is None or is_erased or customer.was_erased_after(command.stored, batch.times):
         return Done(Outcome.REFUSED, "The user was erased after it was sent.")
     profiles = customer.profiles()
     customer.note_visit(command.user_id, now_ms, batch.times)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Raw
 from msgspec.msgpack import decode
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from inkgate_core.enrolment.live import Candidate, Enrolment, enrol, withdraw
 from inkgate_core.policy import Policy
@@ -27,7 +27,7 @@ from inkgate_streams.stages.stored_ink import (
     score_in,
     unpack_ink,
 )
-from inkgate_streams.stages.timers import stop_all
+from inkgate_streams.stages.timers import MEMORY_MS, stop_all
 
 # Four visits of three attempts each.
 RECENT = 12
@@ -143,9 +143,10 @@ class Customer:
     def put_times_right(self, times: Times) -> None:
         """Correct the times that timers count from, where a wrong clock has left them."""
         row, right = self.row, times.put_right
-        row.seen_at_ms, row.idle_from_ms = right(row.seen_at_ms), right(row.idle_from_ms)
+        seen = times.put_mark_right(Mark(row.seen_at_ms, row.idle_from_ms))
+        row.seen_at_ms, row.idle_from_ms = seen.at_ms, seen.at_least_ms
         row.imported_at_ms = right(row.imported_at_ms)
-        row.erased, row.reset = (Mark(*map(right, astuple(m))) for m in (row.erased, row.reset))
+        row.erased, row.reset = map(times.put_mark_right, (row.erased, row.reset))
         row.erasure = row.erasure and replace(row.erasure, at_ms=right(row.erasure.at_ms))
         row.history.held = [
             replace(one, received_at_ms=right(one.received_at_ms)) for one in row.history.held
@@ -189,9 +190,12 @@ class Customer:
         self.must_publish |= was_known
         self.row = Row(None, row.version, 0, 0, row.imported_at_ms, erasure, erased)
 
-    def merge_into_bucket(self) -> None:
-        """Leave of an erased customer only what they share with others."""
-        left = Bucket(self.row.version, self.row.erased.at_least_ms)
+    def merge_into_bucket(self, now_ms: int) -> None:
+        """Leave of a customer who was erased long enough ago only what they share with others."""
+        row = self.row
+        if row.user_id is not None or not row.erasure or row.erasure_times[-1] + MEMORY_MS > now_ms:
+            return
+        left = Bucket(row.version, row.erased.at_least_ms)
         left.add_to(self._state, keys.BUCKET + self.key[-2:])
         self.row = Row()
         self._start_from_bucket()

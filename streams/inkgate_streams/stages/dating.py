@@ -37,6 +37,11 @@ class Times(NamedTuple):
             return mark.at_least_ms
         return self.put_right(mark.at_ms)
 
+    def put_mark_right(self, mark: Mark) -> Mark:
+        """Correct a mark. Its second time may have been wrong while its first was right."""
+        at_ms = self.put_right(mark.at_ms)
+        return Mark(at_ms, max(at_ms, self.put_right(mark.at_least_ms)))
+
     def put_right(self, time_ms: int) -> int:
         """Replace a time that is yet to come by the last moment at which it can have been noted."""
         return time_ms if time_ms <= self.latest_ms else self.set_back_ms

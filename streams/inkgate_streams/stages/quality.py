@@ -26,7 +26,6 @@ from inkgate_streams.stages.messages import (
 )
 from inkgate_streams.stages.record import StoredVerdict
 from inkgate_streams.stages.stored_ink import fits_a_triplet
-from inkgate_streams.stages.timers import MEMORY_MS
 
 log = logging.getLogger(__name__)
 
@@ -148,8 +147,7 @@ def _tidy(due: Due, customer: Customer, batch: Batch) -> None:
     customer.put_times_right(times._replace(latest_ms=max(times.latest_ms, times.doubted_ms)))
     due.user_id = due.user_id or row.user_id or ""
     if row.user_id is None:
-        if row.erasure and row.erasure.at_ms + MEMORY_MS <= now_ms:
-            customer.merge_into_bucket()
+        customer.merge_into_bucket(now_ms)
     elif row.idle_from_ms + context.lifetimes.expiry_ms <= now_ms:
         customer.erase(now_ms, times, None)
         due.has_expired = True

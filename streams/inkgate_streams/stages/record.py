@@ -40,6 +40,14 @@ class Head(Struct, array_like=True, gc=False):
     erased: Mark = Mark()  # Ink from before this is not kept at all.
     reset: Mark = Mark()  # Ink from before this is neither admitted nor held.
 
+    @property
+    def erasure_times(self) -> list[int]:
+        """When the latest erasure was noted and, if the clock was behind, when it took place."""
+        if not (erasure := self.erasure):
+            return []
+        was_in_doubt = self.erased.at_least_ms > max(self.erased.at_ms, erasure.at_ms)
+        return [erasure.at_ms, self.erased.at_least_ms] if was_in_doubt else [erasure.at_ms]
+
 
 class Row(Head, array_like=True, gc=False):
     """A customer's record, without the ink. The lists run from the oldest to the newest."""
@@ -54,7 +62,7 @@ class Row(Head, array_like=True, gc=False):
     def timers(self, key: bytes) -> set[Timer]:
         """List the timers that this record needs."""
         if self.user_id is None:
-            return {Timer(Wait.ERASED, self.erasure.at_ms, key)} if self.erasure else set()
+            return {Timer(Wait.ERASED, at_ms, key) for at_ms in self.erasure_times[-1:]}
         timers = {Timer(Wait.EXPIRY, self.idle_from_ms, key)}
         if self.history.held:
             timers.add(Timer(Wait.HOLD, self.history.held[0].received_at_ms, key))

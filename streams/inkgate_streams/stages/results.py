@@ -25,6 +25,7 @@ from inkgate_streams.stages.messages import (
 )
 from inkgate_streams.stages.records import Outputs
 from inkgate_streams.stages.stored_ink import encode_with_ink
+from inkgate_streams.stages.timers import Timer, Wait
 
 ACCEPTED = BriefVerdict(Decision.ACCEPT, None, 1)
 
@@ -47,7 +48,8 @@ def send_result(command: CommandMessage, batch: Batch) -> None:
         receipt = first or receipt
     elif key and command.name not in batch.failed:
         state.put(key, receipt)
-        receipt.timer(key).start(state)
+        # A clock that is behind must not shorten the time for which a repeat is known.
+        Timer(Wait.COMMAND, batch.times.mark(receipt.at_ms).at_least_ms, key).start(state)
     result = Result(
         event_id=receipt.event_id,
         command_id=event.command_id,

@@ -172,3 +172,33 @@ def test_on_kafka_the_time_moves_only_where_the_broker_and_the_machine_agree():
         assert drift_days(wrong_ms, now_ms, now_ms) == 0
         assert drift_days(now_ms, wrong_ms, now_ms) == drift_days(now_ms, now_ms, wrong_ms) == 0
     assert drift_days(0, now_ms - YEAR_MS, now_ms) == drift_days(0, now_ms, now_ms - YEAR_MS) == 0
+
+
+@pytest.mark.parametrize("error_ms", ERRORS_MS)
+@pytest.mark.parametrize("name", ["erase", "reset"])
+def test_a_command_from_a_wrong_period_has_no_second_effect(error_ms, name):
+    shop, command = Shop(), Command("u", name, command_id="once")
+    shop.sign(count=1)
+    shop.error_ms = error_ms
+    first = read(shop.gate.send([command]), topics.RESULTS)
+    shop.error_ms = 0
+    shop.run(1000)
+    shop.sign(count=1)
+    shop.run(8 * DAY_MS)
+    assert read(shop.gate.send([command]), topics.RESULTS) == first
+    assert len(shop.command("show")["user"]["pool"]) == 1
+    shop.run(14 * DAY_MS)
+    assert not any(shop.store.scan(keys.user_key("u") + keys.COMMAND))
+
+
+def test_an_erasure_keeps_its_time_when_a_doubt_about_the_clock_ends():
+    shop = Shop(YEAR_MS)
+    shop.sign("other", 1)
+    shop.error_ms = 0
+    shop.run(2 * DAY_MS)
+    shop.command("erase")
+    shop.sign(count=1)
+    shop.run(8 * DAY_MS)
+    assert shop.sign(count=1, age_ms=9 * DAY_MS)[0]["notes"] == ["stale"]
+    shop.run(391 * DAY_MS)
+    assert shop.knows()

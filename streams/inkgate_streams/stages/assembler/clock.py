@@ -22,9 +22,10 @@ class InputTime:
 
     def set_back(self, latest_ms: int) -> bool:
         """Return to the present from a time that is yet to come, and say whether it had to."""
-        if is_ahead := self.now_ms > latest_ms:
-            self.now_ms = self.set_back_ms = latest_ms - MAX_CLOCK_SKEW_MS
-            self._store.apply({keys.SET_BACK: pack(self.now_ms)})
+        if is_ahead := max(self.now_ms, self.set_back_ms) > latest_ms:
+            self.set_back_ms = latest_ms - MAX_CLOCK_SKEW_MS
+            self.now_ms = min(self.now_ms, self.set_back_ms)
+            self._store.apply({keys.SET_BACK: pack(self.set_back_ms)})
         return is_ahead
 
     def save(self) -> None:

@@ -118,7 +118,12 @@ class Assembler:
         batch.times = Times(batch.context.today_ms, taken.latest_ms, time.set_back_ms, doubted_ms)
         until_ms = max(taken.latest_ms, doubted_ms)
         if until_ms < self._timers_until_ms - MAX_CLOCK_SKEW_MS:
-            self._fire(timers.take_impossible(state, until_ms, self._timers_left))
+            for timer in timers.take_impossible(state, until_ms, self._timers_left):
+                if timer.wait in (Wait.EXPIRY, Wait.HOLD, Wait.ERASED):
+                    self._fire([timer])  # The customer's record corrects its own times.
+                else:
+                    self._timers_left -= 1
+                    self._start(timer._replace(since_ms=time.set_back_ms))
         if self._timers_left:
             self._timers_until_ms = until_ms
 
