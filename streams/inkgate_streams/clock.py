@@ -62,6 +62,9 @@ class GateClock:
             stored_ms = max(self._machine.wall_ms(), broker_ms or 0)
         row = store.get(keys.SURE)
         sure = decode(row, type=_Sure) if row else _Sure(stored_ms)
+        if broker_ms and 0 < broker_ms - stored_ms <= self._leap_ms:
+            # The partition has lain idle. Its old time must not side with a machine that is slow.
+            stored_ms = broker_ms
         self._now, self._sure = stored_ms - started, sure.sure_ms - started
         self._on_trial_ms, self._trial_ends = sure.on_trial_ms, started + sure.wait_ms
         self._is_saved = row is not None

@@ -202,3 +202,11 @@ def test_an_erasure_keeps_its_time_when_a_doubt_about_the_clock_ends():
     assert shop.sign(count=1, age_ms=9 * DAY_MS)[0]["notes"] == ["stale"]
     shop.run(391 * DAY_MS)
     assert shop.knows()
+
+
+@pytest.mark.parametrize("error_ms", [-10 * 60_000, -YEAR_MS])
+def test_a_slow_worker_takes_an_idle_partition_over_at_the_brokers_time(error_ms):
+    now_ms = to_epoch_ms(START)
+    (store := MemoryStore()).apply({keys.CLOCK: pack(now_ms - DAY_MS)})
+    clock = GateClock(store, Lifetimes(), now_ms, Machine(lambda: now_ms + error_ms, lambda: 0))
+    assert clock.now_ms() == now_ms
