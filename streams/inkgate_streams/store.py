@@ -181,7 +181,7 @@ class Snapshot(DiskStore):
         options.set_max_open_files(-1)  # A file that is open outlasts its deletion.
         read_only = rocksdict.AccessType.read_only()
         for _ in range(_SNAPSHOT_TRIES):
-            # The writer notes in its manifest each file that it is about to delete.
+            # The writer begins a new manifest before it deletes any file.
             before = self._manifests()
             try:
                 with self._errors():
@@ -198,8 +198,8 @@ class Snapshot(DiskStore):
                 self.close()
         raise StoreError(f"The files in {folder} change too fast to be read: try again")
 
-    def _manifests(self) -> dict[Path, int]:
-        return {path: path.stat().st_size for path in self.folder.glob("MANIFEST-*")}
+    def _manifests(self) -> set[Path]:
+        return set(self.folder.glob("MANIFEST-*"))
 
 
 @cache
@@ -222,5 +222,8 @@ def _options() -> rocksdict.Options:
     # Packed ink and profiles shrink by only about a tenth.
     options.set_compression_type(rocksdict.DBCompressionType.none())
     options.set_max_open_files(384)
+    # RocksDB's log and manifest name keys, so neither may keep its history for long.
     options.set_keep_log_file_num(1)
+    options.set_log_file_time_to_roll(COMPACTION_LAG_MS // 1000)
+    options.set_max_manifest_file_size(1)
     return options

@@ -51,7 +51,7 @@ def published(cluster):
     """Each record of enrol-ready, as its user, its version and its event."""
     return [
         (m.key().decode(), int(dict(m.headers())["version"]), m.value() and orjson.loads(m.value()))
-        for m in cluster.messages(topics.ENROL_READY)
+        for m in sorted(cluster.messages(topics.ENROL_READY), key=lambda m: m.partition())
     ]
 
 

@@ -143,14 +143,15 @@ class Cluster:
             consumer.close()
 
     def records(self, topic, partitions=None):
+        """List what a topic holds, by partition and then by offset."""
         return [
             Record(m.topic(), m.partition(), m.offset(), m.timestamp()[1], m.key(), m.value())
-            for m in self.messages(topic, partitions)
+            for m in sorted(self.messages(topic, partitions), key=lambda m: m.partition())
         ]
 
     def events(self, topic):
         """A public topic's committed events, and None for each tombstone."""
-        return [m.value() and orjson.loads(m.value()) for m in self.messages(topic)]
+        return [one.value and orjson.loads(one.value) for one in self.records(topic)]
 
     def wait_for(self, topic, count):
         """Return a public topic's events once there are at least so many."""

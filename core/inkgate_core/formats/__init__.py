@@ -18,17 +18,11 @@ __all__ = [
     "iter_signatures",
     "load_signatures",
     "parse_json_ink",
-    "parse_request_ink",
     "parse_signature",
     "read_signature",
     "to_iso_record",
     "to_iso_xml",
 ]
-
-
-def parse_request_ink(ink: bytes | Raw, reading: Reading | None = None) -> Ink:
-    """Read the JSON of a request's `ink`, as `parse_json_ink` does."""
-    return parse_json_ink(ink, reading)
 
 
 def read_signature(path: Path | str, reading: Reading | None = None) -> Ink:

@@ -7,7 +7,7 @@ import time
 import msgspec
 from aiohttp import web
 
-from inkgate_core.formats import parse_request_ink
+from inkgate_core.formats import parse_json_ink
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.codec import Decoder, encode
 from inkgate_schemas.errors import InkgateError
@@ -124,7 +124,7 @@ def _event(sent: SignatureRequest, device_id: str) -> PenSamples:
     except msgspec.ValidationError:
         raise ProblemError(400, f"`format` must be one of {', '.join(Format)}", "format") from None
     try:
-        ink = parse_request_ink(sent.ink, reading)
+        ink = parse_json_ink(sent.ink, reading)
     except InkgateError as error:
         raise invalid(error, within="ink") from None
     return PenSamples(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from inkgate_core.formats import parse_request_ink, read_signature
+from inkgate_core.formats import parse_json_ink, read_signature
 from inkgate_core.reading import Reading
 from inkgate_streams.cli.main import app
 from tests.programs import REPOSITORY
@@ -68,7 +68,7 @@ def test_what_terminals_send_is_read_as_its_control_by_file_and_in_a_request(nam
     assert np.corrcoef(ink.y, control.y)[0, 1] * (1 if ink.y_axis == "down" else -1) > 0.999
     assert ink.t is None or np.diff(ink.t) == pytest.approx(np.diff(control.t))
     text = json.dumps((TERMINALS / name).read_text()).encode()
-    assert parse_request_ink(text, TOLD.get(name)) == ink
+    assert parse_json_ink(text, TOLD.get(name)) == ink
 
 
 @pytest.mark.parametrize("name", TOLD)

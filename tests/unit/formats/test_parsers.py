@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkgate_core.formats import parse_request_ink, parse_signature
+from inkgate_core.formats import parse_json_ink, parse_signature
 from inkgate_core.reading import Format, Reading
 from inkgate_schemas.errors import InkgateError
 from tests.unit.formats import writers
@@ -105,15 +105,15 @@ def test_a_point_array_is_the_same_in_each_of_its_texts(encoding, order, named):
     data = writers.point_array(INK, order)
     text = ENCODINGS[encoding](data)
     assert parse_signature(f"{text}\r\n".encode(), Reading(format=named)) == parse_signature(data)
-    assert parse_request_ink(json.dumps(text).encode()) == parse_signature(data)
+    assert parse_json_ink(json.dumps(text).encode()) == parse_signature(data)
 
 
 @pytest.mark.parametrize("name", writers.TIMED)
 def test_a_request_may_hold_base64_of_any_file(name):
     data = writers.TIMED[name](INK)
     sent = json.dumps(base64.b64encode(data).decode()).encode()
-    assert parse_request_ink(sent) == parse_request_ink(sent, Reading(format=Format(name)))
-    assert parse_request_ink(sent) == parse_signature(data)
+    assert parse_json_ink(sent) == parse_json_ink(sent, Reading(format=Format(name)))
+    assert parse_json_ink(sent) == parse_signature(data)
 
 
 def test_seven_columns_with_a_pen_in_the_air_are_not_taken_for_svc():
