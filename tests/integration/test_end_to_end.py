@@ -10,7 +10,10 @@ from tests.tills import DOT, signed, visit
 
 def two_workers_against_replay(cluster, *source):
     """Return the verdicts and triplets, having checked that replay gives the same."""
-    workers = [cluster.worker(), cluster.worker()]
+    # On a crowded machine, the usual time-out could cost a worker its share.
+    workers = [cluster.worker("--session-timeout-s", 60) for _ in range(2)]
+    for worker in workers:
+        worker.wait_until_ready()
     wait_until(lambda: sorted(worker.owns for worker in workers) == [1, 2], "fair shares", 180)
     cluster.inkgate("publish", *source)
     cluster.settle()

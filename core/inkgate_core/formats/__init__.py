@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from msgspec import Raw
-
 from inkgate_core.formats.detect import parse_file, parse_json_ink, parse_signature
 from inkgate_core.formats.files import File, find_files, read_file
 from inkgate_core.formats.headings import listed
