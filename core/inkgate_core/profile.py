@@ -11,7 +11,8 @@ from inkgate_core.comparison.motion import follow_pen
 from inkgate_core.comparison.outline import outline_of
 from inkgate_core.comparison.warping import Series
 from inkgate_core.description import character
-from inkgate_core.description.checks import Capture, Measures, measure_capture
+from inkgate_core.description.abruptness import abruptness_of, hardest_push
+from inkgate_core.description.checks import JOLT, Capture, Measures, measure_capture
 from inkgate_core.description.fidelity import COARSE_MS, size_of
 from inkgate_core.description.sketch import Bytes, path_of, sketch_of
 from inkgate_core.description.spacing import is_off_the_clock
@@ -39,7 +40,7 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
     A `fault` leaves nothing to compare: the ink is missing, a dot or a straight line.
     Whether `capture` shows a fault depends on the device's limits. `series` and `outline` are int8,
     `path` and `sketch` uint8, `histogram` uint16 and `features` float32. An untimed signature has
-    no series or histogram, and its features that need time are NaN.
+    no series, histogram or abruptness, and its features that need time are NaN.
     """
 
     fault: Reason | None = None
@@ -55,6 +56,7 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
     path: bytes = b""
     sketch: bytes = b""
     is_untimed: bool = False
+    abruptness: float = 0.0
 
     @property
     def is_simple(self) -> bool:
@@ -85,13 +87,16 @@ def describe(ink: Ink) -> Profile:
         return Profile(Reason.TOO_SIMPLE, sweeps=sweeps, is_untimed=not is_timed)
     capture = Capture(t_ms, x, y, starts, strokes, size, tick_ms, sweeps)
     outline, path, sketch = _measure_form(t_ms, x, y, starts, strokes)
-    series = histogram = b""
+    measures = measure_capture(capture, is_timed=is_timed)
+    series, histogram, abruptness = b"", b"", 0.0
     if is_timed:
-        series, histogram = (part.tobytes() for part in _measure_motion(t_ms, x, y, starts))
+        functions, counts, push = _measure_motion(t_ms, x, y, starts, float(tick_ms), sweeps)
+        series, histogram = functions.tobytes(), counts.tobytes()
+        abruptness = abruptness_of(push, measures[JOLT] or 0.0)
     else:
         features[NEEDS_TIME] = np.nan
     return Profile(
-        capture=measure_capture(capture, is_timed=is_timed),
+        capture=measures,
         is_coarse=tick_ms >= COARSE_MS,
         sweeps=sweeps,
         strokes=len(strokes),
@@ -103,6 +108,7 @@ def describe(ink: Ink) -> Profile:
         path=path.tobytes(),
         sketch=sketch.tobytes(),
         is_untimed=not is_timed,
+        abruptness=abruptness,
     )
 
 
@@ -127,6 +133,7 @@ def _measure_character(
     strokes = character.strokes_without_dots(x, y, starts, length, breadth)
     sweeps = character.sweeps(even_x, even_y, even_starts, size)
     is_dot = size < least_size or not character.spans_units(x, y, size, character.LEAST_UNITS)
+    is_dot = is_dot or (is_timed and character.is_tap(t_ms, x, y, starts, sweeps))
     if is_dot or not len(strokes) or character.is_jitter(t_ms, x, y, size, sweeps):
         return strokes[:0], size, 0.0, features
     written = strokes
@@ -156,7 +163,8 @@ def _measure_form(
 
 @kernel
 def _measure_motion(
-    t_ms: Floats, x: Floats, y: Floats, starts: Indices
-) -> tuple[Series, Histogram]:
+    t_ms: Floats, x: Floats, y: Floats, starts: Indices, tick_ms: float, sweeps: float
+) -> tuple[Series, Histogram, float]:
     motion = follow_pen(t_ms, x, y, starts)
-    return live_series(motion), histogram_of(motion)
+    push = hardest_push(t_ms, x, y, starts, tick_ms, sweeps)
+    return live_series(motion), histogram_of(motion), push

@@ -25,6 +25,9 @@ _ROUNDING = 1e-9
 _WANDER_LENGTH, _MOST_WANDERING, _MOST_WANDERING_OF_A_MARK = 0.02, 0.33, 0.2
 # At longer steps than this, writing itself turns sharply from each sample to the next.
 _LONGEST_WANDER_MS = 25.0
+# A brief rest has too few steps to count its wandering by. In writing so brief, the mean cosine of
+# the turns, weighed by the steps' lengths, is 0.55 or more even at 60 Hz.
+_LONGEST_TAP_MS, _LEAST_STEADINESS = 600.0, 0.5
 # A stroke is a dot if it is smaller than this share of the ink's length, and than its breadth.
 _DOT_SIZE, _LEAST_DOT_SIZE = 0.08, 0.02
 # A line's breadth is under these shares of its length: if it is one sweep, a few, or many.
@@ -133,6 +136,19 @@ def is_jitter(t_ms: Floats, x: Floats, y: Floats, size: float, sweeps: float) ->
             a, b = b, c
     most = _MOST_WANDERING_OF_A_MARK if sweeps < LEAST_SWEEPS else _MOST_WANDERING
     return wandering > max(most * moves, 2)
+
+
+@subroutine
+def is_tap(t_ms: Floats, x: Floats, y: Floats, starts: Indices, sweeps: float) -> bool:
+    """Tell whether one brief, timed touch owes its many sweeps to noise, as it holds no course."""
+    if len(starts) > 1 or t_ms[-1] > _LONGEST_TAP_MS or sweeps < LEAST_SWEEPS:
+        return False
+    along = lengths = 0.0
+    for i in range(1, len(x) - 1):
+        ax, ay, bx, by = x[i] - x[i - 1], y[i] - y[i - 1], x[i + 1] - x[i], y[i + 1] - y[i]
+        along += ax * bx + ay * by
+        lengths += math.hypot(ax, ay) * math.hypot(bx, by)
+    return along < _LEAST_STEADINESS * lengths
 
 
 @subroutine

@@ -73,6 +73,7 @@ CHECKS = (
     Check("dots", Reason.STRAY_TOUCH, _dots, "max_stray", _MAX_STRAY, needs_time=False),
     Check("jolt", Reason.JOLT, _jolt, "max_jolt", 0.04, needs_time=True),
 )
+JOLT = [check.name for check in CHECKS].index("jolt")
 CAPTURE_FAULTS = frozenset(check.reason for check in CHECKS)
 
 Measures = tuple[float | None, ...]

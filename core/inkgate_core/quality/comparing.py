@@ -49,11 +49,12 @@ class Comparison(Struct, frozen=True, gc=False):
     has_timed_evidence: bool  # Those members are timed, and so is this signature.
     spreads: Spreads | None  # The signer's own, once the pool is established.
     is_coarse: bool  # This signature, or all that are kept, have few samples.
+    usual_abruptness: float  # The median of the pool's timed members, or 0.
 
     def likeness_to_pool(self, usual: Spreads, constants: Constants) -> float:
         """Give the likeness to the pool, where `usual` are the population's spreads."""
         own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
-        spreads = self._allowed(own, constants, is_coarse=self.is_coarse)
+        spreads = self._allowed(own, constants, self.usual_abruptness, is_coarse=self.is_coarse)
         return likeness.to_pool(self.distances, len(self.pool), spreads)
 
     def likeness_to_attempts(
@@ -61,11 +62,13 @@ class Comparison(Struct, frozen=True, gc=False):
     ) -> float:
         """Give the likeness to the nearest of some kept signatures."""
         own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
-        spreads = self._allowed(own, constants, is_coarse=self.is_coarse)
+        nearest = min(places, key=self.distances.by_outline.__getitem__)
+        abruptness = max(self.usual_abruptness, self.kept[nearest].abruptness)
+        spreads = self._allowed(own, constants, abruptness, is_coarse=self.is_coarse)
         repeat = likeness.for_a_repeat(own, usual, constants.repeat_allowance)
         # Having few samples earns a repeat nothing more, or any shorter name would pass for one.
-        repeat = self._allowed(repeat, constants, is_coarse=self.profile.is_coarse)
-        return likeness.to_attempts(self.distances, places, len(self.pool), spreads, repeat)
+        repeat = self._allowed(repeat, constants, abruptness, is_coarse=self.profile.is_coarse)
+        return likeness.to_attempts(self.distances, nearest, len(self.pool), spreads, repeat)
 
     def novelty(self, constants: Constants) -> float:
         """Give the novelty that decides admission. Without timed evidence it is infinite."""
@@ -74,10 +77,17 @@ class Comparison(Struct, frozen=True, gc=False):
         held = [k for k in range(len(self.pool), len(self.kept)) if not self.kept[k].is_untimed]
         return self.consistency.novelty(self.distances.pairs.take(held, axis=0), constants)
 
-    def _allowed(self, spreads: Spreads, constants: Constants, *, is_coarse: bool) -> Spreads:
-        coarse = constants.coarse_allowance if is_coarse else 1.0
-        untimed = constants.untimed_allowance if self.profile.is_untimed else 1.0
-        return spreads.widened(constants.outline_allowance, coarse * untimed)
+    def _allowed(
+        self, spreads: Spreads, constants: Constants, abruptness: float, *, is_coarse: bool
+    ) -> Spreads:
+        """Widen spreads for this signature, where `abruptness` is what to expect of its signer."""
+        allowance = constants.coarse_allowance if is_coarse else 1.0
+        if self.profile.is_untimed:
+            allowance *= constants.untimed_allowance
+        elif abruptness and not self.is_coarse:
+            excess = max(1.0, self.profile.abruptness / abruptness)
+            allowance *= constants.smooth_allowance / excess**constants.abruptness_power
+        return spreads.widened(constants.outline_allowance, allowance)
 
     def nearest_held(self) -> int:
         """Give the place, among the held signatures, of the one whose outline is nearest."""
@@ -125,7 +135,7 @@ def compare(
     distances = distances_to(profile, kept, len(pool))
     is_coarse = _is_coarse(profile, kept)
     if not pool:
-        return Comparison(profile, pool, kept, distances, None, False, False, None, is_coarse)
+        return Comparison(profile, pool, kept, distances, None, False, False, None, is_coarse, 0.0)
     table = unpack(history.pairs, POOL_KINDS)
     timed = [place for place, member in enumerate(pool) if not member.is_untimed]
     is_mixed = len(timed) < len(pool)
@@ -151,6 +161,7 @@ def compare(
         has_evidence,
         spreads,
         is_coarse,
+        median([kept[place].abruptness for place in timed]) if timed else 0.0,
     )
 
 

@@ -22,6 +22,10 @@ class Constants(Struct, frozen=True, kw_only=True, gc=False):
     coarse_allowance: _Allowance = 1.25
     # Without time, a slow flourish weighs as much as a knock does, so local deviation counts less.
     untimed_allowance: _Allowance = 1.25
+    # A knock is both odd and abrupt, and a new flourish is only odd. So local deviation is allowed
+    # this much more, and is weighed by this power of any abruptness beyond the signer's usual.
+    smooth_allowance: _Allowance = 1.14
+    abruptness_power: _Share = 1.0
 
     # The three distances are fused as DTW × histogram^a × outline^b.
     histogram_power: _Share = 0.25

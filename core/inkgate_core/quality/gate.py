@@ -26,6 +26,7 @@ from inkgate_schemas.events import Decision
 from inkgate_schemas.reasons import NO_ATTEMPT, Note, Reason
 
 MAX_REQUESTS_IN_A_ROW = 2
+_LEAST_ADEQUATE_SCORE = 51
 
 
 class Arrival(Struct, frozen=True, gc=False):
@@ -175,9 +176,12 @@ def _is_worth_keeping(
 def _may_join(comparison: Comparison | None, quality: QualityScore, model: Model) -> bool:
     """Tell whether a signature is admitted to the pool at once.
 
-    A signature that is unlike an established pool is held, however well it repeats.
+    A signature that is unlike an established pool, or only marginally like it, is held, however
+    well it repeats.
     """
-    if quality.is_repeat and comparison and comparison.is_established:
+    least = max(quality.threshold, _LEAST_ADEQUATE_SCORE)
+    by_pool = quality.components["consistency"] or 0
+    if comparison and comparison.is_established and by_pool < least:
         return False
     return quality.is_accepted and is_trusted(comparison, model.max_novelty, model.constants)
 

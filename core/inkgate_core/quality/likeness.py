@@ -61,14 +61,14 @@ def for_a_repeat(spreads: Spreads, usual: Spreads, allowance: float) -> Spreads:
 
 
 def to_attempts(
-    distances: Distances, places: Sequence[int], pooled: int, spreads: Spreads, repeat: Spreads
+    distances: Distances, place: int, pooled: int, spreads: Spreads, repeat: Spreads
 ) -> float:
-    """Give the likeness to the nearest of some recent attempts, named by their places.
+    """Give the likeness to a recent attempt, named by its place.
 
     The spreads for a `repeat` apply if that attempt is clearly nearer than all of the pool.
     """
     by_outline = distances.by_outline
-    nearest = min(by_outline[place] for place in places)
+    nearest = by_outline[place]
     if nearest <= _CLEARLY_NEARER * min(by_outline[:pooled], default=math.inf):
         spreads = Spreads(
             max(spreads.outline, repeat.outline), max(spreads.deviation, repeat.deviation)

@@ -98,10 +98,11 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def _from_format_2(old: _Format2) -> Model:
-    """Keep every fitted number. The limit of admission was set on a novelty without duration."""
+    """Keep every fitted number. Its limits were set without duration or abruptness."""
     fields = msgspec.structs.asdict(old)
     fields |= {"format": MODEL_FORMAT, "provenance": _migrated(old.provenance)}
-    return Model(**fields, constants=Constants(duration_power=0.0))
+    constants = Constants(duration_power=0.0, smooth_allowance=1.0, abruptness_power=0.0)
+    return Model(**fields, constants=constants)
 
 
 def _migrated(old: Provenance) -> Provenance:

@@ -36,7 +36,8 @@ def test_no_signer_has_any_part_in_the_model_that_judges_them():
 
 def test_protocol_t_sees_an_open_gate_taken_over_and_a_frozen_triplet_stuck():
     def counts(strategy):
-        model = msgspec.structs.replace(MODEL, max_novelty=99.0)
+        any_form = (0.001, 0.002, 0.003, 0.004, 0.005)
+        model = msgspec.structs.replace(MODEL, max_novelty=99.0, likeness_knots=any_form)
         policy = Policy(strategy=strategy, threshold=1)
         result = takeover(
             [
