@@ -116,7 +116,7 @@ class Comparison(Struct, frozen=True, gc=False):
     def rotation_deg(self) -> int | None:
         """Give the angle from the members of the pool, if most of them face another way."""
         angles_deg = self.distances.angles_deg[: len(self.pool)]
-        others = [angle for angle in angles_deg if abs(angle) > SAME_WAY_DEG]
+        others = [angle for angle in angles_deg if not -SAME_WAY_DEG <= angle <= SAME_WAY_DEG]
         if 2 * len(others) <= len(angles_deg):
             return None
         # The medoid, as angles near 180° have no useful mean or median.
@@ -186,7 +186,7 @@ def _place_of_least(values: list[float]) -> int:
 
 
 def _is_coarse(profile: Profile, kept: list[Profile]) -> bool:
-    if profile.is_coarse or all(other.is_coarse for other in kept):
+    if profile.is_coarse or (kept[0].is_coarse and all(other.is_coarse for other in kept)):
         return True
     # A hurried hand leaves as few samples as a slow device does. Untimed points show neither.
     samples = [] if profile.is_untimed else [one.samples for one in kept if not one.is_untimed]

@@ -79,7 +79,7 @@ def consistency_with(
         "log_distance": log_distance,
         "log_spread": log_spread,
         "new_session": _new_session(session, sessions),
-        "stroke_change": _stroke_change(profile, [members[k] for k in nearest.tolist()]),
+        "stroke_change": _stroke_change(profile, [members[k].strokes for k in nearest.tolist()]),
         "log_histogram_distance": log_histogram,
         "duration_change": abs(slowness),
     }
@@ -98,10 +98,10 @@ def _new_session(session: int, sessions: list[int]) -> float:
     return own / count - pooled / max(1, count * (count - 1))
 
 
-def _stroke_change(profile: Profile, references: Sequence[Profile]) -> float:
+def _stroke_change(profile: Profile, strokes: list[int]) -> float:
     """Give the mean size of the log ratio of strokes to those of some references."""
-    changes = [abs(math.log(profile.strokes / other.strokes)) for other in references]
-    return sum(changes) / len(changes)
+    own = profile.strokes
+    return sum([abs(math.log(own / other)) for other in strokes if other != own]) / len(strokes)
 
 
 def _slowness(profile: Profile, members: Sequence[Profile]) -> float:
@@ -159,11 +159,11 @@ def _fused_distances(
     outline_power: float,
 ) -> tuple[float, float, float]:
     """Give the mean to the nearest members, their spacing, and the mean to the nearest held."""
-    fused, near = _fused(pairs, histogram_power, outline_power), nearest[:_NEIGHBOURS]
+    near = nearest[:_NEIGHBOURS]
     spacing = _spacing(_fused(table, histogram_power, outline_power), len(pairs), 2) + 1e-9
     total, from_held = 0.0, math.inf
     for k in near:
-        total += fused[k]
+        total += _fused_pair(pairs, k, histogram_power, outline_power)
     if len(held) >= _REPEATS:
         from_held = _mean_of_least(_fused(held, histogram_power, outline_power), _REPEATS)
     return total / len(near), spacing, from_held
@@ -209,9 +209,14 @@ def _fused(pairs: Pairs, histogram_power: float, outline_power: float) -> Floats
     """Combine each pair's three distances into one."""
     fused = np.empty(len(pairs))
     for k in range(len(pairs)):
-        weight = pairs[k, BY_HISTOGRAM] ** histogram_power * pairs[k, BY_OUTLINE] ** outline_power
-        fused[k] = pairs[k, BY_DTW] * weight
+        fused[k] = _fused_pair(pairs, k, histogram_power, outline_power)
     return fused
+
+
+@subroutine
+def _fused_pair(pairs: Pairs, k: int, histogram_power: float, outline_power: float) -> float:
+    weight = pairs[k, BY_HISTOGRAM] ** histogram_power * pairs[k, BY_OUTLINE] ** outline_power
+    return float(pairs[k, BY_DTW] * weight)
 
 
 @subroutine

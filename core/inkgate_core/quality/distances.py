@@ -73,8 +73,7 @@ def distances_to(profile: Profile, others: Sequence[Profile], pooled: int) -> Di
     outlines = np.frombuffer(bytearray().join([one.outline for one in profiles]), _OUTLINE)
     sizes = np.array([*map(len, all_series)])
     pairs, angles_deg = np.empty((len(others), POOL_KINDS), np.float32), np.empty(len(others))
-    _compare_with_first(series, sizes, histograms, outlines, pooled, pairs, angles_deg)
-    deviation = local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
+    deviation = _compare_with_first(series, sizes, histograms, outlines, pooled, pairs, angles_deg)
     return Distances(pairs, pairs[:, BY_OUTLINE].tolist(), angles_deg.tolist(), deviation, outlines)
 
 
@@ -87,10 +86,10 @@ def _compare_with_first(
     pooled: int,
     pairs: Pairs,
     angles_deg: Floats,
-) -> None:
+) -> float:
     """Turn each later signature onto the first, and fill in its row of `pairs` and its angle.
 
-    An untimed signature has a series of size 0.
+    Give the local deviation from the pool. An untimed signature has a series of size 0.
     """
     own_outline, nearest = pack_outline(outlines[0]), math.inf
     for k in range(len(pairs)):
@@ -119,3 +118,4 @@ def _compare_with_first(
             histogram = turned_histogram(histogram, angle)
         pairs[k, BY_DTW] = packed_dtw_distance(own_series, pack(other), CHANNELS)
         pairs[k, BY_HISTOGRAM] = histogram_distance(histograms[0], histogram)
+    return local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
