@@ -54,8 +54,8 @@ class GateClock:
     ) -> None:
         self._machine = machine or Machine()
         self._saved_at = started = self._machine.monotonic_ms()
-        # A shop is shut for a weekend, and so much does an expiry no harm.
-        self._leap_ms = max(HOUR_MS, lifetimes.expiry_ms // 100)
+        # A shop is shut for a long weekend, and a tenth of the period does an expiry little harm.
+        self._leap_ms = max(HOUR_MS, min(4 * DAY_MS, lifetimes.expiry_ms // 10))
         self._broker = None if broker_ms is None else broker_ms - started
         if not is_set(stored_ms := InputTime(store).now_ms):
             # A start that is too early would make the first customers expire too soon.
