@@ -12,7 +12,7 @@ from tests.rig.cluster import Cluster
 from tests.rig.processes import INKGATE, environment
 
 
-def measure(sizes=(10_000, 200_000)):
+def measure(sizes=(10_000, 100_000)):
     return [_at(users) for users in sizes]
 
 

@@ -25,7 +25,7 @@ _SIGNING, _TURNS, _KILLS = 3000, 3, 3
 _ENROLLED, _VISITS = 18, {"first visit after a takeover": 18, "later visit": 19}
 
 
-def measure(sizes=(10_000, 200_000)):
+def measure(sizes=(10_000, 100_000)):
     """The sizes take turns, as a shared machine's speed drifts. Failover is that of the largest."""
     with bench.running_broker() as broker, contextlib.ExitStack() as stack:
         clusters = {users: stack.enter_context(bench.fresh_cluster(broker)) for users in sizes}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from inkgate_core.policy import Policy
@@ -17,6 +18,9 @@ from inkgate_streams.stages.messages import AnyMessage, Message
 from inkgate_streams.stages.records import Outputs, Record
 from inkgate_streams.stages.state import State
 from inkgate_streams.stages.timers import NEVER
+
+# The records of so many customers stay in the processor's cache from one stage to the next.
+_TURN = 16
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,10 @@ class Batch:
     def next_turn(self) -> list[AnyMessage]:
         """Begin a turn, which ends before the second message for any customer."""
         start, users = self.turn.stop, set[bytes]()
-        for place in range(start, len(self.messages)):
-            if (key := self.messages[place].key) in users:
+        for message in self.messages[start : start + _TURN]:
+            if message.key in users:
                 break
-            users.add(key)
+            users.add(message.key)
         self.turn = slice(start, start + len(users))
         return self.messages[self.turn]
 
@@ -89,6 +93,11 @@ class Batch:
     def has_turns_left(self) -> bool:
         """Whether some messages have yet to reach the quality stage."""
         return bool(self.turn.stop < len(self.messages))
+
+    @cached_property
+    def last_messages(self) -> dict[bytes, AnyMessage]:
+        """Each customer's last message, once the assembler has made them all."""
+        return {message.key: message for message in self.messages}
 
     def customer(self, key: bytes) -> Customer:
         """Give a customer's record, which is loaded once for the batch."""

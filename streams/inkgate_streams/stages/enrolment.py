@@ -23,7 +23,7 @@ from inkgate_streams.stages.verdicts import send_verdict
 
 
 def choose_triplets(batch: Batch) -> None:
-    """Finish one turn's messages, and after the last turn save each customer's record."""
+    """Finish one turn's messages, and save each record after its customer's last."""
     outputs = batch.outputs
     for message in batch.each(batch.messages[batch.turn]):
         customer = batch.customers.get(message.key)
@@ -42,9 +42,8 @@ def choose_triplets(batch: Batch) -> None:
                 _enrol(message, customer, batch)
                 if isinstance(message, CommandMessage):
                     results.send_result(message, batch)
-    if not batch.has_turns_left:
-        for customer in batch.customers.values():
-            customer.save()
+        if customer and batch.last_messages[message.key] is message:
+            batch.customers.pop(message.key).save()
 
 
 def _answer(signature: Signature, customer: Customer | None, batch: Batch) -> None:

@@ -144,7 +144,7 @@ def unpack_ink(row: bytes) -> Reference:
     )
 
 
-def encode_with_ink(event: Struct) -> bytes:
+def encode_with_ink(event: object) -> bytes:
     """Write an event as JSON, where its ink has arrays for columns."""
     return orjson.dumps(event, asdict, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
 

@@ -1,8 +1,5 @@
 """This turns the gate's verdict on a signature into the public events."""
 
-from msgspec import Raw
-from msgspec.structs import asdict
-
 from inkgate_core.quality.gate import VerdictBody
 from inkgate_core.quality.model import Model
 from inkgate_schemas import topics
@@ -25,9 +22,9 @@ def send_verdict(
     """Send a signature's verdict, its ink for verifiers, and a request to its till if due."""
     outputs = batch.outputs
     verdict = verdict_for(signature, body, triplet_version, batch.context.model)
-    outputs.send(topics.QUALITY, signature.user_id, encode(verdict))
+    outputs.send(topics.QUALITY, signature.user_id, encoded := encode(verdict))
     if topics.JUDGED not in batch.context.unread and (ink := ink_to_verify(signature)):
-        judged = judged_event(asdict(verdict), ink, signature.session_id)
+        judged = judged_event(encoded, ink, signature.session_id)
         outputs.send(topics.JUDGED, signature.user_id, judged)
     if request := request_for(signature, body):
         outputs.send(topics.REACQUIRE, signature.device_id, encode(request))
@@ -40,12 +37,10 @@ def ink_to_verify(signature: Signature) -> Reference | None:
     return signature.ink if has_score and signature.is_kept else None
 
 
-def judged_event(verdict: dict[str, object], ink: Reference, session_id: str | None) -> bytes:
-    """Add to a verdict's fields what verifiers get besides."""
-    signature, digest = Raw(encode_with_ink(ink)), ink_sha256(ink)
-    return encode(
-        verdict | {"signature": signature, "session_id": session_id, "ink_sha256": digest}
-    )
+def judged_event(verdict: bytes, ink: Reference, session_id: str | None) -> bytes:
+    """Add to a verdict's JSON object the fields that verifiers get besides."""
+    added = {"signature": ink, "session_id": session_id, "ink_sha256": ink_sha256(ink)}
+    return b"%b,%b" % (verdict[:-1], encode_with_ink(added)[1:])
 
 
 def verdict_for(

@@ -102,10 +102,10 @@ class Value(Struct, array_like=True, gc=False):
         """Give the value with its signatures in its event."""
         if not (self.event and self.inks):
             return self
-        fields, inks = json.decode(self.event), [*map(unpack_ink, self.inks)]
+        inks = [*map(unpack_ink, self.inks)]
         if kind == "signature":
-            return Value(self.user_id, judged_event(fields, inks[0], self.session_id))
-        return Value(self.user_id, encode_with_ink(fields | {"signatures": inks}))
+            return Value(self.user_id, judged_event(self.event, inks[0], self.session_id))
+        return Value(self.user_id, encode_with_ink(json.decode(self.event) | {"signatures": inks}))
 
 
 _HEAD, _ENTRY, _VALUE = Decoder(Head), Decoder(Entry), Decoder(Value)
