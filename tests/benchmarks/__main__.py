@@ -37,6 +37,7 @@ QUICK = {
     "gateway": gateway.measure_embedded,
     "gateway-on-kafka": gateway.measure_on_kafka,
     "hogging": hogging.measure,
+    "hogging-on-kafka": hogging.measure_on_kafka,
     "feed": feed.measure,
     "feed-on-kafka": feed.measure_on_kafka,
     "formats": formats.measure,

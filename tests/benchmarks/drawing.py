@@ -1,10 +1,7 @@
 """What a pointer event costs the signing element, early and late in a very long signature.
 
-`python -m tests.benchmarks.drawing [SAMPLES]` needs `make clients`.
+needs `make clients`.
 """
-
-import json
-import sys
 
 from tests.clients.tills import built, serving_files
 from tests.engines import ENGINES, Tab
@@ -36,7 +33,3 @@ def measure(samples=20_000):
             tab.open(site.url)
             figures[engine] = tab.run(TIME_EVENTS, samples)
     return figures
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(*map(int, sys.argv[1:])), indent=2))

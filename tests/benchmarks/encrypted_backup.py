@@ -1,9 +1,8 @@
 """What encryption adds to a backup and a restore of a data folder, at two sizes.
 
-Run it with `python -m tests.benchmarks.encrypted_backup [USERS...]`.
+Run it with.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -62,7 +61,3 @@ def _run(users, *arguments):
         "CPU, s": round(usage.ru_utime + usage.ru_stime, 2),
         "peak memory, MB": round(usage.ru_maxrss * 1024 / 1e6),
     }
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure([*map(int, sys.argv[1:])] or SIZES), indent=2))

@@ -1,9 +1,7 @@
-"""What one till that takes all it can costs the others: `python -m tests.benchmarks.hogging`."""
+"""What one till that takes all it can costs the others."""
 
 import asyncio
-import json
 import multiprocessing
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -163,7 +161,3 @@ def _uploading(uploads, hold_s):
                 writer.close()
 
     return hog
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure_on_kafka() if "kafka" in sys.argv else measure(), indent=2))

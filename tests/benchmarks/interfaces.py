@@ -16,7 +16,7 @@ from inkgate_streams.gateway.data_folder import open_data_folder
 from inkgate_streams.old_formats.format_1 import AGENTS
 from tests.benchmarks import bench
 from tests.benchmarks.workload import FILLING, events, inks
-from tests.clients.tills import JavaTill, WebTill, built, serving_files
+from tests.clients.tills import JavaTill, WebTill, make_site, serving_files
 from tests.rig import releases
 from tests.rig.gateway import running_gateway
 from tests.rig.processes import inkgate
@@ -112,8 +112,7 @@ def _clients(length):
     own = [replace(ink, units_per_mm=ink.units_per_mm * length) for ink in inks(length)[0]]
     with tempfile.TemporaryDirectory(prefix="inkgate-bench-") as name:
         folder, figures = Path(name), {}
-        install = ["npm", "install", "--offline", "--prefix", folder, built("web/*.tgz")]
-        subprocess.run(install, check=True, capture_output=True)
+        make_site(folder)
         with (
             serving_files(folder) as site,
             running_gateway(folder, "--origins", site.url) as gateway,

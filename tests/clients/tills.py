@@ -1,6 +1,7 @@
 """The two clients, as installed from their packages, behind one interface for the tests."""
 
 import json
+import shutil
 import subprocess
 import uuid
 from contextlib import ExitStack, contextmanager
@@ -22,6 +23,9 @@ DEFAULTS = {
     "language": "en",
     "deviceModel": "test-till",
 }
+PAGE = """<!doctype html><body style="margin: 0">
+<inkgate-pad id="pad" style="width: 600px; height: 300px; border: 0"></inkgate-pad>
+<script type="module" src="page.js"></script>"""
 # Pointer events reach the real element, as they reach the Java client's recorder.
 WEB_DRIVER = """() => {
     let till, queue, problems, token;
@@ -95,6 +99,15 @@ def serving(handler):
             yield server
         finally:
             server.shutdown()
+
+
+def make_site(folder):
+    """Install the web client's package in a folder, with a page that has the element."""
+    package = built("web/inkgate-web-*.tgz")
+    install = [program("npm"), "install", "--offline", "--no-audit", "--prefix", folder, package]
+    subprocess.run(install, check=True, capture_output=True)
+    shutil.copy(REPOSITORY / "tests/clients/page.js", folder)
+    (folder / "index.html").write_text(PAGE)
 
 
 def serving_files(folder):
