@@ -1,6 +1,6 @@
 """What a pointer event costs the signing element, early and late in a very long signature.
 
-needs `make clients`.
+It needs `make clients`.
 """
 
 from tests.clients.tills import built, serving_files

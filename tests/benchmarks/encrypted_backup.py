@@ -1,7 +1,4 @@
-"""What encryption adds to a backup and a restore of a data folder, at two sizes.
-
-Run it with.
-"""
+"""What encryption adds to a backup and a restore of a data folder, at two sizes."""
 
 import os
 import shutil
