@@ -21,7 +21,9 @@ from tests.rig.cluster import Cluster
 from tests.rig.processes import wait_until
 
 SESSION_TIMEOUT_S = 3
-LIFETIMES = Lifetimes(signature_timeout_s=15)
+# Longer than any outage. A record that waits for its replicas is stamped before it can be read, so
+# a worker rightly counts a signature's silence from later than the embedded run would.
+LIFETIMES = Lifetimes(signature_timeout_s=55)
 
 
 class Suite:
