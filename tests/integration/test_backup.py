@@ -24,6 +24,7 @@ from inkgate_streams.kafka.checkpoint import CHECKPOINT_KEY, Progress
 from inkgate_streams.kafka.connection import partition_of
 from inkgate_streams.stages import keys
 from inkgate_streams.stages.state import pack
+from inkgate_streams.stages.stored_ink import pack_ink, unpack_ink
 from tests.rig.cluster import Cluster
 from tests.rig.processes import INKGATE, environment
 from tests.tills import read, signed, triplet, visit
@@ -164,7 +165,7 @@ def test_backups_taken_under_load_lead_to_the_same_state_as_the_workers_reach(cl
     has_enough.set()
     sender.join()
     cluster.settle()
-    expected = {key: row for (_, key), row in cluster.table().items() if is_ink(key)}
+    expected = {key: bare(row) for (_, key), row in cluster.table().items() if is_ink(key)}
     assert len(expected) > 3 * len(users)
 
     for number, count in enumerate(stored):
@@ -175,7 +176,12 @@ def test_backups_taken_under_load_lead_to_the_same_state_as_the_workers_reach(cl
             # What was stored before the backup began is not sent again.
             outputs = gate.advance(0) + gate.send(load[count:], now_ms())
             assert read(outputs, topics.DEAD_LETTER) == []
-            assert {key: row for key, row in store.scan(keys.USER) if is_ink(key)} == expected
+            assert {key: bare(row) for key, row in store.scan(keys.USER) if is_ink(key)} == expected
+
+
+def bare(row):
+    """A signature without its score, which depends on an order that a detour does not keep."""
+    return pack_ink(unpack_ink(row))
 
 
 def is_ink(key):

@@ -298,7 +298,9 @@ def test_a_backup_and_its_restore_work_with_their_least_permissions(secure, tmp_
 
 def lenient_model(folder):
     """Write a model by which every accepted signature is admitted."""
-    save_model(replace(load_model(), max_novelty=100.0), folder / "lenient.json")
+    any_form = (0.001, 0.002, 0.003, 0.004, 0.005)
+    model = replace(load_model(), max_novelty=100.0, likeness_knots=any_form)
+    save_model(model, folder / "lenient.json")
     return folder / "lenient.json"
 
 

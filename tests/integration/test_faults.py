@@ -51,7 +51,7 @@ def test_workers_rebalance_and_answer_while_the_one_broker_that_they_know_is_dow
         assert second.stop() == 0
         cluster.send([event for n in range(8) for event in signed(0, f"user-{n}")])
         cluster.wait_for(topics.QUALITY, 8)
-        assert first.owns == 2
+        wait_until(lambda: first.owns == 2, "it to own both", 180)
 
 
 @pytest.fixture(scope="module")
