@@ -165,31 +165,34 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=session_timeout_ms,
             heartbeat_interval_ms=min(1000, session_timeout_ms // 4),
             enable_auto_commit=False,
+            consumer_timeout_ms=session_timeout_ms,  # How often it looks for something to fetch.
         )
 
     async def _take_part(self, consumer: AIOKafkaConsumer) -> None:
         """Publish the committed offsets for lag monitors, and ask for partitions once ready."""
         consumer.subscribe([*self._topics.values()], listener=self)
+        published: dict[TopicPartition, int] = {}
         while True:
             async with asyncio.timeout(_SILENCE_S + self._settings.session_timeout_s):
                 await consumer.getmany(timeout_ms=_LOOK_EVERY_S * 1000)
                 for topic in self._topics.values():
                     now = len(consumer.partitions_for_topic(topic) or ())
                     check_partition_count(topic, self._shared.cluster.partitions, now)
-                await self._publish_offsets(self._assignor.share.active)
+                offsets = self._offsets(self._assignor.share.active)
+                if offsets != published and await self._commit(offsets):
+                    published = offsets
             promised = self._assignor.share.promised
             if promised and not self._has_asked and all(map(self.is_warm, promised)):
                 self._is_member, self._has_asked = False, True
                 consumer.subscribe([*self._topics.values()], listener=self)
 
-    async def _publish_offsets(self, numbers: Iterable[int]) -> bool:
-        offsets = {
+    def _offsets(self, numbers: Iterable[int]) -> dict[TopicPartition, int]:
+        return {
             TopicPartition(self._topics[name], number): progress.offset
             for number in numbers
             if number in self.replicas and self.replicas[number].inputs
             for name, progress in self.replicas[number].committed.items()
         }
-        return await self._commit(offsets)
 
     async def _until_confirmed(self, number: int) -> None:
         """Wait, lest a worker that the group has dropped fence the rightful owner in turn.

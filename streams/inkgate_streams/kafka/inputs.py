@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 READ = (topics.PEN_SAMPLES, topics.REROUTED, topics.COMMANDS)
 
-_FETCH_WAIT_MS = 200
-_PROBE_EVERY_S = 0.5
+# The broker answers a fetch as soon as it has a record, so a long wait delays nobody.
+_FETCH_WAIT_MS = 500
+_PROBE_EVERY_S = 1
 _STALLED_AFTER_S = 10
 _ONE_BY_ONE_S = 2
 
@@ -133,7 +134,11 @@ class Inputs:
                 self._taken.clear()
                 await self._taken.wait()
                 continue
+            self._reader.resume(*unfilled)
             fetched = await self._get(unfilled)
+            # While records wait in its buffer, aiokafka would begin a long poll for the other
+            # inputs alone, and the next records would have to wait for the end of that.
+            self._reader.pause(*queues)
             positions = {tp: await self._reader.position(tp) for tp in unfilled}
             for tp, records in fetched.items():
                 self._read_up_to[tp] = records[-1].timestamp
@@ -237,6 +242,7 @@ async def open_inputs(
         isolation_level="read_committed",
         auto_offset_reset="none",
         fetch_max_wait_ms=_FETCH_WAIT_MS,
+        consumer_timeout_ms=2 * _FETCH_WAIT_MS,
     )
     # A broker answers a connection's requests in turn, so a probe would wait behind a fetch.
     async with running(reader), running(AIOKafkaConsumer(**client_options(connection))) as prober:
