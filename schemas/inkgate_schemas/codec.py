@@ -64,4 +64,5 @@ def to_epoch_ms(moment: datetime) -> int:
 
 def from_epoch_ms(epoch_ms: int) -> datetime:
     """Give the moment in UTC, held within 1970 to 9999 since a till's clock may say anything."""
-    return _EPOCH + min(max(epoch_ms, 0), _LAST_MS) * _MILLISECOND
+    held_ms = 0 if epoch_ms < 0 else _LAST_MS if epoch_ms > _LAST_MS else epoch_ms
+    return _EPOCH + _MILLISECOND * held_ms

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterable
 
 from inkgate_schemas import topics
+from inkgate_streams.stages import keys
 from inkgate_streams.stages.records import Outgoing
 from inkgate_streams.stages.state import Store
 
 NUMBER_HEADER = "number"
-NEXT_NUMBER_KEY = b"fn"
 
 _NUMBERED = (topics.JUDGED, topics.ENROL_READY)
 
@@ -22,7 +22,7 @@ def number_outputs(records: Iterable[Outgoing], pending: Store) -> None:
     if numbered := [record for record in records if record.topic in _NUMBERED and record.key]:
         # Backups leave the count out. Starting from the time puts a restored gate's records after
         # the old ones, with a gap that tells readers to start again.
-        first = int(pending.get(NEXT_NUMBER_KEY) or time.time_ns() // 1000)
+        first = int(pending.get(keys.NEXT_NUMBER) or time.time_ns() // 1000)
         for number, record in enumerate(numbered, first):
             record.headers += ((NUMBER_HEADER, b"%d" % number),)
-        pending.apply({NEXT_NUMBER_KEY: b"%d" % (first + len(numbered))})
+        pending.apply({keys.NEXT_NUMBER: b"%d" % (first + len(numbered))})

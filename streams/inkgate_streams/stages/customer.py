@@ -17,16 +17,11 @@ from inkgate_schemas.limits import MAX_CLOCK_SKEW_MS
 from inkgate_schemas.results import PastCommand, PastVerdict
 from inkgate_streams.stages import keys, record
 from inkgate_streams.stages.dating import Mark, Times, is_set
+from inkgate_streams.stages.inks import Inks
 from inkgate_streams.stages.messages import Stored
 from inkgate_streams.stages.record import Bucket, Erasure, Row, StoredCommand, StoredVerdict
 from inkgate_streams.stages.state import State, Store, pack
-from inkgate_streams.stages.stored_ink import (
-    encode_with_ink,
-    pack_ink,
-    profile_in,
-    score_in,
-    unpack_ink,
-)
+from inkgate_streams.stages.stored_ink import KeptInk, encode_with_ink
 from inkgate_streams.stages.timers import MEMORY_MS, stop_all
 
 # Four visits of three attempts each.
@@ -42,14 +37,12 @@ class Customer:
 
     def __init__(self, state: State, key: bytes, policy: Policy) -> None:
         self.key, self._state, self._policy = key, state, policy
-        self._ink_prefix = key + keys.INK
         self._stored = state.get(key + keys.RECORD)
         self.row, self.is_damaged = record.read_row(self._stored)
         if self._stored is None or self.is_damaged:
             self._start_from_bucket()
         self._timers = self.row.timers(key)
-        self._saved_inks = {*self.kept()}
-        self._new_inks: dict[str, bytes] = {}
+        self._inks = Inks(state, key, self.kept())
         self._published = self.row.enrolment.triplet
         # What enrolment has yet to follow: candidates that joined the pool, and ids that left it.
         self.changes: list[Candidate | str] = []
@@ -66,17 +59,17 @@ class Customer:
         if self.is_damaged:
             raise DamagedRecordError
 
-    def kept(self) -> list[str]:
-        """List the signatures whose ink is kept. Some may be named twice."""
-        return self.row.history.kept() + self.row.enrolment.kept()
+    def kept(self) -> set[str]:
+        """Name the signatures whose ink is kept."""
+        return {*self.row.history.kept(), *self.row.enrolment.ids}
 
     def inks(self, signature_ids: Iterable[str]) -> list[Reference]:
         """Give kept signatures, with arrays for columns."""
-        return [*map(unpack_ink, self._ink_rows(signature_ids))]
+        return [kept.ink for kept in self._inks.read(signature_ids)]
 
-    def scores(self, signature_ids: Iterable[str]) -> list[int | None]:
-        """Give the scores of kept signatures, where they had a verdict."""
-        return [*map(score_in, self._ink_rows(signature_ids))]
+    def scored_inks(self, signature_ids: Iterable[str]) -> list[KeptInk]:
+        """Give kept signatures with their scores, where they had a verdict."""
+        return self._inks.read(signature_ids)
 
     def has_same(self, ink: Reference | None, signature_id: str) -> bool:
         """Tell whether the ink that is kept under an id is this ink, from the same till."""
@@ -89,14 +82,13 @@ class Customer:
         names = self.history.kept()
         try:
             if self.row.profile_version == PROFILE_VERSION:
-                return dict(zip(names, map(profile_in, self._ink_rows(names)), strict=True))
-            names = [*dict.fromkeys(self.kept())]
-            inks, scores = self.inks(names), self.scores(names)
+                return self._inks.profiles(names)
+            scored = self._inks.read(self.kept())
         except (ValueError, LookupError):
             raise DamagedRecordError from None
-        profiles = {ink.signature_id: describe(ink) for ink in inks}
-        for ink, score in zip(inks, scores, strict=True):
-            self.keep(ink, profiles[ink.signature_id], score)
+        profiles = {one.ink.signature_id: describe(one.ink) for one in scored}
+        for one in scored:
+            self.keep(one.ink, profiles[one.ink.signature_id], one.score)
         notes = self.row.enrolment.notes()
         admission.remeasure(self.row.history, self.row.enrolment, profiles, self._policy)
         self.must_publish |= self.row.enrolment.notes() != notes
@@ -105,7 +97,7 @@ class Customer:
 
     def keep(self, ink: Reference, profile: Profile | None, score: int | None) -> None:
         """Take a signature's ink, which is saved if the record then still names it."""
-        self._new_inks[ink.signature_id] = pack_ink(ink, profile, score)
+        self._inks.add(KeptInk(ink, score, profile))
 
     def recent_verdicts(self) -> list[PastVerdict]:
         """Give the last few verdicts."""
@@ -242,11 +234,7 @@ class Customer:
         state, timers = self._state, self.row.timers(self.key)
         if (packed := pack(self.row) if timers else None) != self._stored:
             state.changes[self.key + keys.RECORD] = packed
-        kept = {*self.kept()}
-        for signature_id in self._saved_inks - kept:
-            state.delete(self._ink_key(signature_id))
-        for signature_id in kept.intersection(self._new_inks):
-            state.put_bytes(self._ink_key(signature_id), self._new_inks[signature_id])
+        self._inks.save(self.kept())
         for timer in self._timers - timers:
             state.delete(timer.key)
         for timer in timers - self._timers:
@@ -259,27 +247,16 @@ class Customer:
             self.row.erased = Mark(bucket.erased_at_ms, bucket.erased_at_ms)
 
     def _drop_ink(self) -> None:
-        """Delete the ink by its keys, so that damaged rows go too, and have it leave the disk."""
+        """Delete the ink, and have it leave the disk."""
         row = self.row
         if self.is_damaged:
             row.version += 1  # It may have had a triplet.
             stop_all(self._state, self.key)
             self._timers = set()
         row.history, row.enrolment, row.profile_version = History(), Enrolment(), PROFILE_VERSION
-        self.is_damaged, self.changes, self._saved_inks, self._new_inks = False, [], set(), {}
-        self._state.delete_all(self.key + keys.INK)
+        self.is_damaged, self.changes = False, []
+        self._inks.drop_all()
         self._state.purge(self.key)
-
-    def _ink_rows(self, signature_ids: Iterable[str]) -> list[bytes]:
-        names, new = [*signature_ids], self._new_inks
-        saved = self._state.require_all([self._ink_key(one) for one in names if one not in new])
-        if len(saved) == len(names):
-            return saved
-        saved.reverse()
-        return [new[name] if name in new else saved.pop() for name in names]
-
-    def _ink_key(self, signature_id: str) -> bytes:
-        return self._ink_prefix + keys.digest(signature_id)
 
 
 def user_keys(store: Store, start: bytes = b"") -> Iterator[bytes]:

@@ -29,7 +29,7 @@ INK = b"i"  # With a signature's digest: its ink, score and profile.
 DRAFT = b"d"  # With a signature's digest and a number: events of an open signature.
 RECEIPT = b"r"  # With a signature's digest: proof that it had its verdict.
 COMMAND = b"k"  # With the digest of a `command_id`: that command's result.
-OUTPUT = b"f"  # The embedded gate's kept outputs. By itself, it begins the feed's other rows.
+OUTPUT = b"f"  # With a letter and an entry's number: an output that the embedded gate keeps.
 
 # These stand by themselves.
 OPEN = b"open"  # With a user key and a signature's digest: the header of an open signature.
@@ -46,6 +46,9 @@ FORMAT = b"version"  # The table's format, once all of its rows are in it.
 ORIGIN = b"origin"  # Which changelog this is.
 OWNER = b"owner"  # The marker by which a new owner finds the changelog's end.
 LOADING = b"loading"  # The command that is filling the changelog.
+FEED = b"ff"  # The head of the embedded gate's feed or, with a number, one of its entries.
+VERDICTS = b"fv"  # Likewise for the verdicts that it keeps.
+NEXT_NUMBER = b"fn"  # The number of a worker's next record on `judged` or `enrol-ready`.
 LOCAL = b"\0"  # Rows of one store, which no changelog has.
 
 _OF_A_USER = dict.fromkeys((RECORD, INK, DRAFT, RECEIPT, COMMAND), Scope.CUSTOMER) | {
@@ -62,8 +65,9 @@ _BY_THEMSELVES = {
     CHECKPOINT: Scope.PROGRESS,
     TIMER: Scope.DERIVED,
     FORMAT: Scope.DERIVED,
-    b"fl": None,  # Earlier formats began a kind of row with this.
-    **dict.fromkeys((SURE, ORIGIN, OWNER, LOADING, LOCAL, OUTPUT), Scope.RUNNER),
+    **dict.fromkeys(
+        (SURE, ORIGIN, OWNER, LOADING, FEED, VERDICTS, NEXT_NUMBER, LOCAL), Scope.RUNNER
+    ),
 }
 
 _HASH = blake2b(digest_size=16)

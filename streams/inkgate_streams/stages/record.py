@@ -105,10 +105,11 @@ def read_row(stored: bytes | None) -> tuple[Row, bool]:
     """Read as much of a record as can be read, and say whether it is damaged."""
     if stored is None:
         return Row(), False
-    with suppress(ValueError):
+    try:
         return _ROW.decode(stored), False
-    with suppress(ValueError):
-        return Row(*astuple(_HEAD.decode(stored))), True
+    except ValueError:
+        with suppress(ValueError):
+            return Row(*astuple(_HEAD.decode(stored))), True
     return Row(UNKNOWN_ID, VERSIONS_IN_A_LIFETIME), True
 
 

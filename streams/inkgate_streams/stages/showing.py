@@ -18,8 +18,8 @@ def user_record(customer: Customer, show: Command, batch: Batch) -> UserRecord:
     if show.references:
         names = history.references(row.enrolment)[: show.references]
         shown.references = [
-            ScoredReference(**asdict(ink), score=score)
-            for ink, score in zip(customer.inks(names), customer.scores(names), strict=True)
+            ScoredReference(**asdict(kept.ink), score=kept.score)
+            for kept in customer.scored_inks(names)
         ]
         return shown
     shown.triplet = customer.triplet()

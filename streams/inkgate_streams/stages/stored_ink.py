@@ -53,6 +53,14 @@ class StoredInk(Struct, array_like=True, gc=False):
     profile: Raw = Raw(pack(None))
 
 
+class KeptInk(Struct, gc=False):
+    """A signature with arrays for columns, and what is kept beside it."""
+
+    ink: Reference
+    score: int | None  # None if it had no verdict.
+    profile: Profile | None = None  # `unpack_kept` leaves it out.
+
+
 class _Measured(Struct, array_like=True, gc=False):
     """The same row, read for its profile alone."""
 
@@ -110,18 +118,18 @@ def pack_ink(ink: Reference, profile: Profile | None = None, score: int | None =
     )
 
 
-def profile_in(row: bytes) -> Profile:
-    """Read the profile in a signature's row."""
-    return _MEASURED.decode(row).profile
-
-
-def score_in(row: bytes) -> int | None:
-    """Read the score in a signature's row."""
-    return _STORED.decode(row).score
+def profiles_in(rows: list[bytes]) -> list[Profile]:
+    """Read the profiles in some signatures' rows."""
+    return [measured.profile for measured in map(_MEASURED.decode, rows)]
 
 
 def unpack_ink(row: bytes) -> Reference:
     """Read a signature's row. Its columns are arrays."""
+    return unpack_kept(row).ink
+
+
+def unpack_kept(row: bytes) -> KeptInk:
+    """Read a signature's row, with its score."""
     stored = _STORED.decode(row)
     samples, start = stored.samples, 0
     numbers = np.empty(samples * len(stored.decimals), _WHOLE)
@@ -133,7 +141,7 @@ def unpack_ink(row: bytes) -> Reference:
         columns[name] = column / 10**decimals if decimals else column
     for name, values in stored.floats.items():
         columns[name] = np.frombuffer(values, _FLOAT)
-    return Reference(
+    ink = Reference(
         **columns,
         units_per_mm=stored.units_per_mm,
         y_axis=stored.y_axis,
@@ -142,6 +150,7 @@ def unpack_ink(row: bytes) -> Reference:
         device_id=stored.device_id,
         captured_at=from_epoch_ms(stored.captured_at_ms),
     )
+    return KeptInk(ink, stored.score)
 
 
 def encode_with_ink(event: object) -> bytes:

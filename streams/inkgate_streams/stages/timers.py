@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterator
 from enum import Enum
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from inkgate_schemas.topics import COMPACTION_LAG_MS, DAY_MS, HOUR_MS
 from inkgate_streams.stages import keys
@@ -35,7 +36,7 @@ class Wait(bytes, Enum):
     COMPACTION = b"c"  # Kafka may now compact away the triplets of an erased customer.
 
 
-class Timer(NamedTuple):
+class Timer(Struct, frozen=True, gc=False):
     """A timer. `subject` is a customer's key, a receipt's, or empty."""
 
     wait: Wait
@@ -49,7 +50,7 @@ class Timer(NamedTuple):
 
     def start(self, state: State) -> None:
         """Write its row."""
-        state.put_bytes(self.key, b"\xc0")
+        state.changes[self.key] = b"\xc0"
         if self.since_ms < state.earliest_timers.get(self.wait, 0):
             state.earliest_timers[self.wait] = self.since_ms
 

@@ -36,8 +36,8 @@ from inkgate_streams.stages.verdicts import ink_to_verify, judged_event
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 
-_HEADS = {Stream.FEED: b"ff", Stream.VERDICTS: b"fv"}
-_VALUES = {"signature": b"fs", "triplet": b"ft", "withdrawn": b"ft", "verdict": b"fv"}
+_HEADS = {Stream.FEED: keys.FEED, Stream.VERDICTS: keys.VERDICTS}
+_VALUES = {"signature": b"s", "triplet": b"t", "withdrawn": b"t", "verdict": b"v"}
 _PERIODS_MS = {
     stream: int(str(topic.config["retention.ms"]))
     for stream, topic in ((Stream.FEED, topics.JUDGED), (Stream.VERDICTS, topics.QUALITY))
@@ -126,7 +126,7 @@ class KeptOutputs:
         # A clock that has leapt ahead must not make a reader miss anything.
         self._sure_ms = min(self._now_ms, batch.input.sure_ms or self._now_ms)
         for key in map(keys.user_key, batch.outputs.erased):
-            state.delete_all(key + b"f")
+            state.delete_all(key + keys.OUTPUT)
             state.purge(key)
         added: dict[Stream, list[tuple[Entry, Value]]] = {stream: [] for stream in Stream}
         for entry, value in self._outputs_of(batch):
@@ -169,7 +169,7 @@ class KeptOutputs:
 
     def triplet_before(self, user_key: bytes, number: int) -> Value | None:
         """Give a user's triplet as it stood before an entry of the feed."""
-        prefix = user_key + _VALUES["triplet"]
+        prefix = user_key + keys.OUTPUT + _VALUES["triplet"]
         if replaced := next(self.store.scan(prefix, prefix + number.to_bytes(8)), None):
             return _VALUE.decode(replaced[1]).whole("triplet")
         ready = self._current_triplet(user_key)
@@ -253,4 +253,4 @@ def _entry_key(stream: Stream, number: int) -> bytes:
 
 
 def _value_key(entry: Entry, number: int) -> bytes:
-    return entry.user_key + _VALUES[entry.kind] + number.to_bytes(8)
+    return entry.user_key + keys.OUTPUT + _VALUES[entry.kind] + number.to_bytes(8)

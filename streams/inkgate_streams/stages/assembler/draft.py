@@ -50,6 +50,7 @@ class Draft:
 
     def __init__(self, header: Header, user_key: bytes, digest: bytes) -> None:
         self.header = header
+        self.name = header.user_id, header.signature_id
         self.user_key = user_key
         self._digest = digest
         self.checksums: dict[int, int] = {}
@@ -65,9 +66,10 @@ class Draft:
         draft = cls(header := _HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
         events = draft._saved_events(state)
         header.user_id, header.signature_id = events[0].user_id, events[0].signature_id
-        header.device_id = events[0].device_id
+        header.device_id, draft.name = events[0].device_id, (header.user_id, header.signature_id)
         for event in events:
-            draft._note(event, pack(event))
+            draft.add(event, pack(event))
+        draft._unsaved, draft._unsaved_bytes = [], []
         return draft
 
     @property
@@ -77,12 +79,18 @@ class Draft:
 
     def add(self, event: PenSamples, packed: bytes) -> None:
         """Take an event whose `seq` is new."""
-        if self.has_last and event.seq > self._highest_seq:
-            raise RefusedError("conflict", f"`seq` {event.seq} is beyond the event marked `last`")
-        if event.last and event.seq < self._highest_seq:
+        seq = event.seq
+        if seq > self._highest_seq:
+            if self.has_last:
+                raise RefusedError("conflict", f"`seq` {seq} is beyond the event marked `last`")
+            self._highest_seq, self.has_last = seq, event.last
+        elif event.last:
             raise RefusedError("conflict", f"`last` is set, but `seq` {self._highest_seq} has come")
-        self._note(event, packed)
-        self.header.is_guest |= event.guest and not event.seq
+        if event.guest and not seq:
+            self.header.is_guest = True
+        self.checksums[seq] = crc32(packed)
+        self.samples += len(event.x or ())
+        self.size += len(packed)
         self._unsaved.append(event)
         self._unsaved_bytes.append(packed)
 
@@ -109,7 +117,7 @@ class Draft:
 
     def receipt(self, now_ms: int, timed_out: bool) -> Receipt:
         """Make the receipt that takes the signature's place."""
-        checksums = [self.checksums[seq] for seq in takewhile(self.checksums.__contains__, count())]
+        checksums = [*map(self.checksums.get, takewhile(self.checksums.__contains__, count()))]
         packed = struct.pack(f">{len(checksums)}I", *checksums)
         receipt = Receipt(now_ms, self.is_whole, packed, timed_out)
         return receipt.without_samples() if self.header.is_guest else receipt
@@ -120,14 +128,6 @@ class Draft:
         if self.header.is_guest:
             return guest_key(self.header.user_id, self.header.signature_id)
         return self.user_key + keys.RECEIPT + self._digest
-
-    def _note(self, event: PenSamples, packed: bytes) -> None:
-        self.checksums[event.seq] = crc32(packed)
-        if event.seq > self._highest_seq:
-            self._highest_seq = event.seq
-        self.has_last |= event.last
-        self.samples += len(event.x or ())
-        self.size += len(packed)
 
     def _saved_events(self, state: State) -> list[PenSamples]:
         rows = state.require_all([*map(self._row_key, range(self.header.rows))])

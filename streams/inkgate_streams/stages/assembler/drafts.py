@@ -52,14 +52,13 @@ class Drafts:
         return min(busiest, key=_age)
 
     def begin(self, draft: Draft) -> None:
-        """Open a signature. It replaces those that its user or its till's guest left open."""
+        """Let a new signature replace those that its user or its till's guest left open."""
         till = draft.header.device_id
         for earlier in self._by_user.get(draft.header.user_id, ()):
             is_stranger = earlier.header.is_guest and earlier.header.device_id != till
             if not earlier.header.is_replaced and not is_stranger:
                 earlier.header.is_replaced = True
                 self._unsaved[earlier] = None
-        self._index(draft)
 
     def add(self, draft: Draft, event: PenSamples, packed: bytes) -> Draft | None:
         """Take an event, and return a signature to close, if any.
@@ -69,10 +68,12 @@ class Drafts:
         """
         draft.add(event, packed)
         self._size += len(packed)
-        self.open.move_to_end((event.user_id, event.signature_id))
-        self._unsaved[draft] = None
         if draft.samples > limits.MAX_SAMPLES or (draft.has_last and draft.is_whole):
             return draft
+        if len(draft.checksums) == 1:
+            self._index(draft)
+        self.open.move_to_end(draft.name)
+        self._unsaved[draft] = None
         if self._size <= limits.MAX_OPEN_BYTES_PER_PARTITION:
             return None
         held = Counter({till: sum(d.size for d in own) for till, own in self._by_till.items()})
@@ -98,13 +99,13 @@ class Drafts:
 
     def close(self, draft: Draft) -> list[PenSamples]:
         """Forget a signature, and return its events in order."""
-        header = draft.header
-        del self.open[header.user_id, header.signature_id]
-        for index, name in ((self._by_user, header.user_id), (self._by_till, header.device_id)):
-            del index[name][draft]
-            if not index[name]:
-                del index[name]
-        self._unsaved.pop(draft, None)
+        if self.open.pop(draft.name, None):  # One that came whole was never open.
+            header = draft.header
+            for index, name in ((self._by_user, header.user_id), (self._by_till, header.device_id)):
+                del index[name][draft]
+                if not index[name]:
+                    del index[name]
+            self._unsaved.pop(draft, None)
         self._size -= draft.size
         return draft.close(self._state)
 
@@ -116,7 +117,7 @@ class Drafts:
 
     def _index(self, draft: Draft) -> None:
         header = draft.header
-        self.open[header.user_id, header.signature_id] = draft
+        self.open[draft.name] = draft
         self._by_user.setdefault(header.user_id, {})[draft] = None
         self._by_till.setdefault(header.device_id, {})[draft] = None
 

@@ -3,7 +3,6 @@
 from typing import Any, assert_never
 
 from inkgate_schemas import limits
-from inkgate_schemas.capture import COLUMNS
 from inkgate_schemas.codec import from_epoch_ms, to_epoch_ms
 from inkgate_schemas.events import Command, PenSamples, Reference, StoredSignature
 from inkgate_schemas.reasons import Reason
@@ -22,7 +21,8 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None, times: Ti
     arrived_ms, is_live = header.received_at_ms, not first.queued
     written_at_ms = times.written_at_ms(arrived_ms, age_ms, dated_ms, is_live=is_live)
     by_age_ms = None if age_ms is None else written_at_ms
-    captured_at_ms = next(t for t in (dated_ms, by_age_ms, header.started_at_ms) if t is not None)
+    undated_ms = header.started_at_ms if by_age_ms is None else by_age_ms
+    captured_at_ms = undated_ms if dated_ms is None else dated_ms
     if fault is None and (not draft.is_whole or draft.samples > limits.MAX_SAMPLES):
         fault = Reason.TOO_LONG
     return Signature(
@@ -39,7 +39,7 @@ def join(draft: Draft, events: list[PenSamples], fault: Reason | None, times: Ti
         session_id=first.session_id,
         device_model=first.device_model,
         fault=fault,
-        ink=None if fault else _ink(first, _columns(events), captured_at_ms),
+        ink=None if fault else _ink(_joined(events), captured_at_ms),
         is_guest=header.is_guest,
         is_queued=first.queued,
         request_id=first.request_id if first.last else None,
@@ -67,10 +67,9 @@ def typed(event: Command, stored: Stored, batch: Batch, **fields: Any) -> AnyCom
         case "import":
             assert event.signature  # The event's own check has seen to that.
             dated_ms = to_epoch_ms((signature := event.signature).captured_at)
-            columns = {name: own for name in COLUMNS if (own := getattr(signature, name))}
             return messages.Import(
                 **fields,
-                ink=_ink(signature, columns, dated_ms) if signature.x else None,
+                ink=_ink(signature, dated_ms) if signature.x else None,
                 written_at_ms=batch.times.written_at_ms(now_ms, None, dated_ms, is_live=False) or 0,
                 stored=Stored(stored.at_ms, DETOUR if stored.offset == DETOUR else IN_TURN),
             )
@@ -78,31 +77,33 @@ def typed(event: Command, stored: Stored, batch: Batch, **fields: Any) -> AnyCom
             assert_never(event.command)
 
 
-def _columns(events: list[PenSamples]) -> dict[str, Any]:
+def _joined(events: list[PenSamples]) -> PenSamples:
     """Lengthen the first event's own lists, which spares a whole signature any copy."""
-    lists: list[list[Any]] = [getattr(events[0], name) or [] for name in COLUMNS]
-    t, x, y, stroke, pressure = lists
+    first = events[0]
+    t, x, y = first.t, first.x, first.y = first.t or [], first.x or [], first.y or []
+    stroke, pressure = first.stroke, first.pressure = first.stroke or [], first.pressure or []
     for event in events[1:]:
         t += event.t or ()
         x += event.x or ()
         y += event.y or ()
         stroke += event.stroke or ()
         pressure += event.pressure or ()
-    columns = {"x": x, "y": y, "stroke": stroke}
-    # An optional column that only some events have says nothing reliable.
-    for name, column in (("t", t), ("pressure", pressure)):
-        if column and len(column) == len(x):
-            columns[name] = column
-    return columns
+    return first
 
 
-def _ink(about: PenSamples | StoredSignature, columns: dict[str, Any], at_ms: int) -> Reference:
+def _ink(whole: PenSamples | StoredSignature, at_ms: int) -> Reference:
+    """An optional column that only some events have says nothing reliable, and is left out."""
+    t, x, pressure = whole.t, whole.x or [], whole.pressure
     return Reference(
-        **{name: as_array(column) for name, column in columns.items()},
-        signature_id=about.signature_id,
-        device_id=about.device_id,
+        t=as_array(t) if t and len(t) == len(x) else None,
+        x=as_array(x),
+        y=as_array(whole.y or []),
+        stroke=as_array(whole.stroke or []),
+        pressure=as_array(pressure) if pressure and len(pressure) == len(x) else None,
+        signature_id=whole.signature_id,
+        device_id=whole.device_id,
         captured_at=from_epoch_ms(at_ms),
-        units_per_mm=about.units_per_mm,
-        y_axis=about.y_axis or "down",
-        sample_rate_hz=about.sample_rate_hz,
+        units_per_mm=whole.units_per_mm,
+        y_axis=whole.y_axis or "down",
+        sample_rate_hz=whole.sample_rate_hz,
     )

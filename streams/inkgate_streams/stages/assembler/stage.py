@@ -123,7 +123,7 @@ class Assembler:
                     self._fire([timer])  # The customer's record corrects its own times.
                 else:
                     self._timers_left -= 1
-                    self._start(timer._replace(since_ms=time.set_back_ms))
+                    self._start(Timer(timer.wait, time.set_back_ms, timer.subject))
         if self._timers_left:
             self._timers_until_ms = until_ms
 
@@ -139,7 +139,8 @@ class Assembler:
     def _fire(self, due: list[Timer]) -> None:
         now_ms, messages = min(self._time.now_ms, self._sure_ms), self._batch.messages
         self._timers_left -= len(due)
-        for wait, _, subject in due:
+        for timer in due:
+            wait, subject = timer.wait, timer.subject
             if wait in (Wait.RECEIPT, Wait.GUEST, Wait.COMMAND):
                 self._state.delete(subject)
             else:
