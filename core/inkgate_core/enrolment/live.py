@@ -14,8 +14,8 @@ from inkgate_core.comparison.pairs import (
     without,
 )
 from inkgate_core.enrolment import rolling
-from inkgate_core.enrolment.cov import triplet_cov
-from inkgate_core.enrolment.selection import Choice, choose, worth_keeping
+from inkgate_core.enrolment.cov import Triplet, triplet_cov
+from inkgate_core.enrolment.selection import choose, worth_keeping
 from inkgate_core.features import FEATURES_2006
 from inkgate_core.features.table_2006 import NEEDS_TIME
 from inkgate_core.policy import ROLLING, Policy
@@ -169,34 +169,36 @@ def _append(enrolment: Enrolment, candidate: Candidate) -> None:
 def _drop_surplus(enrolment: Enrolment, policy: Policy) -> None:
     # Once a triplet is timed, no untimed one may follow it, even if it is revoked.
     while enrolment.untimed and enrolment.has_timed_triplet:
-        _drop(enrolment, enrolment.ids.index(enrolment.untimed[0]))
-    count, chosen = len(enrolment.ids), [*map(enrolment.ids.index, enrolment.triplet or ())]
+        _drop(enrolment, enrolment.untimed[0])
+    for signature_id in _surplus(enrolment, policy):
+        _drop(enrolment, signature_id)
+
+
+def _surplus(enrolment: Enrolment, policy: Policy) -> list[str]:
+    """List the candidates that the policy's strategy has no more use for."""
+    ids, triplet = enrolment.ids, enrolment.triplet or ()
     if policy.strategy == ROLLING:
-        spare = [place for place in range(count) if place not in chosen]
         # Two spare candidates stay even in the smallest pool, or a new triplet could never form.
-        surplus = spare[: max(0, count - max(min(policy.pool_size, rolling.WINDOW), 5))]
-    else:
-        keep = worth_keeping(
-            STRATEGIES[policy.strategy],
-            enrolment.ids,
-            enrolment.sessions,
-            chosen,
-            limit=policy.pool_size,
-            seed=policy.strategy_seed,
-        )
-        surplus = [place for place in range(count) if place not in keep]
-        if enrolment.untimed:
-            # Timed candidates wait until they are three, however full the list is.
-            timed = [k for k, one in enumerate(enrolment.ids) if one not in enrolment.untimed]
-            surplus = [place for place in surplus if place not in timed[-2:]]
-    for place in reversed(surplus):
-        _drop(enrolment, place)
+        excess = len(ids) - max(min(policy.pool_size, rolling.WINDOW), 5)
+        return [one for one in ids if one not in triplet][:excess] if excess > 0 else []
+    keep = worth_keeping(
+        STRATEGIES[policy.strategy],
+        ids,
+        enrolment.sessions,
+        [*map(ids.index, triplet)],
+        limit=policy.pool_size,
+        seed=policy.strategy_seed,
+    )
+    if enrolment.untimed:
+        # Timed candidates wait until they are three, however full the list is.
+        keep += _places_of_kind(enrolment, is_untimed=False)[-2:]
+    return [one for place, one in enumerate(ids) if place not in keep]
 
 
 def withdraw(enrolment: Enrolment, signature_id: str, policy: Policy) -> None:
     """Forget a signature, and choose again if it was in the triplet."""
     if signature_id in enrolment.ids:
-        _drop(enrolment, enrolment.ids.index(signature_id))
+        _drop(enrolment, signature_id)
         if enrolment.triplet and signature_id in enrolment.triplet:
             enrolment.triplet, enrolment.cov = None, 0.0
             _choose(enrolment, policy)
@@ -204,48 +206,58 @@ def withdraw(enrolment: Enrolment, signature_id: str, policy: Policy) -> None:
 
 def _choose(enrolment: Enrolment, policy: Policy) -> None:
     """Set the triplet: among the timed candidates if they give one, or else among the untimed."""
+    choose_among = _choose_rolling if policy.strategy == ROLLING else _choose_as_in_2006
     for is_untimed in (False, True):
-        places = [
-            k for k, one in enumerate(enrolment.ids) if (one in enrolment.untimed) == is_untimed
-        ]
         # A triplet that an earlier strategy chose stands until this one has its own.
-        if len(places) >= 3 and (choice := _choice(enrolment, places, is_untimed, policy)):
-            first, second, third = (enrolment.ids[places[k]] for k in choice.triplet)
-            if (first, second, third) != enrolment.triplet:
-                enrolment.triplet, enrolment.cov = (first, second, third), round(choice.cov, 3)
+        if len(places := _places_of_kind(enrolment, is_untimed)) >= 3:
+            choose_among(enrolment, places, policy)
         if enrolment.has_timed_triplet:
             return
 
 
-def _choice(
-    enrolment: Enrolment, places: list[int], is_untimed: bool, policy: Policy
-) -> Choice | None:
-    """Apply the policy's strategy to the candidates of one kind."""
-    ids, features = [enrolment.ids[place] for place in places], _features(enrolment, places)
-    count = min(policy.cov_features, features.shape[1])
-    if policy.strategy == ROLLING:
-        columns, table = _columns(count, is_untimed), unpack(enrolment.pairs, ENROLMENT_KINDS)
-        if len(places) < len(enrolment.ids):
-            table = among(table, places)
-        if enrolment.triplet and enrolment.triplet[0] in ids:
-            a, b, c = map(ids.index, enrolment.triplet)
-            triplet = rolling.follow(features, columns, table, (a, b, c), float(policy.hysteresis))
-        elif (triplet := rolling.begin(features, columns, table)) == rolling.NO_TRIPLET:
-            return None
-        return Choice(triplet, triplet_cov(features, columns, *triplet))
-    alike = _facing_one_way([enrolment.facings_deg[place] for place in places])
+def _places_of_kind(enrolment: Enrolment, is_untimed: bool) -> list[int]:
+    untimed = enrolment.untimed
+    return [place for place, one in enumerate(enrolment.ids) if (one in untimed) == is_untimed]
+
+
+def _choose_rolling(enrolment: Enrolment, places: list[int], policy: Policy) -> None:
+    """Begin or follow a triplet among the candidates of one kind."""
+    ids, features = enrolment.ids, _features(enrolment)
+    table = unpack(enrolment.pairs, ENROLMENT_KINDS)
+    if len(places) < len(ids):
+        ids, features, table = [ids[k] for k in places], features[places], among(table, places)
+    columns = _columns(min(policy.cov_features, features.shape[1]), ids[0] in enrolment.untimed)
+    if enrolment.triplet and enrolment.triplet[0] in ids:
+        first, second, third = enrolment.triplet
+        current = ids.index(first), ids.index(second), ids.index(third)
+        triplet = rolling.follow(features, columns, table, current, float(policy.hysteresis))
+    else:
+        current, triplet = rolling.NO_TRIPLET, rolling.begin(features, columns, table)
+    if triplet != current:
+        _set_triplet(enrolment, ids, triplet, triplet_cov(features, columns, *triplet))
+
+
+def _choose_as_in_2006(enrolment: Enrolment, places: list[int], policy: Policy) -> None:
+    """Apply a strategy of the paper to those candidates of one kind that face one way."""
+    alike = [places[k] for k in _facing_one_way([enrolment.facings_deg[k] for k in places])]
+    ids, features = [enrolment.ids[k] for k in alike], _features(enrolment)
     choice = choose(
         STRATEGIES[policy.strategy],
-        [ids[k] for k in alike],
-        [enrolment.sessions[places[k]] for k in alike],
+        ids,
+        [enrolment.sessions[k] for k in alike],
         features[alike],
-        cov_features=count,
+        cov_features=min(policy.cov_features, features.shape[1]),
         seed=policy.strategy_seed,
     )
-    if choice is None:
-        return None
-    a, b, c = choice.triplet
-    return Choice((alike[a], alike[b], alike[c]), choice.cov)
+    if choice:
+        _set_triplet(enrolment, ids, choice.triplet, choice.cov)
+
+
+def _set_triplet(enrolment: Enrolment, ids: list[str], places: Triplet, cov: float) -> None:
+    """Enrol three of `ids`. A triplet that stays keeps the COV with which it was chosen."""
+    first, second, third = places
+    if (triplet := (ids[first], ids[second], ids[third])) != enrolment.triplet:
+        enrolment.triplet, enrolment.cov = triplet, round(cov, 3)
 
 
 def _facing_one_way(facings_deg: list[float]) -> list[int]:
@@ -257,14 +269,14 @@ def _facing_one_way(facings_deg: list[float]) -> list[int]:
     return max(arcs, key=lambda places: (len(places), places[-1]))
 
 
-def _features(enrolment: Enrolment, places: list[int]) -> Floats:
-    """Give a row of features for each of some candidates.
+def _features(enrolment: Enrolment) -> Floats:
+    """Give a row of features for each candidate.
 
     Releases only append features, so candidates from any two share the shorter list.
     """
     size = min(map(len, enrolment.features))
-    packed = b"".join([enrolment.features[place][:size] for place in places])
-    return np.ndarray((len(places), size // 4), np.float32, packed).astype(np.float64)
+    packed = b"".join([features[:size] for features in enrolment.features])
+    return np.ndarray((len(enrolment.ids), size // 4), np.float32, packed).astype(np.float64)
 
 
 @cache
@@ -277,9 +289,11 @@ def _columns(count: int, is_untimed: bool) -> Indices:
     return np.flatnonzero((is_usable & ~NEEDS_TIME if is_untimed else is_usable)[:count])
 
 
-def _drop(enrolment: Enrolment, place: int) -> None:
+def _drop(enrolment: Enrolment, signature_id: str) -> None:
+    place = enrolment.ids.index(signature_id)
     enrolment.pairs = without(enrolment.pairs, ENROLMENT_KINDS, place, len(enrolment.ids))
     del enrolment.ids[place], enrolment.sessions[place], enrolment.features[place]
     del enrolment.facings_deg[place]
-    enrolment.simple = [each for each in enrolment.simple if each in enrolment.ids]
-    enrolment.untimed = [each for each in enrolment.untimed if each in enrolment.ids]
+    for marked in (enrolment.simple, enrolment.untimed):
+        if signature_id in marked:
+            marked.remove(signature_id)
