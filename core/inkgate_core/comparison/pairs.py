@@ -67,8 +67,7 @@ def agreement_limit(count: int) -> float:
 
 def with_inserted(table: bytes, row: bytes, kinds: int, place: int) -> bytes:
     """Put a signature into a table at a place. `row` has its pairs with all the others."""
-    own = unpack(row, kinds)
-    count = len(own)
+    count = len(row) // _PAIR[kinds].itemsize
     if place == count:
         return table + row
     square = np.zeros((count + 1, count + 1, kinds), np.float32)

@@ -212,14 +212,21 @@ def _notes(
     is_stale: bool,
     is_drifted: bool,
 ) -> list[Note]:
-    notes = (
-        (Note.REPEATED, quality.is_repeat),
-        (Note.SIMPLE, profile.is_simple),
-        (Note.TURNED, rotation_deg is not None),
-        (Note.COARSE, profile.is_coarse),
-        (Note.COPY, quality.is_copy),
-        (Note.STALE, is_stale and not quality.is_copy),
-        (Note.UNTIMED, profile.is_untimed),
-        (Note.DRIFTED, is_drifted and not profile.is_untimed and not profile.fault),
-    )
-    return [note for note, applies in notes if applies]
+    notes = []
+    if quality.is_repeat:
+        notes.append(Note.REPEATED)
+    if profile.is_simple:
+        notes.append(Note.SIMPLE)
+    if rotation_deg is not None:
+        notes.append(Note.TURNED)
+    if profile.is_coarse:
+        notes.append(Note.COARSE)
+    if quality.is_copy:
+        notes.append(Note.COPY)
+    elif is_stale:
+        notes.append(Note.STALE)
+    if profile.is_untimed:
+        notes.append(Note.UNTIMED)
+    elif is_drifted and not profile.fault:
+        notes.append(Note.DRIFTED)
+    return notes

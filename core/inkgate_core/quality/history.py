@@ -143,14 +143,18 @@ class History(Struct, omit_defaults=True):
 
     def trim(self, pool_size: int) -> None:
         """Drop the oldest signatures of a pool that is too large, but leave three of each kind."""
-        while len(self.pool) > pool_size and len(places := _commoner_kind(self.pool)) > 3:
-            self.drop(places[0])
+        while len(self.pool) > pool_size:
+            oldest, count = _commoner_kind(self.pool)
+            if count <= 3:
+                return
+            self.drop(oldest)
 
     def hold(self, held: Held, max_held: int) -> None:
         """Keep a recent attempt, in place of the oldest of the commoner kind."""
         self.held.append(held)
         while len(self.held) > max_held:
-            del self.held[_commoner_kind(self.held)[0]]
+            oldest, _ = _commoner_kind(self.held)
+            del self.held[oldest]
 
     def drop(self, place: int) -> None:
         """Take a signature out of the pool."""
@@ -164,12 +168,12 @@ def _continues(earlier: History | Visit, captured_at_ms: int, session_id: str | 
     return abs(captured_at_ms - earlier.captured_at_ms) <= SESSION_GAP_MS
 
 
-def _commoner_kind(signatures: Sequence[Member | Held]) -> list[int]:
-    """List the places of the timed or the untimed signatures, whichever are more.
+def _commoner_kind(signatures: Sequence[Member | Held]) -> tuple[int, int]:
+    """Give the first place and the number of the timed or the untimed, whichever are more.
 
     Room is made among those, so that visits to one kind of till never push out the other kind.
     Of equal numbers, the kind of the oldest goes.
     """
-    untimed = [place for place, one in enumerate(signatures) if one.is_untimed]
-    timed = [place for place, one in enumerate(signatures) if not one.is_untimed]
-    return max(timed, untimed, key=lambda places: (len(places), 0 in places))
+    kinds = [one.is_untimed for one in signatures]
+    kind = kinds[0] if 2 * kinds.count(kinds[0]) >= len(kinds) else not kinds[0]
+    return kinds.index(kind), kinds.count(kind)
