@@ -13,7 +13,6 @@ from inkgate_core.comparison.pairs import (
     SAME_WAY_DEG,
     Pairs,
     agreement_limit,
-    among,
     faces_alike,
     half_turn,
     unpack,
@@ -21,7 +20,12 @@ from inkgate_core.comparison.pairs import (
 from inkgate_core.description.character import LEAST_SWEEPS
 from inkgate_core.profile import Profile
 from inkgate_core.quality import likeness
-from inkgate_core.quality.consistency import Consistency, consistency_with, has_consistent_triplet
+from inkgate_core.quality.consistency import (
+    Consistency,
+    Evidence,
+    consistency_with,
+    has_consistent_triplet,
+)
 from inkgate_core.quality.constants import Constants
 from inkgate_core.quality.distances import Distances, distances_to
 from inkgate_core.quality.history import History, Member
@@ -44,6 +48,7 @@ class Comparison(Struct, frozen=True, gc=False):
     pool: list[Member]
     kept: list[Profile]
     distances: Distances
+    from_pool: float  # The distance to the nearest member's outline, or infinite.
     consistency: Consistency | None  # None if the pool is empty.
     is_established: bool  # Three members of one kind agree, so signatures can be judged by them.
     has_timed_evidence: bool  # Those members are timed, and so is this signature.
@@ -55,27 +60,41 @@ class Comparison(Struct, frozen=True, gc=False):
         """Give the likeness to the pool, where `usual` are the population's spreads."""
         own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
         spreads = self._allowed(own, constants, self.usual_abruptness, is_coarse=self.is_coarse)
-        return likeness.to_pool(self.distances, len(self.pool), spreads)
+        return likeness.at(self.from_pool, self.distances.deviation, spreads)
 
     def likeness_to_attempts(
-        self, places: Sequence[int], usual: Spreads, constants: Constants
+        self, places: Sequence[int], usual: Spreads, constants: Constants, least: float = 0.0
     ) -> float:
-        """Give the likeness to the nearest of some kept signatures."""
-        own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
-        nearest = min(places, key=self.distances.by_outline.__getitem__)
-        abruptness = max(self.usual_abruptness, self.kept[nearest].abruptness)
-        spreads = self._allowed(own, constants, abruptness, is_coarse=self.is_coarse)
-        repeat = likeness.for_a_repeat(own, usual, constants.repeat_allowance)
-        # Having few samples earns a repeat nothing more, or any shorter name would pass for one.
-        repeat = self._allowed(repeat, constants, abruptness, is_coarse=self.profile.is_coarse)
-        return likeness.to_attempts(self.distances, nearest, len(self.pool), spreads, repeat)
+        """Give the likeness to the nearest of some kept signatures, or `least` if that is more."""
+        distances = self.distances
+        nearest = min(places, key=distances.by_outline.__getitem__)
+        by_outline = distances.by_outline[nearest]
+        spreads = self._spreads_for_attempt(nearest, usual, constants)
+        best = likeness.at(by_outline, 0.0, spreads)
+        if best <= least:
+            return least
+        # More signatures can only lessen a deviation, so it is measured again only if it counts.
+        if self.pool and likeness.at(by_outline, distances.deviation, spreads) == best:
+            return best
+        return max(least, likeness.at(by_outline, distances.deviation_from_all(), spreads))
 
     def novelty(self, constants: Constants) -> float:
         """Give the novelty that decides admission. Without timed evidence it is infinite."""
         if not self.consistency or not self.has_timed_evidence:
             return math.inf
-        held = [k for k in range(len(self.pool), len(self.kept)) if not self.kept[k].is_untimed]
-        return self.consistency.novelty(self.distances.pairs.take(held, axis=0), constants)
+        return self.consistency.novelty(constants)
+
+    def _spreads_for_attempt(self, place: int, usual: Spreads, constants: Constants) -> Spreads:
+        """Give the spreads for one kept signature, which are wider if this one repeats it."""
+        own = likeness.shrunk(self.spreads, usual, constants.shrinkage)
+        abruptness = max(self.usual_abruptness, self.kept[place].abruptness)
+        spreads = self._allowed(own, constants, abruptness, is_coarse=self.is_coarse)
+        if not likeness.is_clearly_nearer(self.distances.by_outline[place], self.from_pool):
+            return spreads
+        repeat = likeness.for_a_repeat(own, usual, constants.repeat_allowance)
+        # Having few samples earns a repeat nothing more, or any shorter name would pass for one.
+        repeat = self._allowed(repeat, constants, abruptness, is_coarse=self.profile.is_coarse)
+        return spreads.at_least(repeat)
 
     def _allowed(
         self, spreads: Spreads, constants: Constants, abruptness: float, *, is_coarse: bool
@@ -91,7 +110,8 @@ class Comparison(Struct, frozen=True, gc=False):
 
     def nearest_held(self) -> int:
         """Give the place, among the held signatures, of the one whose outline is nearest."""
-        return _place_of_least(self.distances.by_outline[len(self.pool) :])
+        by_outline = self.distances.by_outline[len(self.pool) :]
+        return by_outline.index(min(by_outline))
 
     def is_near_copy(self) -> bool:
         """Tell whether the signature is closer to a kept one than any hand repeats a name."""
@@ -109,7 +129,7 @@ class Comparison(Struct, frozen=True, gc=False):
         """Give the signature's angle from the user's first, by way of the nearest member."""
         if not self.pool:
             return 0.0
-        nearest = _place_of_least(self.distances.by_outline[: len(self.pool)])
+        nearest = self.distances.by_outline.index(self.from_pool)
         angle_deg = self.pool[nearest].facing_deg + self.distances.angles_deg[nearest]
         return round(half_turn(angle_deg), 1)
 
@@ -128,40 +148,36 @@ def compare(
     profile: Profile, session: int, history: History, profiles: Mapping[str, Profile]
 ) -> Comparison | None:
     """Compare a signature of the given session, unless it has a fault or nothing is kept."""
-    kept = [profiles[signature_id] for signature_id in history.kept()]
+    pool = [*history.pool]
+    kept = [profiles[one.signature_id] for one in pool + history.held]
     if profile.fault or not kept:
         return None
-    pool = [*history.pool]
     distances = distances_to(profile, kept, len(pool))
-    is_coarse = _is_coarse(profile, kept)
-    if not pool:
-        return Comparison(profile, pool, kept, distances, None, False, False, None, is_coarse, 0.0)
     table = unpack(history.pairs, POOL_KINDS)
-    timed = [place for place, member in enumerate(pool) if not member.is_untimed]
-    is_mixed = len(timed) < len(pool)
-    timed_table = among(table, timed) if is_mixed else table
-    has_timed_triplet = has_consistent_triplet(timed_table, len(timed))
+    everything = Evidence([member.session for member in pool], kept, table, distances.pairs)
+    timed = everything.only_timed()
+    timed_members = timed.members()
+    has_timed_triplet = has_consistent_triplet(timed.table, len(timed_members))
     is_established = has_timed_triplet or _has_untimed_triplet(pool, table)
     has_evidence = has_timed_triplet and not profile.is_untimed
 
-    sessions, members = [member.session for member in pool], kept[: len(pool)]
-    pairs = distances.pairs[: len(pool)]
-    if has_evidence and is_mixed:
-        sessions, members = [sessions[k] for k in timed], [members[k] for k in timed]
-        table, pairs = timed_table, pairs[timed]
-    consistency = consistency_with(sessions, members, table, profile, session, pairs)
-    spreads = likeness.spreads_of(pool, consistency.outline_spacing) if is_established else None
+    consistency, from_pool, spreads = None, math.inf, None
+    if pool:
+        consistency = consistency_with(timed if has_evidence else everything, profile, session)
+        from_pool = min(distances.by_outline[: len(pool)])
+        spreads = likeness.spreads_of(pool, consistency.outline_spacing) if is_established else None
     return Comparison(
         profile,
         pool,
         kept,
         distances,
+        from_pool,
         consistency,
         is_established,
         has_evidence,
         spreads,
-        is_coarse,
-        median([kept[place].abruptness for place in timed]) if timed else 0.0,
+        _is_coarse(profile, kept, timed.kept),
+        median([member.abruptness for member in timed_members]) if timed_members else 0.0,
     )
 
 
@@ -181,13 +197,10 @@ def _has_untimed_triplet(pool: list[Member], table: Pairs) -> bool:
     return any((a, c) in agreeing and (b, c) in agreeing for a, b in agreeing for c in untimed)
 
 
-def _place_of_least(values: list[float]) -> int:
-    return values.index(min(values))
-
-
-def _is_coarse(profile: Profile, kept: list[Profile]) -> bool:
+def _is_coarse(profile: Profile, kept: list[Profile], timed: list[Profile]) -> bool:
     if profile.is_coarse or (kept[0].is_coarse and all(other.is_coarse for other in kept)):
         return True
     # A hurried hand leaves as few samples as a slow device does. Untimed points show neither.
-    samples = [] if profile.is_untimed else [one.samples for one in kept if not one.is_untimed]
-    return bool(samples) and profile.samples < _FEW_SAMPLES * median(samples)
+    if profile.is_untimed or not timed:
+        return False
+    return profile.samples < _FEW_SAMPLES * median([one.samples for one in timed])

@@ -5,7 +5,6 @@ Unlike likeness, both count timing, as verifiers do and as forgers find hard.
 """
 
 import math
-from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
@@ -18,6 +17,7 @@ from inkgate_core.comparison.pairs import (
     COPY,
     Pairs,
     agreement_limit,
+    among,
     farthest,
 )
 from inkgate_core.jit import kernel, subroutine
@@ -39,24 +39,49 @@ _NEIGHBOURS, _REPEATS = 4, 3
 _FASTEST = -0.1
 
 
+class Evidence(Struct, frozen=True, gc=False):
+    """Members of a pool and held signatures, with their distances from a new signature."""
+
+    sessions: list[int]  # One for each member.
+    kept: list[Profile]  # The members, and then the held signatures.
+    table: Pairs  # The members' pairs with one another.
+    pairs: Pairs  # The new signature's pair with each of `kept`.
+
+    def members(self) -> list[Profile]:
+        """Give the profiles of the members."""
+        return self.kept[: len(self.sessions)]
+
+    def only_timed(self) -> "Evidence":
+        """Leave out the untimed signatures."""
+        places = [place for place, one in enumerate(self.kept) if not one.is_untimed]
+        if len(places) == len(self.kept):
+            return self
+        members = [place for place in places if place < len(self.sessions)]
+        return Evidence(
+            [self.sessions[place] for place in members],
+            [self.kept[place] for place in places],
+            among(self.table, members) if len(members) < len(self.sessions) else self.table,
+            self.pairs[places],
+        )
+
+
 class Consistency(Struct, frozen=True, gc=False):
     """How consistent a signature is with one or more members of a pool."""
 
     measures: dict[str, float]  # The values of MEASURES, which are NaN where not assessed.
     outline_spacing: float  # The median distance from a member's outline to the nearest other.
     slowness: float  # The log ratio of its duration to the members' median, or NaN.
-    pairs: Pairs
-    table: Pairs
-    nearest: Indices
+    evidence: Evidence
 
-    def novelty(self, held: Pairs, constants: Constants) -> float:
-        """Give the distance from the members, for their own spacing.
-
-        `held` has the signature's pairs with the held ones. All of them must be timed.
-        """
-        powers = constants.histogram_power, constants.outline_power
+    def novelty(self, constants: Constants) -> float:
+        """Give the distance from the members, for their own spacing. The evidence must be timed."""
+        evidence = self.evidence
         distance, spacing, from_held = _fused_distances(
-            self.pairs, held, self.table, self.nearest, *powers
+            evidence.pairs,
+            evidence.table,
+            len(evidence.sessions),
+            constants.histogram_power,
+            constants.outline_power,
         )
         novelty: float = distance / spacing**constants.spacing_power
         if from_held < constants.repeat_spacings * spacing:
@@ -64,26 +89,23 @@ class Consistency(Struct, frozen=True, gc=False):
         return novelty * math.exp(constants.duration_power * max(self.slowness, _FASTEST))
 
 
-def consistency_with(
-    sessions: list[int],
-    members: Sequence[Profile],
-    table: Pairs,
-    profile: Profile,
-    session: int,
-    pairs: Pairs,
-) -> Consistency:
-    """Measure a signature by its `pairs` with some members, whose own pairs are in `table`."""
-    nearest, log_distance, log_spread, log_histogram, outline_spacing = _measure(pairs, table)
+def consistency_with(evidence: Evidence, profile: Profile, session: int) -> Consistency:
+    """Measure a signature of the given session by one or more members."""
+    members = evidence.members()
+    strokes = np.array([member.strokes for member in members])
+    log_distance, log_spread, log_histogram, stroke_change, outline_spacing = _measure(
+        evidence.pairs, evidence.table, strokes, profile.strokes
+    )
     slowness = _slowness(profile, members)
     measures = {
         "log_distance": log_distance,
         "log_spread": log_spread,
-        "new_session": _new_session(session, sessions),
-        "stroke_change": _stroke_change(profile, [members[k].strokes for k in nearest.tolist()]),
+        "new_session": _new_session(session, evidence.sessions),
+        "stroke_change": stroke_change,
         "log_histogram_distance": log_histogram,
         "duration_change": abs(slowness),
     }
-    return Consistency(measures, outline_spacing, slowness, pairs, table, nearest)
+    return Consistency(measures, outline_spacing, slowness, evidence)
 
 
 def _new_session(session: int, sessions: list[int]) -> float:
@@ -98,13 +120,7 @@ def _new_session(session: int, sessions: list[int]) -> float:
     return own / count - pooled / max(1, count * (count - 1))
 
 
-def _stroke_change(profile: Profile, strokes: list[int]) -> float:
-    """Give the mean size of the log ratio of strokes to those of some references."""
-    own = profile.strokes
-    return sum([abs(math.log(own / other)) for other in strokes if other != own]) / len(strokes)
-
-
-def _slowness(profile: Profile, members: Sequence[Profile]) -> float:
+def _slowness(profile: Profile, members: list[Profile]) -> float:
     lengths = [len(one.series) for one in members if one.series]
     return (
         math.log(len(profile.series) / median(lengths)) if profile.series and lengths else math.nan
@@ -112,16 +128,29 @@ def _slowness(profile: Profile, members: Sequence[Profile]) -> float:
 
 
 @kernel
-def _measure(pairs: Pairs, table: Pairs) -> tuple[Indices, float, float, float, float]:
-    """Give the nearest references, three of MEASURES, and the spacing of the outlines."""
-    count = len(pairs)
+def _measure(
+    pairs: Pairs, table: Pairs, strokes: Indices, own_strokes: int
+) -> tuple[float, float, float, float, float]:
+    """Give four of MEASURES, and the spacing of the outlines. `strokes` are each member's."""
+    count = len(strokes)
     nearest = _nearest_references(pairs, count)
     spread = _spacing_by(table, BY_DTW, count, count) if count > 1 else _USUAL_SPREAD
-    by_dtw, by_histogram = (
+    return (
         _log_mean(pairs, BY_DTW, nearest),
+        _log(spread),
         _log_mean(pairs, BY_HISTOGRAM, nearest),
+        _stroke_change(own_strokes, strokes, nearest),
+        _spacing_by(table, BY_OUTLINE, count, 1),
     )
-    return nearest, by_dtw, _log(spread), by_histogram, _spacing_by(table, BY_OUTLINE, count, 1)
+
+
+@subroutine
+def _stroke_change(own: int, strokes: Indices, places: Indices) -> float:
+    """Give the mean size of the log ratio of strokes to those of some members."""
+    total = 0.0
+    for k in places:
+        total += abs(math.log(own / strokes[k]))
+    return total / len(places)
 
 
 @subroutine
@@ -151,16 +180,11 @@ def _log_mean(pairs: Pairs, kind: int, places: Indices) -> float:
 
 @kernel
 def _fused_distances(
-    pairs: Pairs,
-    held: Pairs,
-    table: Pairs,
-    nearest: Indices,
-    histogram_power: float,
-    outline_power: float,
+    pairs: Pairs, table: Pairs, count: int, histogram_power: float, outline_power: float
 ) -> tuple[float, float, float]:
     """Give the mean to the nearest members, their spacing, and the mean to the nearest held."""
-    near = nearest[:_NEIGHBOURS]
-    spacing = _spacing(_fused(table, histogram_power, outline_power), len(pairs), 2) + 1e-9
+    near, held = _nearest_references(pairs, count)[:_NEIGHBOURS], pairs[count:]
+    spacing = _spacing(_fused(table, histogram_power, outline_power), count, 2) + 1e-9
     total, from_held = 0.0, math.inf
     for k in near:
         total += _fused_pair(pairs, k, histogram_power, outline_power)

@@ -11,7 +11,6 @@ from statistics import median
 
 from msgspec import Struct
 
-from inkgate_core.quality.distances import Distances
 from inkgate_core.quality.history import Member
 
 # A held signature of the usual form is often a little nearer than the pool, and is no new name.
@@ -28,6 +27,10 @@ class Spreads(Struct, frozen=True, gc=False):
     def widened(self, outline: float, deviation: float) -> "Spreads":
         """Multiply each spread by an allowance."""
         return Spreads(self.outline * outline, self.deviation * deviation)
+
+    def at_least(self, other: "Spreads") -> "Spreads":
+        """Take the wider of each spread."""
+        return Spreads(max(self.outline, other.outline), max(self.deviation, other.deviation))
 
 
 def spreads_of(pool: Sequence[Member], outline_spacing: float) -> Spreads | None:
@@ -46,40 +49,16 @@ def shrunk(own: Spreads | None, usual: Spreads, shrinkage: float) -> Spreads:
     )
 
 
-def to_pool(distances: Distances, pooled: int, spreads: Spreads) -> float:
+def at(by_outline: float, deviation: float, spreads: Spreads) -> float:
     """Give the lesser of two likenesses: of the whole outline, and of its oddest movement."""
-    nearest = min(distances.by_outline[:pooled], default=math.inf)
-    return _likeness(nearest, distances.deviation, spreads)
+    return 1 / max(by_outline / spreads.outline, deviation / spreads.deviation, _LEAST)
+
+
+def is_clearly_nearer(from_attempt: float, from_pool: float) -> bool:
+    """Tell whether a signature repeats a recent attempt, rather than the pool's usual form."""
+    return from_attempt <= _CLEARLY_NEARER * from_pool
 
 
 def for_a_repeat(spreads: Spreads, usual: Spreads, allowance: float) -> Spreads:
     """Give the spreads by which two tries of a new signature are compared."""
-    return Spreads(
-        max(spreads.outline, usual.outline) * math.sqrt(allowance),
-        max(spreads.deviation, usual.deviation) * allowance,
-    )
-
-
-def to_attempts(
-    distances: Distances, place: int, pooled: int, spreads: Spreads, repeat: Spreads
-) -> float:
-    """Give the likeness to a recent attempt, named by its place.
-
-    The spreads for a `repeat` apply if that attempt is clearly nearer than all of the pool.
-    """
-    by_outline = distances.by_outline
-    nearest = by_outline[place]
-    if nearest <= _CLEARLY_NEARER * min(by_outline[:pooled], default=math.inf):
-        spreads = Spreads(
-            max(spreads.outline, repeat.outline), max(spreads.deviation, repeat.deviation)
-        )
-    best = _likeness(nearest, 0.0, spreads)
-    # More signatures can only lessen a deviation, so it is measured again only if it counts.
-    if pooled and _likeness(nearest, distances.deviation, spreads) == best:
-        return best
-    return _likeness(nearest, distances.deviation_from_all(), spreads)
-
-
-def _likeness(by_outline: float, deviation: float, spreads: Spreads) -> float:
-    whole = by_outline / spreads.outline
-    return 1 / max(whole, deviation / spreads.deviation, _LEAST)
+    return spreads.at_least(usual).widened(math.sqrt(allowance), allowance)

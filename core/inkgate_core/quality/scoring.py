@@ -4,8 +4,6 @@ The score says whether signing again could help. The utility says how well the s
 to verify. A signature written slowly scores well and has a low utility.
 """
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -93,18 +91,19 @@ def _score_sound(
 ) -> QualityScore:
     """Score a capture that has no fault."""
     utility = _utility_alone(profile, model)
-    components["character"] = score_at(utility, model.knots)
-    if not profile.is_simple:
+    score = components["character"] = score_at(utility, model.knots)
+    if not profile.is_simple and utility < model.least_adequate:
         # A person's style is no reason to ask again: the next signature would share it.
-        utility = max(utility, model.least_adequate)
-    score = score_at(utility, model.knots)
+        utility, score = model.least_adequate, score_at(model.least_adequate, model.knots)
+    to_pool = 0.0
     if comparison and comparison.consistency:
-        by_pool = components["consistency"] = _score_by_pool(comparison, model)
+        to_pool = comparison.likeness_to_pool(model.usual_spreads, model.constants)
+        by_pool = components["consistency"] = _score_of_likeness(to_pool, model)
         predicted = expected_utility(model.later, comparison.consistency.measures)
         # Until three signatures agree, the earlier ones may be the poor ones.
         score = by_pool if comparison.is_established else max(by_pool, score)
         utility = predicted if comparison.is_established else max(predicted, utility)
-    by_attempts = _score_by_held(comparison, model) if comparison else 1
+    by_attempts = _score_by_held(comparison, to_pool, model) if comparison else 1
     return QualityScore(
         utility=round(utility, _DECIMALS),
         score=max(score, by_attempts),
@@ -136,22 +135,23 @@ def _is_habit(
     if comparison is None or fault is Reason.STRAY_TOUCH:
         return False
     same = [k for k, one in enumerate(comparison.kept) if device.check(one.capture)[0] is fault]
-    return bool(same) and _score_by_attempts(comparison, same, model) >= threshold
+    if not same:
+        return False
+    likeness = comparison.likeness_to_attempts(same, model.usual_spreads, model.constants)
+    return _score_of_likeness(likeness, model) >= threshold
 
 
-def _score_by_pool(comparison: Comparison, model: Model) -> int:
-    likeness = comparison.likeness_to_pool(model.usual_spreads, model.constants)
-    return score_at(round(likeness, _DECIMALS), model.likeness_knots)
+def _score_by_held(comparison: Comparison, to_pool: float, model: Model) -> int:
+    """Score a signature by the held ones, if it is more like them than like the pool.
 
-
-def _score_by_held(comparison: Comparison, model: Model) -> int:
-    """Score a signature by the held ones. A scribble earns nothing by being repeated."""
+    A scribble earns nothing by being repeated.
+    """
     held = range(len(comparison.pool), len(comparison.kept))
     if not held or comparison.is_scribble():
         return 1
-    return _score_by_attempts(comparison, held, model)
+    likeness = comparison.likeness_to_attempts(held, model.usual_spreads, model.constants, to_pool)
+    return _score_of_likeness(likeness, model) if likeness > to_pool else 1
 
 
-def _score_by_attempts(comparison: Comparison, places: Sequence[int], model: Model) -> int:
-    likeness = comparison.likeness_to_attempts(places, model.usual_spreads, model.constants)
+def _score_of_likeness(likeness: float, model: Model) -> int:
     return score_at(round(likeness, _DECIMALS), model.likeness_knots)
