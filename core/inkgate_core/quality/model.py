@@ -5,7 +5,6 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
-from operator import itemgetter
 
 import msgspec
 from msgspec import Struct
@@ -32,7 +31,6 @@ _STEADY = (
     *("midpoint_height", "midpoint_crossings", "pen_lifts", "velocity_correlation"),
 )
 _COLUMNS = {feature.name: k for k, feature in enumerate(FEATURES_2006) if feature.name in _STEADY}
-_steady_among = itemgetter(*_COLUMNS.values())
 CHARACTER = (*_COLUMNS, "sweeps")
 _ANY_DEVICE = Device()
 
@@ -114,8 +112,10 @@ def score_at(value: float, knots: Knots) -> int:
 
 def character_of(profile: Profile) -> dict[str, float]:
     """Give the values of CHARACTER."""
-    features = _steady_among(memoryview(profile.features).cast("f"))
-    return dict(zip(CHARACTER, (*features, profile.sweeps), strict=True))
+    features = memoryview(profile.features).cast("f")
+    character = {name: features[column] for name, column in _COLUMNS.items()}
+    character["sweeps"] = profile.sweeps
+    return character
 
 
 def expected_utility(regression: OrdinalModel, values: Mapping[str, float]) -> float:
