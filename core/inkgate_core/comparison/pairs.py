@@ -80,7 +80,8 @@ def with_inserted(table: bytes, row: bytes, kinds: int, place: int) -> bytes:
 def among(table: Pairs, places: Sequence[int]) -> Pairs:
     """Give the table of only some signatures, whose places rise."""
     rows = [b * (b - 1) // 2 + a for k, b in enumerate(places) for a in places[:k]]
-    return table[rows]
+    # Read-only, as every other table is, or numba would compile each kernel a second time.
+    return unpack(table.take(rows, axis=0).tobytes(), table.shape[1])
 
 
 def without(table: bytes, kinds: int, place: int, count: int) -> bytes:

@@ -148,7 +148,7 @@ import gc, sys
 from numba.core.dispatcher import Dispatcher
 from inkgate_core.synthetic.terminals import without_time
 from inkgate_core.warm_up import warm_up
-from tests.unit.quality.signing import DOT, Till, stranger
+from tests.unit.quality.signing import DOT, Till, signature, stranger
 
 def compiled():
     return sum(len(o.signatures) for o in gc.get_objects() if isinstance(o, Dispatcher))
@@ -158,6 +158,9 @@ before, till = compiled(), Till(20, strategy={strategy!r})
 till.send("dot", DOT), till.send("held", stranger()), till.confirm("held")
 till.send("untimed", without_time(stranger(1))), till.confirm("untimed")
 till.revoke(till.enrolment.triplet[0])
+mixed = Till(strategy={strategy!r})
+for take in range(6):
+    mixed.send(str(take), signature(take) if take else without_time(signature(take)))
 assert 0 < before == compiled()
 assert not {{"statsmodels", "pandas", "matplotlib", "scipy.stats"}} & set(sys.modules)
 """
