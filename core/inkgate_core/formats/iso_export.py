@@ -134,7 +134,7 @@ def _without_leaps(t: Values) -> Values:
 
 def _step(values: Values, finest: float) -> float:
     """The smallest power of two, from `finest` up, at which the values fit in 16 bits."""
-    if all(value == int(value) for value in values):
+    if [*map(int, values)] == [*values]:
         finest = 1
     span = max(values, default=0) - min(values, default=0)
     return float(2 ** math.ceil(math.log2(max(span / 65_534, finest, 2**-30))))
@@ -157,13 +157,12 @@ def _rows(
         if index and stroke[index] != stroke[index - 1]:
             order.append((index, 0))
         order.append((index, 1))
-    rows = {
-        name: [
-            round((values[index] - axes[name].origin) / axes[name].step) * (down or name != "F")
-            for index, down in order
+    rows = {}
+    for name, values in columns.items():
+        origin, step, in_air = axes[name].origin, axes[name].step, name != "F"
+        rows[name] = [
+            round((values[index] - origin) / step) if down or in_air else 0 for index, down in order
         ]
-        for name, values in columns.items()
-    }
     return rows | {"S": [down for _, down in order]}
 
 

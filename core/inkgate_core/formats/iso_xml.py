@@ -1,5 +1,6 @@
 """ISO/IEC 19794-7 as XML: a `SamplePoint` for each sample, with the binary record's channels."""
 
+from functools import cache
 from itertools import accumulate
 from xml.etree.ElementTree import Element
 
@@ -60,18 +61,18 @@ def _channels(representation: Element) -> dict[str, list[float]]:
     check_count(len(points))
     if any(len(point) == 0 for point in points) or not named(representation, "SamplePointList"):
         raise InkgateError("the ISO XML has no SamplePointList, or an empty SamplePoint")
-    values: dict[str, list[float]] = {"X": [], "Y": []}
+    texts: dict[str, list[str]] = {"X": [], "Y": []}
+    name_of = cache(local_name)
     for number, point in enumerate(points, 1):
-        # Velocities and angles may have an X and a Y too.
-        parts = (e for p in point for e in (p if p.tag.endswith("PenTipCoord") else [p]))
-        for part in parts:
-            if (name := local_name(part.tag)) in ELEMENTS:
-                text = (part.text or "").strip()
-                values.setdefault(name, []).append(to_number(TRUTH.get(text, text)))
-        for name, column in values.items():
+        for child in point:
+            # Velocities and angles may have an X and a Y too.
+            for part in child if name_of(child.tag) == "PenTipCoord" else (child,):
+                if (name := name_of(part.tag)) in ELEMENTS:
+                    texts.setdefault(name, []).append((part.text or "").strip())
+        for name, column in texts.items():
             if len(column) != number:
                 raise InkgateError(f"SamplePoint {number} differs from the others in its `{name}`")
-    return values
+    return {name: [*map(to_number, map(TRUTH.get, own, own))] for name, own in texts.items()}
 
 
 def _scale(representation: Element, channel: str) -> float | None:

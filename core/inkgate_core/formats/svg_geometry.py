@@ -159,18 +159,16 @@ def to_strokes(lines: list[Line]) -> list[list[complex]]:
 
 def _flatten(controls: list[complex], tolerance: float) -> list[complex]:
     """Give the points after a curve's start. Wang's bound says how many keep to the tolerance."""
-    degree = len(controls) - 1
-    if degree == 1 or not tolerance:
+    if len(controls) == 2 or not tolerance:
         return controls[-1:]
-    bend = max(abs(controls[i] - 2 * controls[i + 1] + controls[i + 2]) for i in range(degree - 1))
-    pieces = math.ceil(math.sqrt(degree * (degree - 1) * bend / (8 * tolerance)))
-    return [*(_point_at(controls, piece / pieces) for piece in range(1, pieces)), controls[-1]]
-
-
-def _point_at(controls: list[complex], share: float) -> complex:
-    while len(controls) > 1:
-        controls = [a + (b - a) * share for a, b in pairwise(controls)]
-    return controls[0]
+    if len(controls) == 3:  # A quadratic curve is the cubic one with these controls.
+        start, middle, end = controls
+        controls = [start, (start + 2 * middle) / 3, (end + 2 * middle) / 3, end]
+    start, first, second, end = controls
+    early, late = start - 2 * first + second, first - 2 * second + end
+    pieces = math.ceil(math.sqrt(0.75 * max(abs(early), abs(late)) / tolerance)) or 1
+    a, b, c = (late - early) / pieces**3, 3 * early / pieces**2, 3 * (first - start) / pieces
+    return [*[start + ((a * k + b) * k + c) * k for k in range(1, pieces)], end]
 
 
 def _span(values: list[float]) -> float:

@@ -2,9 +2,7 @@
 
 import re
 from operator import attrgetter
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import ElementTree
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from inkgate_schemas.errors import InkgateError
 
@@ -21,13 +19,14 @@ def parse_xml(text: str) -> Element:
     """Give the root element. A DOCTYPE may name a DTD, as SVG's does, which is never fetched."""
     if text.count("<") - text.count("</") > MAX_ELEMENTS:
         raise InkgateError(f"more than the limit of {MAX_ELEMENTS:,} XML elements")
+    if "\0" in text:  # The parser would take it for UTF-16, which these checks cannot read.
+        raise InkgateError("malformed XML: it has a null character")
     if MULTIPLIED.search(text):
         raise InkgateError("XML that declares entities, defaults or a huge namespace is refused")
     try:
-        root: Element = ElementTree.fromstring(text.lstrip())
+        return fromstring(text.lstrip())  # With no entities, it can neither swell nor fetch a file.
     except (ParseError, ValueError) as error:
         raise InkgateError(f"malformed XML: {error}") from None
-    return root
 
 
 def local_name(name: str) -> str:

@@ -1,3 +1,4 @@
+import json
 import struct
 import zipfile
 
@@ -71,6 +72,10 @@ BAD = {
     "empty": (b"", "empty"),
     "entities": (LAUGHS, "entities"),
     "entities in utf-16": (LAUGHS.decode().encode("utf-16"), "entities"),
+    "utf-16 in a string": (
+        json.dumps(LAUGHS.decode().encode("utf-16-le").decode()).encode(),
+        "null",
+    ),
     "outside entity": (b'<!DOCTYPE ink [<!ENTITY a SYSTEM "a.txt">]><ink>&a;</ink>', "entities"),
     "default attributes": (b'<!DOCTYPE svg [<!ATTLIST g a CDATA "b">]><svg/>', "defaults"),
     "huge namespace": (b'<svg xmlns="' + b"a" * 600 + b'"/>', "namespace"),

@@ -1,9 +1,9 @@
 import re
 import struct
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from defusedxml import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
