@@ -156,6 +156,15 @@ def test_backups_taken_under_load_lead_to_the_same_state_as_the_workers_reach(cl
             sent.append(event)
             has_enough.wait(0.02 * (number > 60))
 
+    def inks(rows):
+        """A score depends on the order of signatures, which a detour does not keep."""
+        detoured = keys.user_key(users[0])
+        return {
+            key: pack_ink(unpack_ink(row)) if key.startswith(detoured) else row
+            for key, row in rows
+            if is_ink(key)
+        }
+
     sender = threading.Thread(target=keep_sending)
     sender.start()
     stored = []
@@ -165,7 +174,7 @@ def test_backups_taken_under_load_lead_to_the_same_state_as_the_workers_reach(cl
     has_enough.set()
     sender.join()
     cluster.settle()
-    expected = {key: bare(row) for (_, key), row in cluster.table().items() if is_ink(key)}
+    expected = inks((key, row) for (_, key), row in cluster.table().items())
     assert len(expected) > 3 * len(users)
 
     for number, count in enumerate(stored):
@@ -176,12 +185,7 @@ def test_backups_taken_under_load_lead_to_the_same_state_as_the_workers_reach(cl
             # What was stored before the backup began is not sent again.
             outputs = gate.advance(0) + gate.send(load[count:], now_ms())
             assert read(outputs, topics.DEAD_LETTER) == []
-            assert {key: bare(row) for key, row in store.scan(keys.USER) if is_ink(key)} == expected
-
-
-def bare(row):
-    """A signature without its score, which depends on an order that a detour does not keep."""
-    return pack_ink(unpack_ink(row))
+            assert inks(store.scan(keys.USER)) == expected
 
 
 def is_ink(key):

@@ -18,6 +18,7 @@ from inkgate_schemas import limits, topics
 from inkgate_schemas.codec import encode
 from inkgate_schemas.events import Command
 from inkgate_streams.backups.from_kafka import erasures_on_kafka
+from inkgate_streams.embedded import EmbeddedGate
 from inkgate_streams.kafka.connection import client_options
 from inkgate_streams.kafka.inputs import open_inputs
 from inkgate_streams.kafka.landmarks import Landmarks
@@ -92,7 +93,9 @@ def test_a_worker_that_falls_behind_times_out_only_what_really_was_unfinished(si
             await reader.run_until(lambda: len(reader.verdicts) == 2)
             return reader.verdicts
 
-    assert [verdict["reasons"] for verdict in asyncio.run(fall_behind())] == [[], ["unfinished"]]
+    verdicts, oracle = asyncio.run(fall_behind()), EmbeddedGate(prefix=single.prefix)
+    assert [verdict["reasons"] for verdict in verdicts] == [[], ["unfinished"]]
+    assert verdicts == read(oracle.feed(single.records(topics.PEN_SAMPLES)) + oracle.finish())
 
 
 def test_on_a_backlog_an_erasure_falls_between_the_signatures_before_and_after_it(single):
