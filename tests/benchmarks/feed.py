@@ -48,18 +48,32 @@ def measure(users=700):
         return {
             "CPU µs for a signature, with and without outputs": each_us,
             "share of the rate that keeping outputs costs": round(1 - each_us[1] / each_us[0], 3),
-            **_as_a_verifier(gateway),
+            "usual": _as_a_verifier(gateway),
+            "ten times as long": _filled(_embedded(), users // 10, length=10),
         }
 
 
 def measure_on_kafka(users=300):
+    return {
+        "usual": _filled(_on_kafka(), users),
+        "ten times as long": _filled(_on_kafka(), users // 10, length=10),
+    }
+
+
+def _filled(opening, users, length=1):
+    with opening as gateway:
+        _send(gateway, range(users), (*FILLING, *MEASURED), length)
+        bench.wait_until_quiet(gateway.process)
+        return _as_a_verifier(gateway, length)
+
+
+@contextmanager
+def _on_kafka():
     with bench.fresh_cluster() as cluster:
-        worker = cluster.worker()
+        cluster.worker()
         on_broker = ("--broker", cluster.broker, "--prefix", cluster.prefix, *UNLIMITED)
         with rig.running_gateway(cluster.folder, *on_broker) as gateway:
-            _send(gateway, range(users), (*FILLING, *MEASURED))
-            bench.wait_until_quiet(worker.process)
-            return _as_a_verifier(gateway)
+            yield gateway
 
 
 @contextmanager
@@ -73,16 +87,16 @@ def _embedded(keeps_outputs=True):
         yield gateway
 
 
-def _send(gateway, users, takes):
+def _send(gateway, users, takes, length=1):
     async def send():
         tills = await _connect(gateway, TILLS)
         for take in takes:
-            await _play(tills, _bodies(users, [take]))
+            await _play(tills, _bodies(users, [take], length))
 
     uvloop.run(send())
 
 
-def _as_a_verifier(gateway):
+def _as_a_verifier(gateway, length=1):
     headers = {"Authorization": f"Bearer {gateway.token('verifier')}"}
 
     def get(path):
@@ -118,7 +132,7 @@ def _as_a_verifier(gateway):
             return sent_at
 
         waits_s, till_token = [], gateway.token()
-        for number, body in enumerate(_bodies(range(10**6, 10**6 + 40), [0])):
+        for number, body in enumerate(_bodies(range(10**6, 10**6 + 40), [0], length)):
             sending = till.submit(post, body, 0.05 + number / 1000)
             cursor = page(cursor, wait_s=30).cursor
             received_at = time.perf_counter()

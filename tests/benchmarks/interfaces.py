@@ -30,7 +30,8 @@ def measure():
             name: {
                 "user show, s": _show(broker, times),
                 "calibrate, s": _calibrate(broker, 20_000 * times),
-                "upgrade, s": _upgrade(broker, 200 * times),
+                "upgrade from 0.1, s": _upgrade(broker, 200 * times),
+                "taking over from 0.2, s": _take_over(broker, 1000 * times),
                 "opening a folder of 0.2, s": _convert(1000 * times),
                 "clients, ms": _clients(times),
             }
@@ -80,6 +81,23 @@ def _upgrade(broker, users):
         releases.wait_for_agents(cluster, *AGENTS)
         old.stop()
         return _median_s(cluster.inkgate, "upgrade", "--data-dir", old.data_dir, tries=1)
+
+
+def _take_over(broker, users):
+    """Time a new worker's start on the old one's folder, and then its next start."""
+    with bench.fresh_cluster(broker, create=False) as cluster:
+        releases.create_topics("0.2", cluster)
+        cluster.send(events(users, range(3), "signature"))
+        old = cluster.worker(command=releases.command_of("0.2"))
+        cluster.settle()
+        old.stop()
+        figures = {}
+        for name in ("converting", "converted"):
+            started = time.perf_counter()
+            worker = cluster.worker("--data-dir", old.data_dir).wait_until_ready(600)
+            figures[name] = round(time.perf_counter() - started, 1)
+            worker.stop()
+        return figures
 
 
 _FILL_A_FOLDER = """
