@@ -6,4 +6,5 @@ import gc
 def tune_garbage_collector() -> None:
     """Call after start-up, whose objects live for ever. Those of a batch have no cycles."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    # More objects than a worker's queues hold of a backlog, which are freed without a collection.
+    gc.set_threshold(100_000)

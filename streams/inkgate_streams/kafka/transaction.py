@@ -1,6 +1,7 @@
 """The transaction that commits one partition's outputs, changed rows and input offsets."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -27,6 +28,9 @@ _BATCH_BYTES = 2**19
 _ANSWER_WITHIN_S = REQUEST_TIMEOUT_MS / 1000 - 1
 _PLACED_BY_KEY = (topics.REACQUIRE, topics.REROUTED)
 
+# A record's key, value and headers.
+_Fields = tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]
+
 
 class Commit(NamedTuple):
     """Where a transaction's rows end in the changelog, and the broker's time when they came."""
@@ -52,23 +56,21 @@ class Committer:
         Only a command that holds every partition may write the rows `everywhere`.
         """
         producer = self._producer
-        batches: dict[tuple[topics.Topic, int], list[Any]] = {}
+        records: dict[tuple[topics.Topic, int], list[_Fields]] = defaultdict(list)
         for sent in outputs:
             number = self._number
             if sent.topic in _PLACED_BY_KEY:
                 number = partition_of(sent.key, self._partitions)
-            self._append(batches.setdefault((sent.topic, number), []), *_fields(sent))
+            records[sent.topic, number].append((sent.key, sent.value, [*sent.headers]))
         for number in range(self._partitions) if everywhere else [self._number]:
-            changelog = batches[topics.STATE, number] = []
-            for key, row in rows.items():
-                self._append(changelog, key, row, [])
+            records[topics.STATE, number] = [(key, row, []) for key, row in rows.items()]
+        batches = [(log, batch) for log, own in records.items() for batch in self._batches(own)]
 
         sending = []
         await producer.begin_transaction()
-        for (topic, number), own in batches.items():
-            for batch in own:
-                name = topic.under(self._prefix)
-                sending.append(await producer.send_batch(batch, name, partition=number))
+        for (topic, number), batch in batches:
+            name = topic.under(self._prefix)
+            sending.append(await producer.send_batch(batch, name, partition=number))
         try:
             async with asyncio.timeout(_ANSWER_WITHIN_S):
                 # aiokafka would commit a transaction in which the broker has refused a batch.
@@ -79,20 +81,15 @@ class Committer:
                 f"A commit had no answer for {_ANSWER_WITHIN_S:g} s: the network has dropped its "
                 "connection, or the cluster cannot take writes"
             ) from None
-        return Commit(last.offset + changelog[-1].record_count(), last.timestamp)
+        return Commit(last.offset + batch.record_count(), last.timestamp)
 
-    def _append(
-        self, batches: list[Any], key: bytes | None, value: bytes | None, headers: list[Any]
-    ) -> None:
-        # An empty batch takes a record of any size.
-        while not batches or not batches[-1].append(
-            timestamp=None, key=key, value=value, headers=headers
-        ):
-            batches.append(self._producer.create_batch())
-
-
-def _fields(sent: Outgoing) -> tuple[bytes | None, bytes | None, list[Any]]:
-    return sent.key, sent.value, [*sent.headers]
+    def _batches(self, records: list[_Fields]) -> list[Any]:
+        batches = [batch := self._producer.create_batch()]
+        for key, value, headers in records:
+            # An empty batch takes a record of any size.
+            while not batch.append(timestamp=None, key=key, value=value, headers=headers):
+                batches.append(batch := self._producer.create_batch())
+        return batches
 
 
 @asynccontextmanager
