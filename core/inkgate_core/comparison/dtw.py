@@ -4,12 +4,12 @@ import numpy as np
 
 from inkgate_core.comparison.motion import Motion, motion_of, slope, smooth
 from inkgate_core.comparison.verifier import Comparator
-from inkgate_core.comparison.warping import Packed, Series, pack, steps_in, warp_packed
+from inkgate_core.comparison.warping import ALONE, Lanes, Series, warp_each
 from inkgate_core.jit import kernel, subroutine
 from inkgate_core.trace import Floats, Trace
 
 CHANNELS = 8
-BAND = 0.12
+BAND, _LEAST_WINDOW = 0.12, 2
 # The gate compares at 50 Hz.
 LIVE_STRIDE = 2
 # A longer series is squeezed to this length, which bounds the cost of a comparison.
@@ -58,16 +58,17 @@ def dtw_distance(a: Series, b: Series) -> float:
 
     It is 0 for a copy, about 0.2 between one person's signatures and 0.6 between strangers'.
     """
-    channels = min(len(a), len(b))
-    return packed_dtw_distance(pack(a[:channels]), pack(b[:channels]), channels)
+    return float(dtw_distances(a[: len(b)], [b], ALONE)[0])
 
 
 @subroutine
-def packed_dtw_distance(a: Packed, b: Packed, channels: int) -> float:
-    """Do what `dtw_distance` does, for packed series."""
-    window = int(BAND * max(steps_in(a), steps_in(b))) + 2
-    cost = warp_packed(a, b, window)
-    return float(cost / ((steps_in(a) + steps_in(b)) * _LEVELS * np.sqrt(channels)))
+def dtw_distances(own: Series, others: list[Series], lanes: Lanes) -> Floats:
+    """Do what `dtw_distance` does for each of the others, on the channels that `own` has."""
+    channels, steps = own.shape
+    distances = warp_each(own, others, _LEAST_WINDOW, BAND, lanes)
+    for k, other in enumerate(others):
+        distances[k] /= (steps + other.shape[1]) * _LEVELS * np.sqrt(channels)
+    return distances
 
 
 DTW = Comparator("dtw", full_series, dtw_distance)

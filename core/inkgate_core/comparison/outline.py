@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from inkgate_core.comparison.motion import least_lift_ms
-from inkgate_core.comparison.simd import WIDTH
-from inkgate_core.comparison.warping import Packed, Series, as_one, warp_packed
+from inkgate_core.comparison.warping import ABREAST, Series, warp_each
 from inkgate_core.jit import subroutine
 from inkgate_core.trace import Floats, Indices
 
@@ -77,22 +76,27 @@ def turn(series: Series, angle: float) -> None:
 
 
 @subroutine
-def pack_outline(outline: Series) -> Packed:
-    """Pack each two points' positions and headings as one step, which quarters the cost of DTW."""
-    packed = np.zeros((SPEED, POINTS // 2 + 2 * WIDTH), np.int32)
-    for row in range(SPEED):
-        for k in range(POINTS // 2):
-            packed[row, WIDTH + k] = as_one(outline[row, 2 * k], outline[row, 2 * k + 1])
-    return packed
-
-
-@subroutine
-def outline_distance(outline: Packed, other: Packed) -> float:
-    """Give the DTW distance between two packed outlines that face the same way, in radii.
+def outline_distances(outline: Series, others: Series) -> Floats:
+    """Give the DTW distance, in radii, to each of a stack of outlines that face the same way.
 
     It is about 0.09 between one person's signatures, and 0.3 between strangers'.
     """
-    return warp_packed(outline, other, _BAND) / (math.sqrt(2) * POINTS * RADIUS_LEVELS)
+    halved = [_in_twos(others[k]) for k in range(len(others))]
+    distances = warp_each(_in_twos(outline), halved, _BAND, 0.0, ABREAST)
+    for k in range(len(distances)):
+        distances[k] /= math.sqrt(2) * POINTS * RADIUS_LEVELS
+    return distances
+
+
+@subroutine
+def _in_twos(outline: Series) -> Series:
+    """Make one step of each two points' positions and headings, which quarters the cost of DTW."""
+    series = np.empty((2 * SPEED, POINTS // 2), np.int8)
+    for row in range(SPEED):
+        points, even, odd = outline[row], series[2 * row], series[2 * row + 1]
+        for k in range(POINTS // 2):
+            even[k], odd[k] = points[2 * k], points[2 * k + 1]
+    return series
 
 
 @subroutine(vectorised=True)

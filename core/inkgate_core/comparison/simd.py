@@ -1,4 +1,4 @@
-"""These SIMD operations act on vectors of eight numbers, which LLVM maps to any CPU's registers.
+"""These SIMD operations act on vectors of 16 numbers, which LLVM maps to any CPU's registers.
 
 The compiler's own vectoriser gives up on a loop in which each turn needs the last, as in DTW. These
 operations exist only in compiled code, and check no bounds: callers pad their arrays by WIDTH.
@@ -13,7 +13,7 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
-WIDTH = 8
+WIDTH = 16
 _WHOLE = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _SUMS = ir.VectorType(_WHOLE, WIDTH)
@@ -72,13 +72,14 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @_operation
-def backwards(_: Any, vector: Any) -> Any:
-    """Reverse the order of the elements."""
+def backwards(_: Any, vector: Any, lanes: Any) -> Any:
+    """Fill a vector with its first elements in reverse, each once for each of a tuple of lanes."""
+    order = [k // len(lanes) for k in reversed(range(WIDTH))]
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.shuffle_vector(values[0], values[0], _constants(reversed(range(WIDTH))))
+        return builder.shuffle_vector(values[0], values[0], _constants(order))
 
-    return vector(vector), emit
+    return vector(vector, lanes), emit
 
 
 @_operation
@@ -111,14 +112,14 @@ def root(_: Any, square: Any) -> Any:
 
 
 @_operation
-def shifted(_: Any, vector: Any, last: Any) -> Any:
-    """Drop the first element, and append a number."""
+def shifted(_: Any, vector: Any, following: Any, lanes: Any) -> Any:
+    """Drop the first element of each of a tuple of lanes, and append the following vector's."""
+    order = range(len(lanes), len(lanes) + WIDTH)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        appended = builder.insert_element(ir.Constant(_FLOATS, None), values[1], _WHOLE(0))
-        return builder.shuffle_vector(values[0], appended, _constants(range(1, WIDTH + 1)))
+        return builder.shuffle_vector(values[0], values[1], _constants(order))
 
-    return _floats(_floats, types.float32), emit
+    return _floats(_floats, _floats, lanes), emit
 
 
 @_operation

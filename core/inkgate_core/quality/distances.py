@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inkgate_core.comparison.deviation import local_deviation
-from inkgate_core.comparison.dtw import CHANNELS, packed_dtw_distance
+from inkgate_core.comparison.dtw import CHANNELS, dtw_distances
 from inkgate_core.comparison.histograms import BINS, Histogram, histogram_distance, turned_histogram
 from inkgate_core.comparison.outline import (
     POINTS,
     ROWS,
     SPEED,
     angle_between,
-    outline_distance,
-    pack_outline,
+    outline_distances,
     turn,
 )
 from inkgate_core.comparison.pairs import (
@@ -26,8 +25,8 @@ from inkgate_core.comparison.pairs import (
     SAME_WAY_DEG,
     Pairs,
 )
-from inkgate_core.comparison.warping import Series, pack
-from inkgate_core.jit import kernel
+from inkgate_core.comparison.warping import ABREAST, Series
+from inkgate_core.jit import kernel, subroutine
 from inkgate_core.profile import Profile
 from inkgate_core.trace import Floats, Indices
 
@@ -91,24 +90,40 @@ def _compare_with_first(
 
     Give the local deviation from the pool. An untimed signature has a series of size 0.
     """
-    own_outline, nearest = pack_outline(outlines[0]), math.inf
     for k in range(len(pairs)):
         angle = angle_between(outlines[k + 1], outlines[0])
         angles_deg[k] = math.degrees(angle)
         turn(outlines[k + 1], angle)
-        pairs[k, BY_OUTLINE] = outline_distance(own_outline, pack_outline(outlines[k + 1]))
-        nearest = min(nearest, pairs[k, BY_OUTLINE] if k < pooled else math.inf)
-    own_series, end = pack(series[: sizes[0]].reshape(CHANNELS, sizes[0] // CHANNELS)), sizes[0]
-    for k in range(len(pairs)):
-        by_outline, start, end = pairs[k, BY_OUTLINE], end, end + sizes[k + 1]
-        is_timed = sizes[0] > 0 and end > start
-        if not is_timed:
+        if not (sizes[0] and sizes[k + 1]):
             for i in range(POINTS):
                 outlines[k + 1, SPEED, i] = _ANY_SPEED
+    for k, distance in enumerate(outline_distances(outlines[0], outlines[1:])):
+        pairs[k, BY_OUTLINE] = distance
+        pairs[k, BY_DTW] = _DTW_BY_FORM * pairs[k, BY_OUTLINE]
+        pairs[k, BY_HISTOGRAM] = _HISTOGRAM_BY_FORM * pairs[k, BY_OUTLINE]
+    if sizes[0]:
+        _compare_movements(series, sizes, histograms, pooled, pairs, angles_deg)
+    return local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
+
+
+@subroutine
+def _compare_movements(
+    series: Series,
+    sizes: Indices,
+    histograms: Histogram,
+    pooled: int,
+    pairs: Pairs,
+    angles_deg: Floats,
+) -> None:
+    """Measure the distances by DTW and histogram to each timed signature whose outline is near."""
+    nearest = math.inf
+    for k in range(pooled):
+        nearest = min(nearest, pairs[k, BY_OUTLINE])
+    places, others, end = [], [], sizes[0]
+    for k in range(len(pairs)):
+        start, end = end, end + sizes[k + 1]
         farthest = max(_FAR_MEMBER, 2 * nearest) if k < pooled else _FAR_HELD
-        if not is_timed or by_outline > farthest:
-            pairs[k, BY_DTW] = _DTW_BY_FORM * by_outline
-            pairs[k, BY_HISTOGRAM] = _HISTOGRAM_BY_FORM * by_outline
+        if end == start or pairs[k, BY_OUTLINE] > farthest:
             continue
         other, histogram = series[start:end].reshape(CHANNELS, -1), histograms[k + 1]
         # A slight slant is part of a person's hand, and helps to tell them from a forger.
@@ -116,6 +131,9 @@ def _compare_with_first(
             angle = math.radians(angles_deg[k])
             turn(other, angle)
             histogram = turned_histogram(histogram, angle)
-        pairs[k, BY_DTW] = packed_dtw_distance(own_series, pack(other), CHANNELS)
         pairs[k, BY_HISTOGRAM] = histogram_distance(histograms[0], histogram)
-    return local_deviation(outlines[0], outlines[1 : pooled + 1]) if pooled else 0.0
+        places.append(k)
+        others.append(other)
+    distances = dtw_distances(series[: sizes[0]].reshape(CHANNELS, -1), others, ABREAST)
+    for at, k in enumerate(places):
+        pairs[k, BY_DTW] = distances[at]
