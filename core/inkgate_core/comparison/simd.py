@@ -73,7 +73,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @_operation
 def backwards(_: Any, vector: Any, lanes: Any) -> Any:
-    """Fill a vector with its first elements in reverse, each once for each of a tuple of lanes."""
+    """Give the first elements in reverse, each repeated for all of a tuple of lanes."""
     order = [k // len(lanes) for k in reversed(range(WIDTH))]
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -113,7 +113,7 @@ def root(_: Any, square: Any) -> Any:
 
 @_operation
 def shifted(_: Any, vector: Any, following: Any, lanes: Any) -> Any:
-    """Drop the first element of each of a tuple of lanes, and append the following vector's."""
+    """Drop an element for each of a tuple of lanes, and append as many from the following."""
     order = range(len(lanes), len(lanes) + WIDTH)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

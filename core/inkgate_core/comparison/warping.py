@@ -21,7 +21,7 @@ Costs = NDArray[np.float32]
 Lanes = tuple[int, ...]
 """The places of the comparisons that share a vector. The compiler knows a tuple's length."""
 ALONE: Lanes = (0,)
-# Two abreast are slower on all vectors from 128 to 512 bits, and eight leave lanes idle.
+# For a pool of twelve, four abreast beat two, eight and sixteen, on registers of 128 to 512 bits.
 ABREAST: Lanes = (0, 1, 2, 3)
 
 # So many packed rows, the gate's eight channels, stay in registers along a strip.
@@ -53,6 +53,7 @@ def warp_each(own: Series, others: list[Series], window: int, share: float, lane
             reach = window + int(share * max(rows, other.shape[1]))
             bands[lane, 0], bands[lane, 1] = min(0, excess) - reach + 1, max(0, excess) + reach
         last_strip = _sweep(packed, _packed(group, channels, lanes), bands, lanes)
+        # The last row lies so many rows down its strip, and is as many columns behind.
         lag = (rows - 1) % (WIDTH // len(lanes))
         for lane, other in enumerate(group):
             element = WIDTH - (lag + 1) * len(lanes) + lane

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from numba import njit
 
 from inkgate_core.comparison.dtw import CHANNELS, DTW, MAX_STEPS
 from inkgate_core.comparison.histograms import HISTOGRAM
 from inkgate_core.comparison.verifier import VerifierPlugin, verify
-from inkgate_core.comparison.warping import warp
+from inkgate_core.comparison.warping import ABREAST, warp, warp_each
 from inkgate_core.profile import describe
 from inkgate_core.synthetic import SyntheticSigner
 from inkgate_core.trace import repair
@@ -33,6 +34,30 @@ def test_the_warping_kernel_matches_the_textbook_recurrence(channels, n, m, wind
     rng = np.random.default_rng([channels, n, m, window])
     a, b = (rng.integers(-128, 128, (channels, steps), np.int8) for steps in (n, m))
     assert warp(a, b, window) == pytest.approx(slow_warp(a, b, window), rel=1e-5)
+
+
+@njit
+def warp_abreast(own, padded, lengths, window, share):
+    others = [padded[k, :, :length].copy() for k, length in enumerate(lengths)]
+    return warp_each(own, others, window, share, ABREAST)
+
+
+@given(
+    st.integers(1, 12),
+    st.integers(1, 70),
+    st.lists(st.integers(1, 70), max_size=9),
+    st.integers(1, 20),
+    st.sampled_from([0.0, 0.12]),
+)
+def test_comparisons_abreast_give_exactly_what_each_gives_alone(channels, n, lengths, least, share):
+    rng = np.random.default_rng([channels, n, least, *lengths])
+    own = rng.integers(-128, 128, (channels, n), np.int8)
+    padded = rng.integers(-128, 128, (len(lengths), channels, 70), np.int8)
+    alone = [
+        warp(own, other[:, :m].copy(), least + int(share * max(n, m)))
+        for other, m in zip(padded, lengths, strict=True)
+    ]
+    assert warp_abreast(own, padded, np.array(lengths, np.int64), least, share).tolist() == alone
 
 
 @both
