@@ -113,6 +113,22 @@ def stroke_end(stroke_starts: Indices, stroke: int, count: int) -> int:
     return int(stroke_starts[stroke + 1]) if stroke + 1 < len(stroke_starts) else count
 
 
+@subroutine
+def last_reached(places: Floats, count: int) -> NDArray[np.uint32]:
+    """Give, for each whole number below `count`, the last of rising places that is not beyond it.
+
+    The first place counts as reached from the start. Walking along the places would be slower, as
+    the processor cannot predict when the next is reached.
+    """
+    reached = np.zeros(count + 1, np.uint32)
+    for i in range(len(places)):
+        reached[np.uint64(min(max(0.0, np.ceil(places[i])), count))] = i
+    last = np.uint32(0)
+    for k in range(count):
+        last = reached[k] = max(last, reached[k])
+    return reached[:count]
+
+
 def _usable(pressure: Floats) -> Floats | None:
     sound = np.flatnonzero((pressure >= 0) & (pressure < BROKEN_PRESSURE))
     if len(np.unique(pressure[sound])) < LEAST_PRESSURE_LEVELS:
@@ -285,6 +301,9 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
         if after < count and t_ms[after] - t_ms[after - 1] < _BUNCHED * usual_ms:
             continue
         size, last = after - first, after - 1
+        if size == 1:
+            first = after
+            continue
         after_ms = t_ms[after] - t_ms[first] if after < count else np.inf
         before_ms = t_ms[last] - t_ms[first - 1] if first else 0.0
         is_late = before_ms > 2 * after_ms
@@ -292,7 +311,7 @@ def _spread_bunches(t_ms: Floats, stroke: Floats) -> None:
         start_ms = t_ms[first]
         if size > 2 and step_ms < _SQUEEZED * usual_ms:
             is_late, step_ms, delays_ms[after] = False, usual_ms, size * usual_ms - after_ms
-        elif is_late and size > 1:
+        elif is_late:
             # Even the last stamp is late, so the bunch is laid back from the sample after it.
             step_ms = min(step_ms, (t_ms[after] - t_ms[first - 1]) / (size + 1))
             start_ms = min(t_ms[last], t_ms[after] - step_ms) - (size - 1) * step_ms

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inkgate_core.jit import kernel, subroutine
-from inkgate_core.trace import STEP_MS, USUAL_LIFT_MS, Floats, Indices, Trace
+from inkgate_core.trace import STEP_MS, USUAL_LIFT_MS, Floats, Indices, Trace, last_reached
 
 # Longer lifts are hesitation, and shorter ones would look like flicks of the pen.
 SHORTEST_LIFT_MS = 40.0
@@ -112,10 +112,7 @@ def _bridged(
     count = int(clock[last] + 0.45) + 1
     path_x, path_y = np.empty(count), np.empty(count)
     contact, places = np.empty(count), np.empty(count)
-    i = 0
-    for k in range(count):
-        while i < last and clock[i + 1] <= k:
-            i += 1
+    for k, i in enumerate(last_reached(clock, count)):
         after = min(i + 1, last)
         share = (k - clock[i]) / (clock[after] - clock[i]) if i < last else 0.0
         path_x[k] = x[i] + share * (x[after] - x[i])

@@ -11,7 +11,7 @@ import numpy as np
 from inkgate_core.comparison.motion import least_lift_ms
 from inkgate_core.comparison.warping import ABREAST, Series, warp_each
 from inkgate_core.jit import subroutine
-from inkgate_core.trace import Floats, Indices
+from inkgate_core.trace import Floats, Indices, last_reached
 
 POINTS = 96
 # An outline's rows: position, heading, and speed, which is negative where the pen is in the air.
@@ -108,33 +108,39 @@ def byte(value: float) -> int:
 @subroutine
 def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count: int) -> Floats:
     """Give rows of time, x, y and contact, for points spread evenly along the path."""
-    samples, lengths, total = np.empty(len(x), np.int64), np.zeros(len(x)), 0
-    is_lift, times = np.zeros(len(x), np.bool_), np.zeros(len(x))
-    lift_ms = least_lift_ms(t_ms, strokes[:, 0])
-    for stroke in range(len(strokes)):
-        is_lift[total] = stroke > 0
-        for i in range(strokes[stroke, 0], strokes[stroke, 1]):
-            samples[total] = i
-            if total:
-                dx, dy = x[i] - x[samples[total - 1]], y[i] - y[samples[total - 1]]
-                lengths[total] = lengths[total - 1] + math.sqrt(dx * dx + dy * dy)
-                step_ms = t_ms[i] - t_ms[samples[total - 1]]
-                times[total] = times[total - 1] + max(step_ms, lift_ms if is_lift[total] else 0.0)
-            total += 1
-    rows, at = np.empty((4, count)), min(1, total - 1)
-    for k in range(count):
-        # No point lies at an end, where a pen that rests would leave its time in doubt.
-        length = lengths[total - 1] * (k + 0.5) / count
-        while at < total - 1 and lengths[at] <= length:
-            at += 1
-        before = max(at - 1, 0)
-        share = min(1.0, (length - lengths[before]) / (lengths[at] - lengths[before] + _TINY))
-        i, j = samples[before], samples[at]
-        rows[0, k] = times[before] + share * (times[at] - times[before])
-        rows[1, k] = x[i] + share * (x[j] - x[i])
-        rows[2, k] = y[i] + share * (y[j] - y[i])
-        rows[3, k] = not is_lift[at]
+    path, places = _joined(t_ms, x, y, strokes)
+    # No point lies at an end, where a pen that rests would leave its time in doubt.
+    scale = count / (places[-1] + _TINY)
+    for i in range(len(places)):
+        places[i] = places[i] * scale - 0.5
+    rows = np.empty((4, count))
+    for k, i in enumerate(last_reached(places[:-1], count)):
+        after = i + np.uint32(1)
+        share = (k - places[i]) / (places[after] - places[i] + _TINY)
+        for row in range(3):
+            rows[row, k] = path[row, i] + share * (path[row, after] - path[row, i])
+        rows[3, k] = path[3, after]
     return rows
+
+
+@subroutine
+def _joined(t_ms: Floats, x: Floats, y: Floats, strokes: Indices) -> tuple[Floats, Floats]:
+    """Give rows of time, x, y and contact for the strokes' samples, and the length up to each.
+
+    Contact is 0 for a sample that is reached through the air.
+    """
+    path, lengths, count = np.empty((4, len(x))), np.empty(len(x)), 0
+    lift_ms = least_lift_ms(t_ms, strokes[:, 0])
+    before, length, now_ms = strokes[0, 0], 0.0, 0.0
+    for stroke in range(len(strokes)):
+        for i in range(strokes[stroke, 0], strokes[stroke, 1]):
+            is_lift = stroke > 0 and i == strokes[stroke, 0]
+            length += math.sqrt((x[i] - x[before]) ** 2 + (y[i] - y[before]) ** 2)
+            now_ms += max(t_ms[i] - t_ms[before], lift_ms if is_lift else 0.0)
+            path[0, count], path[1, count], path[2, count] = now_ms, x[i], y[i]
+            path[3, count], lengths[count] = not is_lift, length
+            before, count = i, count + 1
+    return path, lengths[:count]
 
 
 @subroutine

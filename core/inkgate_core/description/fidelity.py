@@ -34,7 +34,12 @@ def size_of(duration_ms: float, length: float, breadth: float) -> float:
 
 @subroutine
 def _length(x: Floats, y: Floats, a: int, b: int) -> float:
-    return math.sqrt((x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2)
+    return math.sqrt(_squared_length(x, y, a, b))
+
+
+@subroutine
+def _squared_length(x: Floats, y: Floats, a: int, b: int) -> float:
+    return float((x[b] - x[a]) ** 2 + (y[b] - y[a]) ** 2)
 
 
 @kernel
@@ -72,11 +77,13 @@ def worst_jump(t_ms: Floats, x: Floats, y: Floats, starts: Indices) -> float:
     for stroke in range(len(starts)):
         end = stroke_end(starts, stroke, len(x))
         for a in range(starts[stroke], end - 2):
-            out = _length(x, y, a, a + 1)
-            for b in range(a + 2, min(a + 5, end) if out > worst else 0):
-                jump = min(out, _length(x, y, b - 1, b)) - _length(x, y, a, b)
-                steps = max(1.0, (t_ms[b] - t_ms[a]) / (4 * STEP_MS))
-                worst = max(worst, jump / (steps * (b - a - 1)) ** 2)
+            out = _squared_length(x, y, a, a + 1)
+            for b in range(a + 2, min(a + 5, end)):
+                # Writing seldom comes back, so the roots are seldom taken.
+                if _squared_length(x, y, a, b) < out:
+                    jump = min(math.sqrt(out), _length(x, y, b - 1, b)) - _length(x, y, a, b)
+                    steps = max(1.0, (t_ms[b] - t_ms[a]) / (4 * STEP_MS))
+                    worst = max(worst, jump / (steps * (b - a - 1)) ** 2)
     return worst
 
 

@@ -70,7 +70,7 @@ def _steps(x: Floats, y: Floats, starts: Indices) -> Floats:
     for stroke in range(len(starts)):
         for i in range(starts[stroke] + 1, stroke_end(starts, stroke, len(x)) - 1):
             ax, ay, bx, by = x[i] - x[i - 1], y[i] - y[i - 1], x[i + 1] - x[i], y[i + 1] - y[i]
-            steps[count, 0], steps[count, 1] = math.hypot(ax, ay), math.hypot(bx, by)
+            steps[count, 0], steps[count, 1] = math.sqrt(ax**2 + ay**2), math.sqrt(bx**2 + by**2)
             steps[count, 2] = ax * bx + ay * by
             count += 1
     return steps[:count]

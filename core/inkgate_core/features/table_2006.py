@@ -201,15 +201,16 @@ def _peaks(velocity: Floats, tie: float) -> tuple[float, float, float, float, fl
     """Return mean |velocity|, its minimum, max |velocity|, and τ of its minimum and maximum."""
     if len(velocity) == 0:
         return 0.0, 0.0, 0.0, 0.0, 0.0
-    low, high = math.inf, -math.inf
-    total = low_at = high_at = 0.0
+    low, high, total = math.inf, -math.inf, 0.0
+    low_at = high_at = 0
     for step in range(len(velocity)):
-        total += abs(velocity[step])
-        if velocity[step] < low - tie:
-            low, low_at = velocity[step], (step + 1) * STEP_MS
-        if velocity[step] > high + tie:
-            high, high_at = velocity[step], (step + 1) * STEP_MS
-    return total / len(velocity), low, max(high, -low), low_at, high_at
+        value = velocity[step]
+        total += abs(value)
+        if value < low - tie:
+            low, low_at = value, step + 1
+        if value > high + tie:
+            high, high_at = value, step + 1
+    return total / len(velocity), low, max(high, -low), low_at * STEP_MS, high_at * STEP_MS
 
 
 @subroutine

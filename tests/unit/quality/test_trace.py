@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from inkgate_core.trace import USUAL_LIFT_MS, UnusableInkError, clean, repair
+from inkgate_core.trace import USUAL_LIFT_MS, UnusableInkError, clean, last_reached, repair
 from inkgate_schemas.ink import Ink
 from inkgate_schemas.reasons import Reason
 
@@ -112,3 +114,10 @@ def test_a_clock_that_fails_for_a_while_leaves_samples_at_about_their_usual_inte
 
 def test_a_clock_that_stands_still_for_much_of_a_signature_is_no_clock():
     assert not repair(line([*range(0, 500, 10), *[500] * 50])).is_timed
+
+
+@given(st.lists(st.integers(-8, 100), min_size=1), st.integers(1, 20))
+def test_the_last_place_reached_is_the_one_that_a_search_finds(quarters, count):
+    places = np.sort(quarters) / 4
+    expected = np.searchsorted(places, np.arange(count), side="right") - 1
+    assert last_reached(places, count).tolist() == expected.clip(0).tolist()
