@@ -110,9 +110,9 @@ def _at_even_lengths(t_ms: Floats, x: Floats, y: Floats, strokes: Indices, count
     """Give rows of time, x, y and contact, for points spread evenly along the path."""
     path, places = _joined(t_ms, x, y, strokes)
     # No point lies at an end, where a pen that rests would leave its time in doubt.
-    scale = count / (places[-1] + _TINY)
+    length = places[-1] + _TINY
     for i in range(len(places)):
-        places[i] = places[i] * scale - 0.5
+        places[i] = places[i] * count / length - 0.5
     rows = np.empty((4, count))
     for k, i in enumerate(last_reached(places[:-1], count)):
         after = i + np.uint32(1)
