@@ -20,7 +20,7 @@ from inkgate_streams.stages.state import State
 from inkgate_streams.stages.timers import NEVER
 
 # The records of so many customers stay in the processor's cache from one stage to the next.
-_TURN = 16
+_TURN = 32
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 from msgspec import Meta, Raw, Struct
 from msgspec.msgpack import Decoder
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from inkgate_core.profile import Profile
@@ -113,7 +113,8 @@ def pack_ink(ink: Reference, profile: Profile | None = None, score: int | None =
             encode_differences(np.concatenate(whole)).tobytes() if whole else b"",
             floats,
             score,
-            Raw(pack(profile)),
+            # Only a new signature is fitted to the others' sketches, so no path is needed again.
+            Raw(pack(profile and replace(profile, path=b""))),
         )
     )
 
