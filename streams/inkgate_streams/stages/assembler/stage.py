@@ -160,7 +160,7 @@ class Assembler:
             event = decoder.decode(record.value)
             if not self._owns(event.user_id):
                 self._reroute(record, event.user_id)
-            elif isinstance(event, Command):
+            elif not isinstance(event, PenSamples):
                 self._pass_on(event, record, time_ms, is_rerouted)
             elif event.request_id and event.last and not event.seq:
                 self._request(event, record, time_ms, is_rerouted)
