@@ -40,9 +40,10 @@ class TopicCreatedAnewError(Exception):
 class Inputs:
     """The reader of one partition's three input topics.
 
-    `fetch` and `probe` run as tasks, and `take` gives what they have found. The prober reads
-    uncommitted offsets, so records in another producer's open transaction count as a backlog: they
-    add to the lag, and hold back time-outs and commands.
+    `fetch` and `probe` run as tasks, and `take` gives what they have found, which may be committed
+    only once `check_logs` has passed. The prober reads uncommitted offsets, so records in another
+    producer's open transaction count as a backlog: they add to the lag, and hold back time-outs
+    and commands.
     """
 
     def __init__(
@@ -61,10 +62,12 @@ class Inputs:
         self._queues = {tp: Queue(is_commands=tp == self._commands) for tp in inputs}
         self._last: dict[TopicPartition, tuple[int, int]] = {}
         self._unverified: set[TopicPartition] = set()
+        self._unchecked: set[TopicPartition] = set()
         self._ends: dict[TopicPartition, int] = {}
         self._horizon: tuple[int, dict[TopicPartition, int]] | None = None
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
         self._one_by_one_until = 0.0
+        self._check_all_at = time.monotonic() + CHECK_EVERY_S
         self.probed_at = 0.0
 
     async def seek(self, checkpoint: dict[str, Progress]) -> None:
@@ -76,7 +79,8 @@ class Inputs:
             tp: checkpoint.get(name, Progress()).last_timestamp for tp, name in self._names.items()
         }
         self._landmarks = Landmarks(self._prober, starts)
-        await self._check_logs([*self._queues])
+        self._unchecked = {*self._queues}
+        await self.check_logs()
         committed = await self._reader.end_offsets([*self._queues])
         await self._probe()
         for tp, queue in self._queues.items():
@@ -111,6 +115,11 @@ class Inputs:
 
     async def take(self, *, wait: bool) -> Input:
         """Give the next records, or at least the news that time has passed."""
+        # A new log that is just as long as the old one gives nothing to fetch, and so no commit.
+        if time.monotonic() > self._check_all_at:
+            self._check_all_at = time.monotonic() + CHECK_EVERY_S
+            self._unchecked |= {tp for tp, queue in self._queues.items() if queue.position}
+            await self.check_logs()
         while True:
             self._arrived.clear()
             latest_ms, now_ms = self._clock.latest_ms(), 0
@@ -125,9 +134,15 @@ class Inputs:
                 return Input(records, now_ms, latest_ms, self._queues[self._samples].end)
             await self._arrived.wait()
 
+    async def check_logs(self) -> None:
+        """Raise if anything was fetched from a log that is not the one that was being read."""
+        logs, self._unchecked = self._unchecked, set()
+        if await self._landmarks.replaced({tp: self._read_up_to[tp] for tp in logs}):
+            raise TopicCreatedAnewError
+
     async def fetch(self) -> None:
         """Keep the queues filled."""
-        queues, checked_at = self._queues, time.monotonic()
+        queues = self._queues
         while True:
             unfilled = [tp for tp, queue in queues.items() if not queue.is_full]
             if len(unfilled) < len(queues) and not any(q.is_awaited for q in queues.values()):
@@ -142,12 +157,7 @@ class Inputs:
             positions = {tp: await self._reader.position(tp) for tp in unfilled}
             for tp, records in fetched.items():
                 self._read_up_to[tp] = records[-1].timestamp
-            moved = [tp for tp in unfilled if positions[tp] != queues[tp].position]
-            # A new log that is just as long as the old one gives nothing to fetch.
-            if time.monotonic() > checked_at + CHECK_EVERY_S:
-                moved = [tp for tp, queue in queues.items() if queue.position or tp in moved]
-                checked_at = time.monotonic()
-            await self._check_logs(moved)
+            self._unchecked |= {tp for tp in unfilled if positions[tp] != queues[tp].position}
             if self._commands in fetched:
                 await self._probe()  # Any sample that is stored by now may be older.
             for tp in unfilled:
@@ -178,10 +188,6 @@ class Inputs:
         samples.end = max(samples.end, self._ends[self._samples])
         self.probed_at = time.monotonic()
         self._arrived.set()
-
-    async def _check_logs(self, logs: list[TopicPartition]) -> None:
-        if await self._landmarks.replaced({tp: self._read_up_to[tp] for tp in logs}):
-            raise TopicCreatedAnewError
 
     def _has_taken(self, ends: dict[TopicPartition, int]) -> bool:
         return all(_next_offset(queue) >= ends[tp] for tp, queue in self._queues.items())

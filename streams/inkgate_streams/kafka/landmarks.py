@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-# Of a log that gives nothing to fetch. Any other is checked at each fetch.
+# Of a log that gives nothing to fetch. Any other is checked at each commit.
 CHECK_EVERY_S = 5
 # A landmark is kept recent, as a cluster may move old records to slow storage.
 _RENEW_AFTER_S = 60

@@ -171,8 +171,8 @@ class Replica:
                 has_changed = pending.changes or checkpoint != self.committed
                 if batch.outputs.records or (has_changed and now > committed_at + _COMMIT_EVERY_S):
                     pending.changes[CHECKPOINT_KEY] = pack(checkpoint)
-                    number_outputs(batch.outputs.records, pending)
-                    commit = await committer.commit(pending.changes, batch.outputs.records)
+                    number_outputs(outputs := batch.outputs.records, pending)
+                    commit = await committer.commit(pending.changes, outputs, inputs.check_logs)
                     self.copy.apply(pending.changes, commit.end_offset, is_current=True)
                     clock.heard(commit.time_ms)
                     metrics.records.inc(records)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
@@ -49,10 +49,15 @@ class Committer:
         self._partitions = partitions
 
     async def commit(
-        self, rows: Changes, outputs: Iterable[Outgoing] = (), *, everywhere: bool = False
+        self,
+        rows: Changes,
+        outputs: Iterable[Outgoing] = (),
+        *checks: Callable[[], Awaitable[None]],
+        everywhere: bool = False,
     ) -> Commit:
         """Write at least one row, and any outputs, all or nothing.
 
+        The `checks` run while the records are on their way, and prevent the commit by raising.
         Only a command that holds every partition may write the rows `everywhere`.
         """
         producer = self._producer
@@ -66,15 +71,15 @@ class Committer:
             records[topics.STATE, number] = [(key, row, []) for key, row in rows.items()]
         batches = [(log, batch) for log, own in records.items() for batch in self._batches(own)]
 
-        sending = []
+        pending: list[Awaitable[Any]] = []
         await producer.begin_transaction()
         for (topic, number), batch in batches:
             name = topic.under(self._prefix)
-            sending.append(await producer.send_batch(batch, name, partition=number))
+            pending.append(await producer.send_batch(batch, name, partition=number))
         try:
             async with asyncio.timeout(_ANSWER_WITHIN_S):
                 # aiokafka would commit a transaction in which the broker has refused a batch.
-                *_, last = await asyncio.gather(*sending)
+                *_, last = await asyncio.gather(*[check() for check in checks] + pending)
                 await producer.commit_transaction()
         except TimeoutError:
             raise TimeoutError(
