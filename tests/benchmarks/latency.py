@@ -19,14 +19,14 @@ RELEASES = ("inkgate", "0.2")
 _SECONDS = 10
 
 
-def measure(rates=(500, 200, 20)):
-    """A first run is not counted, so that the broker's Java is compiled for the others."""
+def measure(rates=(500, 200, 20, 500, 500, 500)):
+    """A first run is not counted. Near the limit, runs differ widely, so there are three."""
     with bench.running_broker(is_optimised=True) as broker:
         _at(broker, rates[0], "inkgate")
-        return {
-            f"{rate} signatures a second": {name: _at(broker, rate, name) for name in RELEASES}
-            for rate in rates
-        }
+        return [
+            {"signatures a second": rate} | {name: _at(broker, rate, name) for name in RELEASES}
+            for rate in rates[1:]
+        ]
 
 
 def _at(broker, rate, release):
