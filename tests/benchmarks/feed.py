@@ -45,12 +45,12 @@ def measure(users=700):
                 _send(each, range(users), [take])
         cpu_s = [bench.cpu_s(each.process) - own for each, own in before.items()]
         each_us = [round(1e6 * own / (users * len(takes))) for own in cpu_s]
-        return {
+        figures = {
             "CPU µs for a signature, with and without outputs": each_us,
             "share of the rate that keeping outputs costs": round(1 - each_us[1] / each_us[0], 3),
             "usual": _as_a_verifier(gateway),
-            "ten times as long": _filled(_embedded(), users // 10, length=10),
         }
+    return figures | {"ten times as long": _filled(_embedded(), users // 10, length=10)}
 
 
 def measure_on_kafka(users=300):

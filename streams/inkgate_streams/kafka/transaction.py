@@ -71,21 +71,22 @@ class Committer:
             records[topics.STATE, number] = [(key, row, []) for key, row in rows.items()]
         batches = [(log, batch) for log, own in records.items() for batch in self._batches(own)]
 
-        pending: list[Awaitable[Any]] = []
+        sending = []
         await producer.begin_transaction()
         for (topic, number), batch in batches:
             name = topic.under(self._prefix)
-            pending.append(await producer.send_batch(batch, name, partition=number))
+            sending.append(await producer.send_batch(batch, name, partition=number))
         try:
             async with asyncio.timeout(_ANSWER_WITHIN_S):
                 # aiokafka would commit a transaction in which the broker has refused a batch.
-                *_, last = await asyncio.gather(*[check() for check in checks] + pending)
+                await asyncio.gather(*sending, *[check() for check in checks])
                 await producer.commit_transaction()
         except TimeoutError:
             raise TimeoutError(
                 f"A commit had no answer for {_ANSWER_WITHIN_S:g} s: the network has dropped its "
                 "connection, or the cluster cannot take writes"
             ) from None
+        last = sending[-1].result()
         return Commit(last.offset + batch.record_count(), last.timestamp)
 
     def _batches(self, records: list[_Fields]) -> list[Any]:
