@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 READ = (topics.PEN_SAMPLES, topics.REROUTED, topics.COMMANDS)
 
-# The broker answers a fetch as soon as it has a record, so a long wait delays nobody.
+# The broker answers a fetch as soon as it has a record, so only an idle input waits this long.
 _FETCH_WAIT_MS = 500
 _PROBE_EVERY_S = 1
 _STALLED_AFTER_S = 10
