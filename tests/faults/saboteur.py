@@ -42,10 +42,10 @@ def strike_after(step):
 def sabotage_commits():
     commit, end = Committer.commit, AIOKafkaProducer.commit_transaction
 
-    async def sabotaged_commit(committer, rows, outputs=(), *checks):
+    async def sabotaged_commit(committer, rows, outputs=(), check=None):
         _has_outputs.set(bool(outputs))
         strike_after("running the stages")
-        return await commit(committer, rows, outputs, *checks)
+        return await commit(committer, rows, outputs, check)
 
     async def sabotaged_end(producer):
         strike_after("sending")

@@ -52,12 +52,13 @@ class Committer:
         self,
         rows: Changes,
         outputs: Iterable[Outgoing] = (),
-        *checks: Callable[[], Awaitable[None]],
+        check: Callable[[], Awaitable[None]] | None = None,
+        *,
         everywhere: bool = False,
     ) -> Commit:
         """Write at least one row, and any outputs, all or nothing.
 
-        The `checks` run while the records are on their way, and prevent the commit by raising.
+        The `check` runs while the records are on their way, and prevents the commit by raising.
         Only a command that holds every partition may write the rows `everywhere`.
         """
         producer = self._producer
@@ -79,15 +80,15 @@ class Committer:
         try:
             async with asyncio.timeout(_ANSWER_WITHIN_S):
                 # aiokafka would commit a transaction in which the broker has refused a batch.
-                await asyncio.gather(*sending, *[check() for check in checks])
+                await asyncio.gather(*sending, *([check()] if check else []))
                 await producer.commit_transaction()
         except TimeoutError:
             raise TimeoutError(
                 f"A commit had no answer for {_ANSWER_WITHIN_S:g} s: the network has dropped its "
                 "connection, or the cluster cannot take writes"
             ) from None
-        last = sending[-1].result()
-        return Commit(last.offset + batch.record_count(), last.timestamp)
+        stored, (_, last_rows) = sending[-1].result(), batches[-1]
+        return Commit(stored.offset + last_rows.record_count(), stored.timestamp)
 
     def _batches(self, records: list[_Fields]) -> list[Any]:
         batches = [batch := self._producer.create_batch()]

@@ -61,7 +61,7 @@ class Customer:
 
     def kept(self) -> set[str]:
         """Name the signatures whose ink is kept."""
-        return {*self.row.history.kept(), *self.row.enrolment.ids}
+        return {*self.row.history.kept(), *self.row.enrolment.kept()}
 
     def inks(self, signature_ids: Iterable[str]) -> list[Reference]:
         """Give kept signatures, with arrays for columns."""

@@ -50,7 +50,6 @@ class Draft:
 
     def __init__(self, header: Header, user_key: bytes, digest: bytes) -> None:
         self.header = header
-        self.name = header.user_id, header.signature_id
         self.user_key = user_key
         self._digest = digest
         self.checksums: dict[int, int] = {}
@@ -66,11 +65,16 @@ class Draft:
         draft = cls(header := _HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
         events = draft._saved_events(state)
         header.user_id, header.signature_id = events[0].user_id, events[0].signature_id
-        header.device_id, draft.name = events[0].device_id, (header.user_id, header.signature_id)
+        header.device_id = events[0].device_id
         for event in events:
             draft.add(event, pack(event))
         draft._unsaved, draft._unsaved_bytes = [], []
         return draft
+
+    @property
+    def name(self) -> tuple[str, str]:
+        """The ids of its user and of itself."""
+        return self.header.user_id, self.header.signature_id
 
     @property
     def is_whole(self) -> bool:
