@@ -23,7 +23,7 @@ from inkgate_streams.stages.wiring import Stage, run_stages
 log = logging.getLogger(__name__)
 
 # These bound the time that a batch takes, and the size of its commit.
-MAX_BATCH_RECORDS = 4096
+MAX_BATCH_RECORDS = 8192
 MAX_BATCH_BYTES = 2**20
 # So many users whose signatures fail in a row are a fault of the gate, not of their records.
 MAX_FAILING_USERS = 10

@@ -50,8 +50,9 @@ class Draft:
 
     def __init__(self, header: Header, user_key: bytes, digest: bytes) -> None:
         self.header = header
+        self.name = header.user_id, header.signature_id
         self.user_key = user_key
-        self._digest = digest
+        self._digest, self._prefix = digest, user_key + keys.DRAFT + digest
         self.checksums: dict[int, int] = {}
         self.samples = self.size = 0
         self.has_last = False
@@ -62,19 +63,15 @@ class Draft:
     @classmethod
     def load(cls, state: State, key: bytes, row: bytes) -> Self:
         """Read the signature that a row of the index describes."""
-        draft = cls(header := _HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:])
-        events = draft._saved_events(state)
+        header, user_key, digest = _HEADER.decode(row), key[len(keys.OPEN) : -16], key[-16:]
+        events = _saved_events(state, user_key + keys.DRAFT + digest, header)
         header.user_id, header.signature_id = events[0].user_id, events[0].signature_id
         header.device_id = events[0].device_id
+        draft = cls(header, user_key, digest)
         for event in events:
             draft.add(event, pack(event))
         draft._unsaved, draft._unsaved_bytes = [], []
         return draft
-
-    @property
-    def name(self) -> tuple[str, str]:
-        """The ids of its user and of itself."""
-        return self.header.user_id, self.header.signature_id
 
     @property
     def is_whole(self) -> bool:
@@ -102,7 +99,8 @@ class Draft:
         """Write the header, and the events that have come since the last time."""
         added = b"".join(self._unsaved_bytes)
         for start in range(0, len(added), _ROW_BYTES):
-            state.put_bytes(self._row_key(self.header.rows), added[start : start + _ROW_BYTES])
+            key = _row_key(self._prefix, self.header.rows)
+            state.put_bytes(key, added[start : start + _ROW_BYTES])
             self.header.rows += 1
         self.header.events = len(self.checksums)
         # The index lies outside the user's rows, which are all that an erasure purges from disk.
@@ -114,8 +112,8 @@ class Draft:
         """Delete the signature's rows, and return its events in order."""
         events = self._unsaved
         if self.header.rows:
-            events += self._saved_events(state)
-            state.apply(dict.fromkeys(map(self._row_key, range(self.header.rows))))
+            events += _saved_events(state, self._prefix, self.header)
+            state.apply({_row_key(self._prefix, n): None for n in range(self.header.rows)})
             state.delete(keys.OPEN + self.user_key + self._digest)
         return sorted(events, key=_SEQ)
 
@@ -133,9 +131,11 @@ class Draft:
             return guest_key(self.header.user_id, self.header.signature_id)
         return self.user_key + keys.RECEIPT + self._digest
 
-    def _saved_events(self, state: State) -> list[PenSamples]:
-        rows = state.require_all([*map(self._row_key, range(self.header.rows))])
-        return _EVENTS.decode(b"".join([_MESSAGEPACK_ARRAY, self.header.events.to_bytes(4), *rows]))
 
-    def _row_key(self, number: int) -> bytes:
-        return self.user_key + keys.DRAFT + self._digest + number.to_bytes(4)
+def _saved_events(state: State, prefix: bytes, header: Header) -> list[PenSamples]:
+    rows = state.require_all([_row_key(prefix, number) for number in range(header.rows)])
+    return _EVENTS.decode(b"".join([_MESSAGEPACK_ARRAY, header.events.to_bytes(4), *rows]))
+
+
+def _row_key(prefix: bytes, number: int) -> bytes:
+    return prefix + number.to_bytes(4)
