@@ -17,8 +17,9 @@ def site(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def gateway(tmp_path_factory, site):
+    """A gateway for each file, since chance decides which files share a process."""
     options = ["--origins", site.url, "--answer-timeout-s", 60]
     with running_gateway(tmp_path_factory.mktemp("gateway"), *options) as running:
         yield running

@@ -12,9 +12,9 @@ CATALOGUES = {
 }
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
-    """An embedded gateway that tests share, each with users of its own."""
+    """An embedded gateway that a file's tests share, each with users of its own."""
     folder = tmp_path_factory.mktemp("gateway")
     (folder / "messages").mkdir()
     for name, catalogue in CATALOGUES.items():
